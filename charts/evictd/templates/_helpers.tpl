@@ -1,0 +1,122 @@
+{{- define "evictd.name" -}}
+{{ .Values.nameOverride | default .Chart.Name | trunc 63 | trimSuffix "-" }}
+{{- end }}
+
+{{- define "evictd.fullname" -}}
+{{- $name := include "evictd.name" . }}
+{{- $joined := contains $name .Release.Name | ternary .Release.Name (printf "%s-%s" .Release.Name $name) }}
+{{- .Values.fullnameOverride | default $joined | trunc 63 | trimSuffix "-" }}
+{{- end }}
+
+{{/* For objects without a namespace, so that releases in two namespaces don't collide. */}}
+{{- define "evictd.clusterName" -}}
+{{ include "evictd.fullname" . }}-{{ .Release.Namespace }}
+{{- end }}
+
+{{- define "evictd.serviceAccountName" -}}
+{{- if .Values.serviceAccount.create }}
+{{- .Values.serviceAccount.name | default (include "evictd.fullname" .) }}
+{{- else }}
+{{- required "set serviceAccount.name, or serviceAccount.create=true" .Values.serviceAccount.name }}
+{{- end }}
+{{- end }}
+
+{{- define "evictd.selectorLabels" -}}
+app.kubernetes.io/name: {{ include "evictd.name" . | quote }}
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
+{{/* Another name keeps the test pod out of the Service and the disruption budget. */}}
+{{- define "evictd.testLabels" -}}
+app.kubernetes.io/name: evictd-test
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
+{{/* Takes root and, optionally, name, namespace (or cluster: true), labels and annotations. */}}
+{{- define "evictd.metadata" -}}
+{{- $root := .root }}
+{{- $labels := merge
+  (dict
+    "app.kubernetes.io/managed-by" $root.Release.Service
+    "app.kubernetes.io/version" $root.Chart.AppVersion
+    "helm.sh/chart" (printf "%s-%s" $root.Chart.Name $root.Chart.Version | replace "+" "_"))
+  (.labels | default dict)
+  (include "evictd.selectorLabels" $root | fromYaml)
+  $root.Values.additionalLabels -}}
+metadata:
+  {{- if .cluster }}
+  name: {{ include "evictd.clusterName" $root | quote }}
+  {{- else }}
+  name: {{ .name | default (include "evictd.fullname" $root) | quote }}
+  namespace: {{ .namespace | default $root.Release.Namespace | quote }}
+  {{- end }}
+  labels:
+    {{- include "evictd.strings" $labels | trim | nindent 4 }}
+  {{- with merge (dict) (.annotations | default dict) $root.Values.additionalAnnotations }}
+  annotations:
+    {{- include "evictd.strings" . | trim | nindent 4 }}
+  {{- end }}
+{{- end }}
+
+{{/* `--set` makes numbers and booleans of what labels and annotations need as strings. */}}
+{{- define "evictd.strings" -}}
+{{- range $key, $value := . }}
+{{ $key | quote }}: {{ $value | quote }}
+{{- end }}
+{{- end }}
+
+{{- define "evictd.image" -}}
+{{- $image := .Values.image }}
+{{- required "set image.repository to where you pushed the evictd image" $image.repository }}:
+{{- $image.tag | default .Chart.AppVersion }}
+{{- with $image.digest }}@{{ . }}{{ end }}
+{{- end }}
+
+{{/* Not empty in a dry run. */}}
+{{- define "evictd.dryRun" -}}
+{{- $flags := .Values.extraArgs }}
+{{- if or (.Values.policy | default dict).dryRun (has "--dry-run" $flags) (has "--dry-run=true" $flags) }}true{{ end }}
+{{- end }}
+
+{{/* Takes root and terms. Gives evictd's own labelSelector to each term that has none. */}}
+{{- define "evictd.selectOwnPods" -}}
+{{- $selector := dict "matchLabels" (include "evictd.selectorLabels" .root | fromYaml) }}
+{{- range .terms }}
+{{- $term := .podAffinityTerm | default . }}
+{{- $_ := set $term "labelSelector" ($term.labelSelector | default $selector) }}
+{{- end }}
+{{- end }}
+
+{{/* What the controller's pods and the test pod share. */}}
+{{- define "evictd.podSpec" -}}
+{{- toYaml (pick .Values "imagePullSecrets" "nodeSelector" "tolerations") }}
+securityContext:
+  {{- toYaml .Values.podSecurityContext | nindent 2 }}
+serviceAccountName: {{ include "evictd.serviceAccountName" . | quote }}
+enableServiceLinks: false
+volumes:
+  - name: policy
+    configMap:
+      name: {{ include "evictd.fullname" . }}-policy
+  {{- with .Values.volumes }}
+  {{- toYaml . | nindent 2 }}
+  {{- end }}
+{{- end }}
+
+{{- define "evictd.container" -}}
+image: {{ include "evictd.image" . | quote }}
+imagePullPolicy: {{ .Values.image.pullPolicy }}
+securityContext:
+  {{- toYaml .Values.containerSecurityContext | nindent 2 }}
+resources:
+  {{- toYaml .Values.resources | nindent 2 }}
+terminationMessagePolicy: FallbackToLogsOnError
+volumeMounts:
+  {{- /* The whole folder: the kubelet never updates a subPath. */}}
+  - name: policy
+    mountPath: /etc/evictd
+    readOnly: true
+  {{- with .Values.volumeMounts }}
+  {{- toYaml . | nindent 2 }}
+  {{- end }}
+{{- end }}

@@ -1,0 +1,68 @@
+{{- $affinity := deepCopy (.Values.affinity | default dict) }}
+{{- range $terms := concat (values ($affinity.podAffinity | default dict)) (values ($affinity.podAntiAffinity | default dict)) }}
+{{- include "evictd.selectOwnPods" (dict "root" $ "terms" $terms) }}
+{{- end }}
+{{- $spread := deepCopy (.Values.topologySpreadConstraints | default list) }}
+{{- include "evictd.selectOwnPods" (dict "root" . "terms" $spread) -}}
+apiVersion: apps/v1
+kind: Deployment
+{{ include "evictd.metadata" (dict "root" .) }}
+spec:
+  replicas: {{ .Values.replicaCount }}
+  revisionHistoryLimit: {{ .Values.revisionHistoryLimit }}
+  strategy:
+    {{- if eq .Values.strategy.type "Recreate" }}
+    type: Recreate
+    {{- else }}
+    {{- toYaml .Values.strategy | nindent 4 }}
+    {{- end }}
+  selector:
+    matchLabels:
+      {{- include "evictd.selectorLabels" . | nindent 6 }}
+  template:
+    {{- /* No checksum of the policy here: evictd reloads it, so the pods can stay. */}}
+    metadata:
+      labels:
+        {{- $labels := merge (include "evictd.selectorLabels" . | fromYaml) .Values.podLabels .Values.additionalLabels }}
+        {{- include "evictd.strings" $labels | trim | nindent 8 }}
+      {{- with merge (dict) .Values.podAnnotations .Values.additionalAnnotations }}
+      annotations:
+        {{- include "evictd.strings" . | trim | nindent 8 }}
+      {{- end }}
+    spec:
+      {{- include "evictd.podSpec" . | nindent 6 }}
+      automountServiceAccountToken: true
+      {{- with .Values.priorityClassName }}
+      priorityClassName: {{ . | quote }}
+      {{- end }}
+      terminationGracePeriodSeconds: {{ .Values.terminationGracePeriodSeconds }}
+      affinity:
+        {{- toYaml $affinity | nindent 8 }}
+      topologySpreadConstraints:
+        {{- toYaml $spread | nindent 8 }}
+      containers:
+        - name: evictd
+          {{- include "evictd.container" . | nindent 10 }}
+          args:
+            - run
+            - --config=/etc/evictd/policy.yaml
+            - --namespace={{ .Release.Namespace }}
+            - --http-address=:8080
+            - --logging-format={{ .Values.logFormat }}
+            {{- range .Values.extraArgs }}
+            - {{ quote . }}
+            {{- end }}
+          env:
+            - name: POD_NAME
+              valueFrom:
+                fieldRef:
+                  fieldPath: metadata.name
+            {{- with .Values.extraEnv }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+          ports:
+            - name: http
+              containerPort: 8080
+          {{- with pick .Values "livenessProbe" "readinessProbe" }}
+          {{- toYaml . | nindent 10 }}
+          {{- end }}

@@ -1,0 +1,52 @@
+{{- if .Values.rbac.create -}}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+{{ include "evictd.metadata" (dict "root" . "cluster" true) }}
+rules:
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list, watch]
+  {{- if not (include "evictd.dryRun" .) }}
+  - apiGroups: [""]
+    resources: [pods/eviction, events]
+    verbs: [create]
+  # A forced removal sets the DisruptionTarget condition, then deletes.
+  - apiGroups: [""]
+    resources: [pods/status]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [delete]
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+{{ include "evictd.metadata" (dict "root" .) }}
+# evictd creates these by PUT and by apply, which carry a name, so `create` is limited too.
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [evictd]
+    verbs: [get, create, update]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [evictd-ledger]
+    verbs: [get, create, update, patch]
+{{- range $kind, $name := dict "ClusterRole" (include "evictd.clusterName" .) "Role" (include "evictd.fullname" .) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+{{ include "evictd.metadata" (dict "root" $ "cluster" (eq $kind "ClusterRole")) }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: {{ $kind }}
+  name: {{ $name | quote }}
+subjects:
+  - kind: ServiceAccount
+    name: {{ include "evictd.serviceAccountName" $ | quote }}
+    namespace: {{ $.Release.Namespace | quote }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,163 @@
+# The policy file, as it stands. A change reaches the running pods, within about a minute.
+# With `dryRun: true` the chart grants no right to remove pods.
+policy: {}
+#  defaults:
+#    maxToleration: 60s
+#  rules:
+#    - name: spot
+#      match: {taints: [spot]}
+#      terminationGracePeriod: 25s
+
+image:
+  # Required: where you pushed the image.
+  repository: ""
+  # Defaults to the chart's appVersion.
+  tag: ""
+  # sha256:...; it pins the image, whatever the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+nameOverride: ""
+fullnameOverride: ""
+# Labels and annotations for every object.
+additionalLabels: {}
+additionalAnnotations: {}
+
+replicaCount: 2
+revisionHistoryLimit: 10
+strategy:
+  type: RollingUpdate
+  rollingUpdate:
+    maxUnavailable: 0
+    maxSurge: 1
+podDisruptionBudget:
+  enabled: true
+  maxUnavailable: 1
+  # Replaces maxUnavailable when set.
+  minAvailable: null
+
+# No CPU limit: throttling would delay evictions and Lease renewals.
+resources:
+  requests:
+    cpu: 10m
+    memory: 32Mi
+  limits:
+    memory: 192Mi
+
+priorityClassName: system-cluster-critical
+nodeSelector:
+  kubernetes.io/os: linux
+# A pod (anti-)affinity term or spread constraint without a labelSelector gets evictd's own.
+affinity:
+  podAntiAffinity:
+    preferredDuringSchedulingIgnoredDuringExecution:
+      - weight: 100
+        podAffinityTerm:
+          topologyKey: kubernetes.io/hostname
+topologySpreadConstraints:
+  - maxSkew: 1
+    topologyKey: topology.kubernetes.io/zone
+    whenUnsatisfiable: ScheduleAnyway
+# Don't tolerate every taint: a replica would stay on a dead node, and could be scheduled to one.
+tolerations:
+  - key: node-role.kubernetes.io/control-plane
+    operator: Exists
+  - key: CriticalAddonsOnly
+    operator: Exists
+
+podAnnotations: {}
+podLabels: {}
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  seccompProfile:
+    type: RuntimeDefault
+containerSecurityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
+terminationGracePeriodSeconds: 30
+
+livenessProbe:
+  httpGet: {path: /healthz, port: http}
+  periodSeconds: 10
+  timeoutSeconds: 5
+readinessProbe:
+  httpGet: {path: /readyz, port: http}
+  periodSeconds: 5
+  timeoutSeconds: 5
+
+# json or text.
+logFormat: json
+# More flags for `evictd run`, such as -v or --kube-api-qps=200.
+extraArgs: []
+extraEnv: []
+volumes: []
+volumeMounts: []
+
+serviceAccount:
+  create: true
+  # Defaults to the release's full name; required if create is false.
+  name: ""
+  annotations: {}
+rbac:
+  create: true
+
+service:
+  annotations: {}
+
+# Needs the Prometheus Operator.
+serviceMonitor:
+  enabled: false
+  additionalLabels: {}
+  # Merged into the endpoint: interval, relabelings and so on.
+  endpointConfig: {}
+
+# Needs the Prometheus Operator.
+prometheusRule:
+  enabled: false
+  additionalLabels: {}
+  # Label matchers for this release's series. The default fits the ServiceMonitor.
+  selector: ""
+  # Labels for every alert, to route by.
+  alertLabels: {}
+  # Names of alerts to leave out.
+  disabled: []
+  # Where you serve docs/runbook.md; each alert then links to its entry.
+  runbookUrl: ""
+  overdueSeconds: 120
+  blockedSeconds: 900
+  pausedFor: 1h
+
+# A ConfigMap for Grafana's dashboard sidecar.
+grafanaDashboard:
+  enabled: false
+  # Defaults to the release's.
+  namespace: ""
+  labels:
+    grafana_dashboard: "1"
+  annotations: {}
+
+networkPolicy:
+  enabled: false
+  # Peers that may reach port 8080. Empty: any.
+  from: []
+  # The API server's ports, before and after the Service's address translation.
+  egress:
+    - ports:
+        - {port: 443, protocol: TCP}
+        - {port: 6443, protocol: TCP}
+
+# Outside kube-system, Lease renewals queue with evictions unless this is on.
+flowSchema:
+  enabled: false
+  matchingPrecedence: 200
+
+# GKE admits system-cluster-critical pods outside kube-system only under such a quota.
+resourceQuota:
+  enabled: false
+  # It counts every pod of that class in the namespace, terminating ones too.
+  pods: 20
