@@ -1,0 +1,92 @@
+"""One evictd acts on the whole cluster, so a test takes one of two fixtures:
+
+`scene`  The test runs alone, and starts its own evictd with `scene.start()`.
+`case`   The tests of one class or module run side by side, in threads, under one evictd. Its
+         policy comes from the `policy` mark. Their other arguments can only be parameters.
+
+With the fixture `kubelet`, a module also gets the real controllers and scheduler.
+"""
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+pytest.register_assert_rewrite("scene", "support")
+
+from cluster import ControlPlane, FakeKubelet, stop  # noqa: E402
+from scene import Scene  # noqa: E402
+
+OUTCOME = pytest.StashKey()
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    with ControlPlane() as control_plane:
+        yield control_plane
+
+
+@pytest.fixture(scope="module")
+def kubelet(cluster):
+    fast = ["--kube-api-qps=200", "--kube-api-burst=400"]
+    controllers = ["deployment", "replicaset", "statefulset", "daemonset", "job", "disruption",
+                   "node-lifecycle"]
+    processes = [
+        cluster.start_scheduler(*fast),
+        cluster.start_controller_manager(
+            *fast, "--node-monitor-period=1s", "--node-monitor-grace-period=12s",
+            "--node-eviction-rate=10",
+            controllers=",".join(f"{name}-controller" for name in controllers))]
+    fake = FakeKubelet(cluster.api)
+    yield fake
+    fake.close()
+    stop(*processes)
+
+
+@pytest.fixture
+def scene(cluster, request):
+    simulated = "kubelet" in request.fixturenames
+    made = Scene(cluster, kubelet=request.getfixturevalue("kubelet") if simulated else None)
+    yield made
+    for evictd in made.started:
+        print(evictd.output()[-6000:])  # pytest shows it if the test failed
+    made.close()
+
+
+@pytest.fixture
+def case(cluster):
+    """A placeholder: run_side_by_side makes each test's Scene."""
+
+
+def run_side_by_side(items, cluster, kubelet):
+    def run(item, its_scene):
+        item.obj(case=its_scene, **(item.callspec.params if hasattr(item, "callspec") else {}))
+
+    policy = items[0].get_closest_marker("policy")
+    host = Scene(cluster)
+    scenes = [host]
+    try:
+        evictd = host.start(policy=policy and policy.args[0])
+        with ThreadPoolExecutor(len(items)) as pool:
+            for item in items:
+                scenes.append(Scene(cluster, evictd, kubelet))
+                item.stash[OUTCOME] = pool.submit(run, item, scenes[-1]), scenes[-1]
+                time.sleep(0.2)  # so that the tests' set-up does not delay their own removals
+    finally:
+        for made in scenes[1:]:
+            made.close()
+        host.close()
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_pyfunc_call(pyfuncitem):
+    if "case" not in pyfuncitem.fixturenames:
+        return None
+    if OUTCOME not in pyfuncitem.stash:
+        run_side_by_side([item for item in pyfuncitem.session.items
+                          if item.parent is pyfuncitem.parent and "case" in item.fixturenames],
+                         pyfuncitem.funcargs["cluster"], pyfuncitem.funcargs.get("kubelet"))
+    outcome, its_scene = pyfuncitem.stash[OUTCOME]
+    print(*(line for line in its_scene.evictd.output().splitlines()
+            if f'"{its_scene.namespace}/' in line), sep="\n")
+    outcome.result()
+    return True
