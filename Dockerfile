@@ -1,4 +1,4 @@
-FROM docker.io/library/debian:bookworm-slim AS build
+FROM debian:bookworm-slim AS build
 # The upgrade matters: the base's own libraries are copied into the final image.
 RUN apt-get update && apt-get upgrade -y && apt-get install -y --no-install-recommends \
         gcc make libc6-dev pkg-config libcurl4-openssl-dev libev-dev libjansson-dev \

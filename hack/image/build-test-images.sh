@@ -8,35 +8,35 @@ cd "$(dirname "$0")/../.."
 out=$1
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/evictd/images
 buildah=(buildah --root "$cache/store" --runroot "$cache/run")
-base=docker.io/library/debian:bookworm-slim
+base=debian:bookworm-slim
 mkdir -p "$cache" "$out"
 
 # Usage: commit NAME FILE [OPTION OF buildah config...]. A tar FILE is unpacked.
 commit() {
-    local container
-    container=$("${buildah[@]}" from scratch)
-    "${buildah[@]}" add --quiet "$container" "$2" /
-    "${buildah[@]}" config "${@:3}" "$container"
-    "${buildah[@]}" commit --quiet --rm "$container" "$1"
+  local container
+  container=$("${buildah[@]}" from scratch)
+  "${buildah[@]}" add --quiet "$container" "$2" /
+  "${buildah[@]}" config "${@:3}" "$container"
+  "${buildah[@]}" commit --quiet --rm "$container" "$1"
 }
 
 if ! "${buildah[@]}" images --quiet "$base" &>/dev/null; then
-    echo "making a Debian base image in $cache"
-    # shellcheck disable=SC2016 # apt expands these
-    apt-get indextargets --no-release-info --format 'deb $(REPO_URI) $(RELEASE) $(COMPONENT)' |
-        grep -E ' bookworm(-updates|-security)? main$' | sort -u |
-        mmdebstrap --variant=minbase bookworm "$cache/base.tar" -
-    commit "$base" "$cache/base.tar" --env PATH=/usr/sbin:/usr/bin:/sbin:/bin
-    rm "$cache/base.tar"
+  echo "making a Debian base image in $cache"
+  # shellcheck disable=SC2016 # apt expands these
+  apt-get indextargets --no-release-info --format 'deb $(REPO_URI) $(RELEASE) $(COMPONENT)' |
+    grep -E ' bookworm(-updates|-security)? main$' | sort -u |
+    mmdebstrap --variant=minbase bookworm "$cache/base.tar" -
+  commit "$base" "$cache/base.tar" --env PATH=/usr/sbin:/usr/bin:/sbin:/bin
+  rm "$cache/base.tar"
 fi
 
 make image BUILDER="${buildah[*]}" IMAGE=localhost/evictd TAG=test \
-    BUILD_FLAGS="--layers --network=host --pull-never"
+  BUILD_FLAGS="--layers --network=host --pull-never"
 cc -static -O2 -Wall -Wextra -Werror hack/image/sleeper.c -o "$out/sleeper"
 commit localhost/sleeper:test "$out/sleeper" --entrypoint '["/sleeper"]' --user 65535
 
 for name in evictd sleeper; do
-    rm -f "$out/$name.tar"
-    "${buildah[@]}" push --quiet "localhost/$name:test" \
-        "docker-archive:$out/$name.tar:localhost/$name:test"
+  rm -f "$out/$name.tar"
+  "${buildah[@]}" push --quiet "localhost/$name:test" \
+    "docker-archive:$out/$name.tar:localhost/$name:test"
 done

@@ -11,9 +11,9 @@ mkdir -p "$root/var/lib/dpkg/status.d"
 
 libraries=$(ldd "$program" | grep -o '/[^ ]*')
 for library in $libraries; do
-    install -D -m 755 "$library" "$root$library"
-    # dpkg knows a library under /lib or under /usr/lib; the pattern fits both.
-    package=$(dpkg-query --search "*${library#/usr}" | cut -d: -f1)
-    dpkg-query --status "$package" >"$root/var/lib/dpkg/status.d/$package"
-    install -D -m 644 -t "$root/usr/share/doc/$package" "/usr/share/doc/$package/copyright"
+  install -D -m 755 "$library" "$root$library"
+  # dpkg knows a library under /lib or under /usr/lib; the pattern fits both.
+  package=$(dpkg-query --search "*${library#/usr}" | cut -d: -f1)
+  dpkg-query --status "$package" >"$root/var/lib/dpkg/status.d/$package"
+  install -D -m 644 -t "$root/usr/share/doc/$package" "/usr/share/doc/$package/copyright"
 done

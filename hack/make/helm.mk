@@ -1,7 +1,32 @@
 IMAGE ?= evictd
 TAG ?= $(VERSION)
 BUILDER ?= docker
+HELM_VERSIONS ?= 3.19.0 4.2.0
 
-.PHONY: image
+# The programs are fetched first, since nothing can be fetched from the node's namespaces.
+HELM_TEST_ENV = PYTHONDONTWRITEBYTECODE=1 EVICTD=build/evictd \
+	HELMS="$$(for v in $(HELM_VERSIONS); do HELM_VERSION=$$v hack/tools.sh helm; done)"
+# Root must find the programs in this user's cache.
+AS_ROOT = $(if $(filter 0,$(shell id -u)),,sudo --preserve-env=KUBE_BIN,KUBE_VERSION) \
+	env XDG_CACHE_HOME="$${XDG_CACHE_HOME:-$$HOME/.cache}"
+HELM_PYTEST = $(PYTHON) -m pytest -p no:cacheprovider $(PYTEST_ARGS)
+
+.PHONY: image chart test-chart test-helm
 image: ## Build the image IMAGE:TAG with BUILDER (docker, buildah or podman) and BUILD_FLAGS
 	$(BUILDER) build $(BUILD_FLAGS) --tag $(IMAGE):$(TAG) .
+
+chart: ## Package the chart as build/evictd-VERSION.tgz, with IMAGE as its default image
+	rm -rf build/chart && mkdir -p build && cp -r charts/evictd build/chart
+	sed -i 's|^  repository: ""|  repository: $(IMAGE)|' build/chart/values.yaml
+	"$$(hack/tools.sh helm)/helm" package build/chart --destination build
+
+test-chart: ## Test the chart's templates, schema and alerts, without a cluster
+	hack/deps.sh build cluster test helm
+	$(MAKE) -j$(JOBS) build/evictd
+	$(HELM_TEST_ENV) $(HELM_PYTEST) tests/helm --ignore=tests/helm/node
+
+test-helm: test-chart ## Build the image and test the chart on a real kubelet (root, or sudo)
+	hack/tools.sh cluster && hack/tools.sh kubelet
+	mkdir -p build/images
+	$(AS_ROOT) hack/image/build-test-images.sh build/images
+	$(AS_ROOT) $(HELM_TEST_ENV) hack/node/enter.sh $(HELM_PYTEST) tests/helm/node

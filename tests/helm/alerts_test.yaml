@@ -1,0 +1,112 @@
+# For `promtool test rules`; test_alerts.py renders rules.yaml beside it.
+# Instance a leads, and b stands by. $own is the labels of the release's own series.
+rule_files: [rules.yaml]
+tests:
+  - name: the leader steps down, then every replica is gone
+    interval: 1m
+    input_series:
+      - {series: 'leader_election_master_status{$own, instance="a"}', values: 1x4 0x4 stale}
+      - {series: 'leader_election_master_status{$own, instance="b"}', values: 0x9 stale}
+      - {series: 'leader_election_master_status{job="kube-scheduler"}', values: 1x30}
+      - {series: 'leader_election_master_status{job="evictd", namespace="trial"}', values: 1x30}
+    alert_rule_test:
+      - {eval_time: 6m, alertname: EvictdNoLeader}
+      - &no-leader
+        eval_time: 8m
+        alertname: EvictdNoLeader
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: ops}
+            exp_annotations: {summary: "No evictd replica leads, so evictd removes no pods."}
+      - {<<: *no-leader, eval_time: 25m}
+
+  - name: pods are overdue, first because they are blocked, then for no such reason
+    interval: 1m
+    input_series:
+      - &leader {series: 'leader_election_master_status{$own, instance="a"}', values: 1x90}
+      - &standby {series: 'leader_election_master_status{$own, instance="b"}', values: 0x90}
+      - {series: 'evictd_oldest_overdue_seconds{$own, instance="a"}', values: 0+60x30}
+      - {series: 'evictd_pods{$own, instance="a", state="blocked"}', values: 1x9 0x20}
+      - {series: 'evictd_pods{$own, instance="a", state="due"}', values: 0x9 1x20}
+      - {series: 'evictd_oldest_overdue_seconds{$own, instance="b"}', values: 9000x30}
+      - {series: 'evictd_pods{$own, instance="b", state="due"}', values: 1x30}
+    alert_rule_test:
+      - {eval_time: 12m, alertname: EvictdPodsOverdue}
+      - eval_time: 13m
+        alertname: EvictdPodsOverdue
+        exp_alerts:
+          - exp_labels: &warning {severity: warning, namespace: ops}
+            exp_annotations: {summary: Due pods are not being removed; the oldest is 13m 0s late.}
+
+  - name: a block lasts, then ends
+    interval: 1m
+    input_series:
+      - *leader
+      - *standby
+      - {series: 'evictd_oldest_blocked_seconds{$own, instance="a"}', values: 0+60x20 0x9}
+      - {series: 'evictd_oldest_blocked_seconds{$own, instance="b"}', values: 9000x30}
+    alert_rule_test:
+      - {eval_time: 15m, alertname: EvictdEvictionBlocked}
+      - eval_time: 20m
+        alertname: EvictdEvictionBlocked
+        exp_alerts:
+          - exp_labels: *warning
+            exp_annotations: {summary: An eviction is still refused 20m 0s after its deadline.}
+      - {eval_time: 21m, alertname: EvictdEvictionBlocked}
+
+  - name: one forced delete among evictions, and one loop
+    interval: 1m
+    input_series:
+      - {series: 'evictd_evictions_total{$own, method="eviction"}', values: 0+5x40}
+      - {series: 'evictd_evictions_total{$own, method="delete"}', values: 0x9 1x30}
+      - {series: 'evictd_loops_total{$own, workload="DaemonSet"}', values: 0x9 1x30}
+      - {series: 'evictd_loops_total{$own, workload="Job"}', values: 0x40}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: EvictdForcedDeletes}
+      - eval_time: 11m
+        alertname: EvictdForcedDeletes
+        exp_alerts:
+          - exp_labels: *warning
+            exp_annotations: {summary: evictd deleted pods whose eviction failed or was refused.}
+      - {eval_time: 30m, alertname: EvictdForcedDeletes}
+      - {eval_time: 9m, alertname: EvictdEvictionLoop}
+      - eval_time: 11m
+        alertname: EvictdEvictionLoop
+        exp_alerts:
+          - exp_labels: {<<: *warning, workload: DaemonSet}
+            exp_annotations: {summary: A DaemonSet keeps putting pods back on a tainted node.}
+      - {eval_time: 30m, alertname: EvictdEvictionLoop}
+
+  - name: a pause outlasts the pod that began it
+    interval: 1m
+    input_series:
+      - {series: 'evictd_paused{$own, instance="a"}', values: 0x4 1x30 stale}
+      - {series: 'evictd_paused{$own, instance="b"}', values: _x30 1x60}
+    alert_rule_test:
+      - {eval_time: 64m, alertname: EvictdPaused}
+      - eval_time: 65m
+        alertname: EvictdPaused
+        exp_alerts:
+          - exp_labels: *warning
+            exp_annotations: {summary: "evictd is still paused, and removes no pods."}
+
+  - name: the standby rejects the policy, and loses a watch
+    interval: 1m
+    input_series:
+      - {series: 'evictd_config_last_reload_successful{$own, instance="a"}', values: 1x20}
+      - {series: 'evictd_config_last_reload_successful{$own, instance="b"}', values: 1x4 0x15}
+      - {series: 'evictd_watch_stale_seconds{$own, instance="a", resource="nodes"}', values: 14x20}
+      - {series: 'evictd_watch_stale_seconds{$own, instance="b", resource="pods"}', values: 0+60x20}
+    alert_rule_test:
+      - {eval_time: 6m, alertname: EvictdReloadFailed}
+      - eval_time: 7m
+        alertname: EvictdReloadFailed
+        exp_alerts:
+          - exp_labels: *warning
+            exp_annotations:
+              summary: evictd rejected its policy file. The last good one runs, but a new pod won't start.
+      - {eval_time: 3m, alertname: EvictdWatchStale}
+      - eval_time: 4m
+        alertname: EvictdWatchStale
+        exp_alerts:
+          - exp_labels: {<<: *warning, instance: b, resource: pods}
+            exp_annotations: {summary: evictd at b has no working watch of pods.}
