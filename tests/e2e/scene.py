@@ -53,6 +53,24 @@ class Scene:
         pod = objects.pod(self.namespace, name, node or self.node, tolerations, **options)
         return self.api.add_pod(pod, phase, ready)
 
+    def deploy(self, kind, app, replicas=1, **spec):
+        """Runs a workload, under `kubelet`: on the first node, or a DaemonSet on all of them."""
+        nodes = [self.node] * replicas if kind != "DaemonSet" else self.nodes or [self.node]
+        self.create(objects.workload(kind, self.namespace, app, replicas,
+                                     **{"nodeSelector": self.labels, **spec}))
+        return self.wait_running(app, nodes)
+
+    def running(self, app):
+        """The app's running pods, each with its node."""
+        return {pod["metadata"]["name"]: pod["spec"]["nodeName"]
+                for pod in self.api.items("Pod", self.namespace, labelSelector=f"app={app}",
+                                          fieldSelector="status.phase=Running")
+                if "deletionTimestamp" not in pod["metadata"]}
+
+    def wait_running(self, app, nodes, timeout=30):
+        return wait_for(lambda: sorted((pods := self.running(app)).values()) == sorted(nodes)
+                        and pods, f"{app} to run on {nodes}", timeout, 0.3)
+
     def budget(self, app, allowed=0, name=None):
         """A budget for app=<app>, with its status set by hand."""
         self.create(objects.budget(self.namespace, name or app, app))

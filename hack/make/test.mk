@@ -1,0 +1,24 @@
+.PHONY: deps test test-e2e demo
+export PYTHONPATH := $(CURDIR)/hack
+
+deps: ## Install all that the build, the demo, the tests and lint need
+	@hack/deps.sh build cluster test fuzz lint
+	@hack/tools.sh >/dev/null
+
+# A second make does the building, since this one asked pkg-config before the libraries were there.
+test: ## Run the C tests, then the end-to-end tests on a real control plane
+	@hack/deps.sh build cluster test fuzz
+	$(MAKE) -j$(JOBS) test-c
+	$(MAKE) test-e2e
+
+test-e2e: ## Run only the end-to-end tests (PYTEST_ARGS, KUBE_VERSION, KUBE_BIN)
+	@hack/deps.sh build cluster test
+	@hack/tools.sh >/dev/null
+	$(MAKE) -j$(JOBS) build/evictd build/asan/evictd
+	$(PYTHON) -m pytest tests/e2e $(PYTEST_ARGS)
+
+demo: ## Show evictions on a local control plane; KEEP=1 leaves it up to play with
+	@hack/deps.sh build cluster
+	@hack/tools.sh >/dev/null
+	@$(MAKE) --silent -j$(JOBS) build/evictd
+	@$(PYTHON) hack/demo.py build/evictd $(if $(filter-out 0,$(KEEP)),--keep)
