@@ -1,0 +1,14 @@
+.PHONY: bench bench-scale bench-build
+
+BENCH = EVICTD=$${EVICTD:-build/evictd} PYTHONPATH=hack:tests/e2e $(PYTHON) -B
+
+bench: bench-build ## Compare evictd with the built-in controller (BENCH_ARGS=--help for options)
+	@$(BENCH) tests/bench/compare.py $(BENCH_ARGS)
+
+bench-scale: bench-build ## Measure evictd on 5,000 nodes (BENCH_ARGS=--help for options)
+	@$(BENCH) tests/bench/scale.py $(BENCH_ARGS)
+
+bench-build:
+	@hack/deps.sh build cluster test
+	@hack/tools.sh >/dev/null
+	@$(MAKE) --silent -j$(JOBS) build/evictd

@@ -1,0 +1,188 @@
+"""A stand-in for the API server, for a cluster too large for a real one on a small machine.
+
+It replays objects captured from a real server under many names, and judges each removal itself.
+"""
+import itertools
+import json
+import re
+import time
+import uuid
+from dataclasses import dataclass
+from typing import Optional
+from urllib.parse import parse_qsl, urlsplit
+
+import shapes
+from cluster import objects
+from cluster.api import path
+from fleet import Pod, node_name
+
+NOT_FOUND = b'{"kind":"Status","status":"Failure","reason":"NotFound","code":404}'
+CREATED = b'{"kind":"Status","apiVersion":"v1","metadata":{},"status":"Success","code":201}'
+SAMPLE_SECONDS = 987654
+
+
+def capture(fleet):
+    """Returns the real server's text of a node and a pod in each state, as format strings."""
+    pod = Pod("sample-pod", "sample-node", "sample-app",
+              (objects.toleration(objects.UNREACHABLE, SAMPLE_SECONDS),))
+
+    def template(kind, namespace, name):
+        text = fleet.api.raw("GET", path(kind, namespace, name))[1].decode().strip()
+        metadata = json.loads(text)["metadata"]
+        for sample, field in {
+            "%": "%%", pod.name: "%(name)s", pod.node: "%(node)s", pod.app: "%(app)s",
+            metadata["uid"]: "%(uid)s", f'"namespace":"{namespace}"': '"namespace":"%(namespace)s"',
+            f'"resourceVersion":"{metadata["resourceVersion"]}"': '"resourceVersion":"%(version)d"',
+            f',"tolerationSeconds":{SAMPLE_SECONDS}': "%(seconds)s",
+        }.items():
+            text = text.replace(sample, field)
+        return text
+
+    fleet.add_nodes([pod.node])
+    fleet.add_pods([pod])
+    texts = {"healthy": template("Node", None, pod.node),
+             "running": template("Pod", shapes.NAMESPACE, pod.name)}
+    fleet.api.set_taints(pod.node, objects.taint(objects.UNREACHABLE, effect="NoSchedule"),
+                         objects.taint(objects.UNREACHABLE, added=time.time()))
+    fleet.evict(pod)
+    texts.update(failed=template("Node", None, pod.node),
+                 terminating=template("Pod", shapes.NAMESPACE, pod.name))
+    fleet.api.delete("Pod", shapes.NAMESPACE, pod.name)
+    fleet.api.delete("Node", None, pod.node)
+    return texts
+
+
+@dataclass
+class Item:
+    """A node or a pod. `fields` fill the template that `state` names."""
+    state: str
+    fields: dict
+    changed_at: Optional[float] = None
+    read_at: float = 0  # a node's last GET
+    tolerates: Optional[int] = None  # a pod's seconds; None is for ever
+
+
+class Replay:
+    """The first `zone` nodes hold one pod for each of `tolerations`."""
+
+    def __init__(self, texts, node_count, zone, tolerations):
+        self.texts, self.version = texts, 1
+        self.nodes = {name: Item("healthy", self._fields(node=name))
+                      for name in map(node_name, range(node_count))}
+        self.zone = {name: [] for name in list(self.nodes)[:zone]}
+        self.pods = {}
+        for number, (node, seconds) in enumerate(zip(itertools.cycle(self.zone), tolerations)):
+            app = number // 20
+            name = f"app-{app}-7d9c6b5f48-{number:05}"
+            self.pods[name] = Item("running", self._fields(
+                name=name, node=node, app=f"app-{app}", namespace=f"team-{app % 100}",
+                seconds="" if seconds is None else f',"tolerationSeconds":{seconds}'),
+                tolerates=seconds)
+            self.zone[node].append(self.pods[name])
+        self.history = {"nodes": [], "pods": []}
+        self.watches = {"nodes": [], "pods": []}
+        self.stored = {}  # the Lease and the ledger
+        self.renewals, self.removed, self.announced, self.faults = [], [], set(), []
+
+    def _fields(self, **fields):
+        return {"uid": str(uuid.uuid4()), "version": self.version, **fields}
+
+    def _text(self, item):
+        return self.texts[item.state] % item.fields
+
+    def _event(self, item):
+        return f'{{"type":"MODIFIED","object":{self._text(item)}}}\n'.encode()
+
+    def _change(self, resource, item, state):
+        """No item changes twice, so the history needs no copies."""
+        self.version += 1
+        item.state, item.fields["version"], item.changed_at = state, self.version, time.time()
+        self.history[resource].append(item)
+        for stream in self.watches[resource]:
+            if stream.is_open:
+                stream.write(self._event(item))
+
+    def fail_zone(self):
+        for name in self.zone:
+            self._change("nodes", self.nodes[name], "failed")
+
+    def handle(self, stream):
+        url = urlsplit(stream.url)
+        for pattern, handler in self.ROUTES:
+            if match := re.fullmatch(pattern, f"{stream.method} {url.path}"):
+                return handler(self, stream, *match.groups(), **dict(parse_qsl(url.query)))
+        self.faults.append(f"unexpected request: {stream.method} {stream.url}")
+        stream.reply(NOT_FOUND, 404)
+
+    def _collection(self, stream, resource, **query):
+        if "watch" in query:
+            stream.begin()
+            self.watches[resource].append(stream)
+            for item in self.history[resource]:
+                if item.fields["version"] > int(query["resourceVersion"]):
+                    stream.write(self._event(item))
+            return
+        items = (list(self.nodes.values()) if resource == "nodes"
+                 else self.zone[query["fieldSelector"].removeprefix("spec.nodeName=")])
+        first = int(query.get("continue", 0))
+        end = first + int(query.get("limit", len(items)))
+        metadata = {"resourceVersion": str(self.version),
+                    **({"continue": str(end)} if end < len(items) else {})}
+        kind = resource[:-1].title()
+        texts = ",".join(self._text(item).replace(f'"kind":"{kind}","apiVersion":"v1",', "", 1)
+                         for item in items[first:end])
+        stream.reply(f'{{"kind":"{kind}List","apiVersion":"v1","metadata":{json.dumps(metadata)},'
+                     f'"items":[{texts}]}}\n'.encode())
+
+    def _get_node(self, stream, name, **_):
+        self.nodes[name].read_at = time.time()
+        stream.reply(self._text(self.nodes[name]).encode())
+
+    def _judge(self, pod, eviction):
+        node = self.nodes[pod.fields["node"]]
+        if pod.tolerates is None or node.changed_at is None:
+            return "removed, but never due"
+        due = node.changed_at + pod.tolerates
+        if time.time() < due:
+            return f"removed {due - time.time():.3f} s early"
+        if node.read_at < due:
+            return "removed without a read of its node"
+        if eviction["deleteOptions"]["preconditions"]["uid"] != pod.fields["uid"]:
+            return "removed under another UID"
+        return "removed twice" if pod.changed_at else None
+
+    def _evict(self, stream, name, **_):
+        pod = self.pods[name]
+        if fault := self._judge(pod, json.loads(stream.body)):
+            self.faults.append(f"{name}: {fault}")
+        if not pod.changed_at:
+            self._change("pods", pod, "terminating")
+            self.removed.append(pod)
+        stream.reply(CREATED, 201)
+
+    def _post_event(self, stream, **_):
+        event = json.loads(stream.body)
+        if event["reason"] == "TaintManagerEviction":
+            self.announced.add(event["involvedObject"]["name"])
+        stream.reply(stream.body, 201)
+
+    def _state(self, stream, name, **_):
+        if stream.method != "GET":
+            self.version += 1
+            item = json.loads(stream.body)
+            item["metadata"]["resourceVersion"] = str(self.version)
+            self.stored[name] = json.dumps(item).encode()
+            if name == "leases/evictd":
+                self.renewals.append(time.time())
+        stream.reply(self.stored.get(name, NOT_FOUND), 200 if name in self.stored else 404)
+
+    ROUTES = [
+        (r"POST /api/v1/namespaces/[^/]+/pods/([^/]+)/eviction", _evict),
+        (r"POST /api/v1/namespaces/[^/]+/events", _post_event),
+        (r"GET /api/v1/nodes/([^/]+)", _get_node),
+        (r"GET /api/v1/(nodes|pods)", _collection),
+        (r"(?:GET|PUT|PATCH) .*/(leases/evictd|configmaps/evictd-ledger)", _state),
+        (r"GET /livez", lambda _, stream, **query: stream.reply(b"ok")),
+        (r"POST .*/selfsubjectaccessreviews",
+         lambda _, stream, **query: stream.reply(b'{"status":{"allowed":true}}', 201)),
+    ]

@@ -1,0 +1,46 @@
+"""Measures evictd in a cluster of 5,000 nodes."""
+import argparse
+from pathlib import Path
+
+import crowd
+import fleet as fleets
+import report
+import zone
+from report import say
+
+# The replays come first, while the real server is empty and takes no CPU from them.
+CASES = {"zone": (zone.zone_fails, "replaying"), "ten-times": (zone.ten_times, "replaying"),
+         "untainted": (crowd.untainted, "real"), "permanent": (crowd.permanent, "real"),
+         "blocked": (crowd.blocked, "real")}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES), metavar="NAME",
+                        help=f"some of: {' '.join(CASES)}")
+    parser.add_argument("--scale", type=float, default=1,
+                        help="multiplies the numbers of nodes and pods; at least 0.1 (1)")
+    parser.add_argument("--profile", type=Path, metavar="FOLDER",
+                        help="record evictd with perf, one file a case; this slows it")
+    options = parser.parse_args()
+    if options.scale < 0.1:
+        parser.error("--scale must be at least 0.1")
+    rows = []
+    with fleets.start() as fleet:
+        setting = report.machine(fleet.cluster)
+        for name, (case, server) in CASES.items():
+            if name in options.cases:
+                say(f"case {name}, on the {server} server")
+                title, results = case(fleet, options)
+                for measure, value, target, met in results:
+                    say(f"{name}: {measure}: {value}")
+                    rows.append([title, server if title else "", measure, value, target,
+                                 "" if met is None else report.verdict(met)])
+                    title = ""
+    say("done")
+    print(f"\n{setting}.")
+    report.table(["Case", "Server", "Measure", "evictd", "Target", "Result"], rows)
+
+
+if __name__ == "__main__":
+    main()
