@@ -24,17 +24,17 @@ all: build/evictd ## Build build/evictd, optimised and hardened
 
 build/release/%.o: %.c Makefile
 	@mkdir -p $(@D)
-	$(CC) $(COMMON) $(HARDEN) $(CFLAGS) -MMD -MP -c $< -o $@
+	@echo "CC $@"; $(CC) $(COMMON) $(HARDEN) $(CFLAGS) -MMD -MP -c $< -o $@
 
 build/asan/%.o: %.c Makefile
 	@mkdir -p $(@D)
-	$(CC) $(COMMON) $(SANITIZE) -MMD -MP -c $< -o $@
+	@echo "CC $@"; $(CC) $(COMMON) $(SANITIZE) -MMD -MP -c $< -o $@
 
 build/evictd: $(call objects,release,$(SOURCES))
-	$(CC) $(CFLAGS) -pie -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed $(LDFLAGS) $^ $(LIBS) -o $@
+	@echo "LD $@"; $(CC) $(CFLAGS) -pie -Wl,-z,relro,-z,now,-z,noexecstack,--as-needed $(LDFLAGS) $^ $(LIBS) -o $@
 
 build/asan/evictd: $(call objects,asan,$(SOURCES))
-	$(CC) $(SANITIZE) $^ $(LIBS) -o $@
+	@echo "LD $@"; $(CC) $(SANITIZE) $^ $(LIBS) -o $@
 
 BIN := $(DESTDIR)$(PREFIX)/bin
 SHARE := $(DESTDIR)$(PREFIX)/share

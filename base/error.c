@@ -1,0 +1,22 @@
+#include "base/error.h"
+
+#include <stdio.h>
+
+bool fail(struct error *error, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    vsnprintf(error->text, sizeof error->text, format, args);
+    va_end(args);
+    return false;
+}
+
+bool fail_within(struct error *error, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    AUTO_FREE char *context = xvasprintf(format, args);
+    va_end(args);
+    struct error inner = *error;
+    return fail(error, "%s: %s", context, inner.text);
+}

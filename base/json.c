@@ -1,0 +1,45 @@
+#include "base/json.h"
+
+#include "base/text.h"
+
+json_t *json_at(const json_t *root, const char *path)
+{
+    for (;;) {
+        size_t length = strcspn(path, ".");
+        json_t *child = json_object_getn(root, path, length);
+        if (!child || !path[length])
+            return child;
+        root = child;
+        path += length + 1;
+    }
+}
+
+const char *json_text_at(const json_t *root, const char *path)
+{
+    const char *text = json_string_value(json_at(root, path));
+    return text ? text : "";
+}
+
+json_t *json_read(const struct buffer *text)
+{
+    return json_loadb(buffer_text(text), text->length, JSON_ALLOW_NUL, NULL);
+}
+
+static int add_bytes(const char *bytes, size_t length, void *out)
+{
+    buffer_add(out, bytes, length);
+    return 0;
+}
+
+void json_write(struct buffer *out, const json_t *value)
+{
+    json_dump_callback(value, add_bytes, out, JSON_COMPACT | JSON_ENCODE_ANY);
+}
+
+json_t *json_safe_string(const char *text, size_t limit)
+{
+    AUTO_FREE char *cut = xstrndup(text, limit);
+    AUTO_BUFFER safe = {0};
+    text_escape(&safe, cut, "");
+    return json_string(buffer_text(&safe));
+}

@@ -1,0 +1,35 @@
+// YAML (and so JSON) as a tree with line numbers. libyaml deals with BOMs, UTF-16 and line ends;
+// aliases and `<<` merges are resolved here, within limits.
+#pragma once
+
+#include "base/json.h"
+
+enum yaml_kind { YAML_TEXT, YAML_LIST, YAML_MAP };
+
+struct yaml {
+    enum yaml_kind kind;
+    bool plain; // unquoted, so it may be a number, a boolean or null
+    unsigned line, users, depth;
+    size_t weight; // nodes in this subtree, with aliases expanded
+    char *text;
+    struct yaml **items; // a map holds keys and values in turn; its keys are text
+    size_t count;
+};
+
+struct yaml_limits {
+    unsigned depth, aliases;
+    size_t nodes;
+};
+
+#define AUTO_YAML __attribute__((cleanup(yaml_free_indirect))) struct yaml *
+
+// Gives a list of the documents that are not empty. An error starts with "LINE: ".
+struct yaml *yaml_parse(const struct buffer *text, struct yaml_limits limits, struct error *error);
+void yaml_free(struct yaml *node);
+void yaml_free_indirect(struct yaml **node);
+
+bool yaml_is_null(const struct yaml *node);
+bool yaml_to_bool(const struct yaml *node, bool *value); // YAML 1.1's spellings, quoted or not
+struct yaml *yaml_get(const struct yaml *map, const char *key); // NULL if missing or null
+const char *yaml_get_text(const struct yaml *map, const char *key); // NULL if missing or empty
+json_t *yaml_to_json(const struct yaml *node);

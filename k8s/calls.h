@@ -1,0 +1,25 @@
+// The requests that evictd makes about one object. Each fills in the method, path and body of `call`.
+#pragma once
+
+#include "k8s/client.h"
+#include "k8s/objects.h"
+#include "k8s/outcome.h"
+
+// A `grace_seconds` of 0 sends none, which leaves the pod's own.
+void call_evict(struct client *client, struct call call, const struct pod *pod, int64_t grace_seconds);
+void call_delete(struct client *client, struct call call, const struct pod *pod, int64_t grace_seconds);
+void call_mark_disrupted(struct client *client, struct call call, const struct pod *pod);
+void call_get_node(struct client *client, struct call call, const char *name);
+
+struct pod_event {
+    const char *namespace, *name, *uid, *reason, *message;
+    bool warning;
+    wall_t time;
+};
+void call_post_event(struct client *client, struct call call, const struct pod_event *event);
+
+// Asks whether evictd may use `verb` on a core resource such as "pods/eviction", in every namespace.
+void call_review_access(struct client *client, struct call call, const char *verb, const char *resource);
+
+// `detail` gets the server's own words.
+enum outcome classify_removal(const struct reply *reply, struct error *detail);

@@ -1,0 +1,281 @@
+#include "k8s/client.h"
+
+#include "base/log.h"
+
+#include <stdio.h>
+#include <utlist.h>
+
+struct request {
+    struct client *client;
+    struct call call;
+    char *path;
+    struct buffer payload;
+    CURL *easy; // NULL until it is started
+    struct curl_slist *headers;
+    struct reply reply;
+    long status, local_port;
+    mono_t opened_at, vouched_at;
+    bool cancelled;
+    char detail[CURL_ERROR_SIZE];
+    struct request *prev, *next;
+};
+
+static void destroy(struct request *request)
+{
+    struct client *client = request->client;
+    DL_DELETE(client->requests, request);
+    if (request->easy) {
+        curl_multi_remove_handle(client->transport.multi, request->easy);
+        curl_easy_cleanup(request->easy);
+    }
+    curl_slist_free_all(request->headers);
+    buffer_free(&request->payload);
+    buffer_free(&request->reply.body);
+    free(request->path);
+    free(request);
+}
+
+static void count(struct client *client, const char *method, long status)
+{
+    for (size_t i = 0; i < client->count_count; i++) {
+        if (client->counts[i].status == status && streq(client->counts[i].method, method)) {
+            client->counts[i].count++;
+            return;
+        }
+    }
+    *APPEND(client->counts, client->count_count) = (struct request_count){method, status, 1};
+}
+
+static void log_request(const struct request *request)
+{
+    if (!log_wants(LEVEL_DEBUG))
+        return;
+    char status[24];
+    snprintf(status, sizeof status, "%ld", request->status);
+    LOG(LEVEL_DEBUG, "request", "method", request->call.method, "path", request->path, "code", status,
+        "took", span_format(mono_now() - request->reply.began).text, "error", request->reply.failure);
+}
+
+// `failure` is NULL if the whole reply arrived.
+static void finish(struct request *request, const char *failure, bool misconfigured)
+{
+    request->reply.status = failure ? 0 : request->status;
+    request->reply.failure = failure;
+    request->reply.misconfigured = misconfigured;
+    if (!request->cancelled) {
+        request->cancelled = true;
+        if (!request->status)
+            count(request->client, request->call.method, 0);
+        log_request(request);
+        if (request->call.on_reply)
+            request->call.on_reply(request->call.context, &request->reply);
+    }
+    destroy(request);
+}
+
+static void note_reply(struct request *request, mono_t now)
+{
+    struct client *client = request->client;
+    curl_off_t retry_after = 0;
+    curl_easy_getinfo(request->easy, CURLINFO_RETRY_AFTER, &retry_after);
+    curl_easy_getinfo(request->easy, CURLINFO_LOCAL_PORT, &request->local_port);
+    request->reply.retry_after = MIN(span_times(MAX(retry_after, 0), SECOND), 10 * MINUTE);
+    request->opened_at = client->answered_at = now;
+    count(client, request->call.method, request->status);
+    // The local port tells connections apart: after a GOAWAY, a watch stays on the old one.
+    struct request *other;
+    DL_FOREACH(client->requests, other) {
+        if (other->local_port == request->local_port)
+            other->vouched_at = now;
+    }
+    if (request->status == 401)
+        credentials_doubt(&client->credentials);
+    if (request->status < 500 && request->status != 429) {
+        span_t lost_for = now - client->healthy_at;
+        client->healthy_at = now;
+        if (lost_for > MINUTE && client->on_regained)
+            client->on_regained(client->context, lost_for);
+    }
+}
+
+static size_t on_header(char *line, size_t one, size_t length, void *context)
+{
+    struct request *request = context;
+    request->client->waiting_since = NEVER;
+    if (length <= 2 && (*line == '\r' || *line == '\n') && request->status < 200) {
+        curl_easy_getinfo(request->easy, CURLINFO_RESPONSE_CODE, &request->status);
+        if (request->status >= 200)
+            note_reply(request, mono_now());
+    }
+    return one * length;
+}
+
+static size_t on_body(char *bytes, size_t one, size_t length, void *context)
+{
+    struct request *request = context;
+    request->client->waiting_since = NEVER;
+    request->vouched_at = mono_now();
+    bool more = true;
+    if (request->cancelled)
+        return one * length;
+    if (request->call.on_chunk && request->status / 100 == 2)
+        more = request->call.on_chunk(request->call.context, (struct slice){bytes, length});
+    else if ((more = request->reply.body.length <= OBJECT_LIMIT))
+        buffer_add(&request->reply.body, bytes, length);
+    return more ? length : CURL_WRITEFUNC_ERROR;
+}
+
+// Runs once a connection is ready, and again if libcurl repeats the request on another.
+static int before_sending(void *context, char *remote, char *local, int remote_port, int local_port)
+{
+    (void)remote, (void)local, (void)remote_port, (void)local_port;
+    const struct request *request = context;
+    bool late = request->call.not_after && mono_now() > request->call.not_after;
+    return late || request->cancelled ? CURL_PREREQFUNC_ABORT : CURL_PREREQFUNC_OK;
+}
+
+static void start(struct request *request)
+{
+    struct client *client = request->client;
+    const struct call *call = &request->call;
+    CURL *easy = request->easy = curl_easy_init();
+    request->headers = endpoint_apply(&client->endpoint, easy, request->path);
+    if (request->payload.length) {
+        AUTO_FREE char *type =
+            xasprintf("Content-Type: %s", call->content_type ? call->content_type : "application/json");
+        request->headers = curl_slist_append(request->headers, type);
+        curl_easy_setopt(easy, CURLOPT_POSTFIELDS, request->payload.data);
+        curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, call->method);
+    }
+    curl_easy_setopt(easy, CURLOPT_HTTPHEADER, request->headers);
+    curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)(call->timeout / MILLISECOND));
+    curl_easy_setopt(easy, CURLOPT_PRIVATE, request);
+    curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, request->detail);
+    curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_header);
+    curl_easy_setopt(easy, CURLOPT_HEADERDATA, request);
+    curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body);
+    curl_easy_setopt(easy, CURLOPT_WRITEDATA, request);
+    curl_easy_setopt(easy, CURLOPT_PREREQFUNCTION, before_sending);
+    curl_easy_setopt(easy, CURLOPT_PREREQDATA, request);
+    client->waiting_since = MIN(client->waiting_since, mono_now());
+    curl_multi_add_handle(client->transport.multi, easy);
+}
+
+// Starts and ends requests here, because libcurl can't be called from its own callbacks.
+static void dispatch(void *context)
+{
+    struct client *client = context;
+    struct request *request, *next;
+    DL_FOREACH_SAFE(client->requests, request, next) {
+        if (request->cancelled) {
+            destroy(request);
+        } else if (!request->easy) {
+            enum credentials_state state = credentials_check(&client->credentials);
+            if (state == CREDENTIALS_READY)
+                start(request);
+            else if (state == CREDENTIALS_FAILED)
+                finish(request, client->credentials.error.text, true);
+        }
+    }
+}
+
+static void dispatch_soon(void *context)
+{
+    struct client *client = context;
+    if (!timer_running(&client->dispatch))
+        timer_after(&client->dispatch, 0);
+}
+
+static void collect(void *context)
+{
+    struct client *client = context;
+    int left;
+    for (CURLMsg *message; (message = curl_multi_info_read(client->transport.multi, &left));) {
+        struct request *request;
+        curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, (char **)&request);
+        CURLcode code = message->data.result;
+        struct error error;
+        bool misconfigured = code && endpoint_explain(&client->endpoint, code, request->detail, &error);
+        if (code == CURLE_WRITE_ERROR || (!code && !request->status))
+            fail(&error, "the reply from %s is malformed or too large", client->endpoint.host);
+        if (misconfigured) // the CA may have been rotated
+            credentials_doubt(&client->credentials);
+        finish(request, code || !request->status ? error.text : NULL, misconfigured);
+    }
+}
+
+bool client_init(struct client *client, struct kube_config *config, struct error *error)
+{
+    mono_t now = mono_now();
+    *client = (struct client){.waiting_since = NEVER, .answered_at = now, .healthy_at = now};
+    curl_global_init(CURL_GLOBAL_DEFAULT);
+    credentials_init(&client->credentials, config, dispatch_soon, client);
+    transport_open(&client->transport, collect, client);
+    timer_init(&client->dispatch, dispatch, client);
+    return endpoint_init(&client->endpoint, config, error);
+}
+
+void client_free(struct client *client)
+{
+    while (client->requests)
+        destroy(client->requests);
+    transport_close(&client->transport);
+    timer_stop(&client->dispatch);
+    credentials_free(&client->credentials);
+    endpoint_free(&client->endpoint);
+    free(client->counts);
+    curl_global_cleanup();
+}
+
+struct request *client_send(struct client *client, const struct call *call)
+{
+    mono_t now = mono_now();
+    struct request *request = xcalloc(1, sizeof *request);
+    *request = (struct request){.client = client,
+                                .call = *call,
+                                .path = xstrdup(call->path),
+                                .reply.began = now,
+                                .local_port = -2,
+                                .opened_at = NEVER,
+                                .vouched_at = now};
+    if (!call->method)
+        request->call.method = "GET";
+    if (call->body)
+        json_write(&request->payload, call->body);
+    if (!call->unmetered)
+        bucket_add(&client->rate, -1, now);
+    DL_APPEND(client->requests, request);
+    dispatch_soon(client);
+    return request;
+}
+
+void client_cancel(struct request **request)
+{
+    if (!*request)
+        return;
+    (*request)->cancelled = true;
+    dispatch_soon((*request)->client);
+    *request = NULL;
+}
+
+void client_reconnect(struct client *client)
+{
+    struct request *request, *next;
+    DL_FOREACH_SAFE(client->requests, request, next) {
+        if (request->easy)
+            finish(request, "the connection went silent", false);
+    }
+    transport_close(&client->transport);
+    transport_open(&client->transport, collect, client);
+    client->waiting_since = NEVER;
+}
+
+mono_t request_opened_at(const struct request *request)
+{
+    return request && request->status / 100 == 2 ? request->opened_at : NEVER;
+}
+
+mono_t request_vouched_at(const struct request *request)
+{
+    return request->vouched_at;
+}

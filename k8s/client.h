@@ -1,0 +1,65 @@
+// A non-blocking HTTP client for one API server. Callbacks come from the loop, never from inside
+// client_send, and may send and cancel freely.
+#pragma once
+
+#include "base/bucket.h"
+#include "k8s/credentials.h"
+#include "k8s/endpoint.h"
+#include "k8s/framing.h"
+#include "k8s/reply.h"
+#include "k8s/transport.h"
+
+struct call {
+    const char *method; // a literal; NULL is GET
+    const char *path;
+    const json_t *body;
+    const char *content_type; // NULL is JSON
+    span_t timeout;           // 0 is none
+    mono_t not_after;         // not sent later than this, as when connecting is slow; 0 is no limit
+    bool unmetered;           // takes nothing from the rate limit
+    piece_fn *on_chunk;       // streams a 2xx body
+    void (*on_reply)(void *context, const struct reply *reply); // once, unless cancelled
+    void *context;
+};
+
+struct request_count {
+    const char *method;
+    long status;
+    uint64_t count;
+};
+
+struct client {
+    struct endpoint endpoint;
+    struct credentials credentials;
+    struct transport transport;
+    struct timer dispatch;
+    struct request *requests;
+
+    // Requests never queue here. A caller asks the bucket first, so its request leaves at once.
+    struct bucket rate;
+
+    mono_t waiting_since; // of the first request since the server last sent anything, or NEVER
+    mono_t answered_at;   // the last reply of any kind
+    mono_t healthy_at;    // the last reply that a working API server gives
+    void (*on_regained)(void *context, span_t lost_for); // before that reply is handled; may be NULL
+    void *context;
+
+    struct request_count *counts;
+    size_t count_count;
+};
+
+// `config` must outlive the client. Free the client even after a failure.
+bool client_init(struct client *client, struct kube_config *config, struct error *error);
+void client_free(struct client *client); // without callbacks
+
+struct request *client_send(struct client *client, const struct call *call);
+void client_cancel(struct request **request); // clears the pointer; NULL is allowed
+
+// Fails every request and closes every connection. Not for use in on_chunk.
+void client_reconnect(struct client *client);
+
+// When a streamed reply began, or NEVER.
+mono_t request_opened_at(const struct request *request);
+
+// When its connection last carried anything from the server, or else when it was sent.
+mono_t request_vouched_at(const struct request *request);

@@ -1,0 +1,48 @@
+// Where the API server is and who evictd is to it, found as kubectl finds them.
+#pragma once
+
+#include "base/yaml.h"
+
+// Inline bytes, or a file that is read again when credentials are refreshed.
+struct secret {
+    char *path;
+    struct buffer bytes;
+};
+
+struct exec_config {
+    char **argv; // ends with NULL
+    char **env;  // NAME=value
+    size_t argc, env_count;
+    char *api_version, *install_hint;
+    bool may_prompt;
+    json_t *cluster; // for provideClusterInfo, else NULL
+};
+
+struct kube_config {
+    char *source; // for messages: the file, or "the service account"
+    char *server, *tls_server_name, *proxy, *namespace;
+    bool insecure;
+    struct secret ca, cert, key, token;
+    char *username, *password;
+    char **headers; // impersonation
+    size_t header_count;
+    struct exec_config exec; // unused while argc is 0
+};
+
+// `path` and `context` may be NULL. Free the config even after a failure.
+bool kube_config_load(struct kube_config *config, const char *path, const char *context,
+                      struct error *error);
+
+struct kube_file {
+    char *path;
+    struct yaml *documents;
+};
+
+// The two steps of loading that need no file system.
+bool kube_file_parse(struct kube_file *file, const struct buffer *text, struct error *error);
+bool kube_config_merge(struct kube_config *config, const struct kube_file *files, size_t count,
+                       const char *context, struct error *error);
+
+// Reads the CA, certificate, key and token files again. A file that fails keeps its last contents.
+bool kube_config_refresh(struct kube_config *config, struct error *error);
+void kube_config_free(struct kube_config *config);

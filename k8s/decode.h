@@ -1,0 +1,16 @@
+// JSON to the structs of objects.h. A field of the wrong type spoils the whole object: a toleration
+// that can't be read must not look like no toleration. Each returns NULL then; the caller frees.
+#pragma once
+
+#include "k8s/objects.h"
+#include "k8s/skim.h"
+
+// The fields that the decoders read. Only `plan` needs a pod's placement.
+extern const struct shape node_shape[], pod_shape[], placed_pod_shape[], budget_shape[];
+
+struct node *decode_node(const json_t *object);
+struct pod *decode_pod(const json_t *object);
+struct pod *decode_placed_pod(const json_t *object);
+struct budget *decode_budget(const json_t *object);
+
+uint64_t decode_version(const json_t *object); // metadata.resourceVersion; 0 if unreadable

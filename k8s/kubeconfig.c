@@ -1,0 +1,186 @@
+// The kubeconfig format.
+#include "k8s/config.h"
+
+#include <openssl/evp.h>
+
+// A named cluster, user or context, with the file that its relative paths start from.
+struct entry {
+    const struct yaml *body;
+    const char *path;
+};
+
+bool kube_file_parse(struct kube_file *file, const struct buffer *text, struct error *error)
+{
+    file->documents = yaml_parse(text, (struct yaml_limits){32, 10000, 1000000}, error);
+    if (!file->documents) {
+        struct error inner = *error;
+        return fail(error, "kubeconfig %s:%s", file->path, inner.text);
+    }
+    if (file->documents->count && file->documents->items[0]->kind != YAML_MAP)
+        return fail(error, "%s is not a kubeconfig; name one with --kubeconfig", file->path);
+    return true;
+}
+
+static const struct yaml *root_of(const struct kube_file *file)
+{
+    return file->documents->count ? file->documents->items[0] : NULL;
+}
+
+// The first file that defines a name wins.
+static bool find(struct entry *entry, const struct kube_file *files, size_t count, const char *kind,
+                 const char *name, struct error *error)
+{
+    AUTO_FREE char *plural = xasprintf("%ss", kind);
+    for (size_t i = 0; i < count; i++) {
+        const struct yaml *list = yaml_get(root_of(&files[i]), plural);
+        for (size_t j = 0; list && j < list->count; j++) {
+            if (streq(yaml_get_text(list->items[j], "name"), name)) {
+                *entry = (struct entry){yaml_get(list->items[j], kind), files[i].path};
+                return true;
+            }
+        }
+    }
+    return fail(error, "there is no %s \"%s\"; see `kubectl config get-%s`", kind, name, plural);
+}
+
+static char *copy(struct entry entry, const char *key)
+{
+    return xstrdup(yaml_get_text(entry.body, key));
+}
+
+static bool flag(const struct yaml *map, const char *key)
+{
+    bool value;
+    return yaml_to_bool(yaml_get(map, key), &value) && value;
+}
+
+static char *resolve(struct entry entry, const char *path)
+{
+    const char *slash = strrchr(entry.path, '/');
+    if (!path || *path == '/' || !slash)
+        return xstrdup(path);
+    return xasprintf("%.*s/%s", (int)(slash - entry.path), entry.path, path);
+}
+
+static bool read_secret(struct secret *secret, struct entry entry, const char *key,
+                        struct error *error)
+{
+    AUTO_FREE char *data_key = xasprintf("%s-data", key);
+    const char *encoded = yaml_get_text(entry.body, data_key);
+    if (!encoded) {
+        secret->path = resolve(entry, yaml_get_text(entry.body, key));
+        return true;
+    }
+    int length = (int)strlen(encoded), head = 0, tail = 0;
+    AUTO_FREE unsigned char *bytes = xcalloc((size_t)length + 4, 1);
+    EVP_ENCODE_CTX *base64 = EVP_ENCODE_CTX_new();
+    EVP_DecodeInit(base64);
+    bool ok = EVP_DecodeUpdate(base64, bytes, &head, (const unsigned char *)encoded, length) >= 0 &&
+              EVP_DecodeFinal(base64, bytes + head, &tail) >= 0 && head + tail > 0;
+    EVP_ENCODE_CTX_free(base64);
+    buffer_add(&secret->bytes, bytes, ok ? (size_t)head + (size_t)tail : 0);
+    return ok || fail(error, "%s is not base64; encode the PEM file with `base64 -w0`", data_key);
+}
+
+static bool read_cluster(struct kube_config *config, struct entry cluster, struct error *error)
+{
+    const char *server = yaml_get_text(cluster.body, "server");
+    if (!server)
+        return fail(error, "the cluster has no server; set it with `kubectl config set-cluster`");
+    config->server = xasprintf("%s%s", strstr(server, "://") ? "" : "https://", server);
+    config->tls_server_name = copy(cluster, "tls-server-name");
+    config->proxy = copy(cluster, "proxy-url");
+    config->insecure = flag(cluster.body, "insecure-skip-tls-verify");
+    return read_secret(&config->ca, cluster, "certificate-authority", error);
+}
+
+static json_t *cluster_info(const struct kube_config *config, struct entry cluster)
+{
+    json_t *info = json_pack("{ss ss* ss* sb}", "server", config->server, "tls-server-name",
+                             config->tls_server_name, "proxy-url", config->proxy,
+                             "insecure-skip-tls-verify", config->insecure);
+    const struct yaml *extensions = yaml_get(cluster.body, "extensions");
+    for (size_t i = 0; extensions && i < extensions->count; i++) {
+        const struct yaml *each = extensions->items[i];
+        if (streq(yaml_get_text(each, "name"), "client.authentication.k8s.io/exec"))
+            json_object_set_new(info, "config", yaml_to_json(yaml_get(each, "extension")));
+    }
+    return info;
+}
+
+static bool read_exec(struct kube_config *config, struct entry user, struct entry cluster,
+                      struct error *error)
+{
+    struct entry spec = {yaml_get(user.body, "exec"), user.path};
+    struct exec_config *exec = &config->exec;
+    const char *command = yaml_get_text(spec.body, "command");
+    exec->api_version = copy(spec, "apiVersion");
+    if (!command || !exec->api_version)
+        return fail(error, "the user's exec section needs both command and apiVersion; add them");
+    *APPEND(exec->argv, exec->argc) = strchr(command, '/') ? resolve(spec, command) : xstrdup(command);
+    const struct yaml *args = yaml_get(spec.body, "args"), *env = yaml_get(spec.body, "env");
+    for (size_t i = 0; args && i < args->count; i++)
+        *APPEND(exec->argv, exec->argc) = xstrdup(args->items[i]->text ? args->items[i]->text : "");
+    *APPEND(exec->argv, exec->argc) = NULL;
+    for (size_t i = 0; env && i < env->count; i++) {
+        const char *name = yaml_get_text(env->items[i], "name");
+        const char *value = yaml_get_text(env->items[i], "value");
+        if (name)
+            *APPEND(exec->env, exec->env_count) = xasprintf("%s=%s", name, value ? value : "");
+    }
+    exec->install_hint = copy(spec, "installHint");
+    exec->may_prompt = !streq(yaml_get_text(spec.body, "interactiveMode"), "Never");
+    if (flag(spec.body, "provideClusterInfo"))
+        exec->cluster = cluster_info(config, cluster);
+    return true;
+}
+
+static bool add_header(struct kube_config *config, const char *name, const char *value,
+                       struct error *error)
+{
+    if (value && strpbrk(value, "\r\n"))
+        return fail(error, "the value for %s has a line break; remove it", name);
+    if (value)
+        *APPEND(config->headers, config->header_count) = xasprintf("%s: %s", name, value);
+    return true;
+}
+
+static bool read_user(struct kube_config *config, struct entry user, struct entry cluster,
+                      struct error *error)
+{
+    if (yaml_get(user.body, "auth-provider"))
+        return fail(error, "auth-provider is not supported; switch the user to an exec plugin");
+    const char *token = yaml_get_text(user.body, "token");
+    config->token.path = resolve(user, yaml_get_text(user.body, "tokenFile"));
+    buffer_puts(&config->token.bytes, token ? token : "");
+    config->username = copy(user, "username");
+    config->password = copy(user, "password");
+    bool ok = read_secret(&config->cert, user, "client-certificate", error) &&
+              read_secret(&config->key, user, "client-key", error) &&
+              add_header(config, "Impersonate-User", yaml_get_text(user.body, "as"), error) &&
+              add_header(config, "Impersonate-Uid", yaml_get_text(user.body, "as-uid"), error);
+    const struct yaml *groups = yaml_get(user.body, "as-groups");
+    for (size_t i = 0; ok && groups && i < groups->count; i++)
+        ok = add_header(config, "Impersonate-Group", groups->items[i]->text, error);
+    bool has_token = token || config->token.path;
+    return ok && (has_token || !yaml_get(user.body, "exec") || read_exec(config, user, cluster, error));
+}
+
+bool kube_config_merge(struct kube_config *config, const struct kube_file *files, size_t count,
+                       const char *name, struct error *error)
+{
+    for (size_t i = 0; !name && i < count; i++)
+        name = yaml_get_text(root_of(&files[i]), "current-context");
+    if (!name)
+        return fail(error, "no current-context is set; pass --context, or run `kubectl config "
+                           "use-context`");
+    struct entry context = {0}, cluster = {.path = ""}, user = {.path = ""};
+    if (!find(&context, files, count, "context", name, error))
+        return false;
+    const char *cluster_name = yaml_get_text(context.body, "cluster");
+    const char *user_name = yaml_get_text(context.body, "user");
+    config->namespace = copy(context, "namespace");
+    return find(&cluster, files, count, "cluster", cluster_name ? cluster_name : "", error) &&
+           (!user_name || find(&user, files, count, "user", user_name, error)) &&
+           read_cluster(config, cluster, error) && read_user(config, user, cluster, error);
+}

@@ -1,0 +1,33 @@
+// Leader election on a Lease, by client-go's rules: a candidate never compares renewTime with its own
+// clock, but takes over once the record has not changed for a whole duration.
+#pragma once
+
+#include "k8s/client.h"
+
+struct lease_timing {
+    span_t duration, renew_deadline, retry_period;
+};
+
+struct lease {
+    struct client *client;
+    struct lease_timing timing;
+    const char *name;
+    void (*on_failure)(void *context, const struct reply *reply, unsigned failures);
+    void *context;
+
+    char *path, *identity;
+    json_t *record;       // as last read or written
+    mono_t observed_at;   // when its spec last changed
+    mono_t held_until;    // the start of the last good renewal, plus the renew deadline
+    mono_t next_at;
+    struct request *request;
+    unsigned failures;
+    bool record_is_ours, releasing, released;
+};
+
+// Set the first five fields, then init.
+void lease_init(struct lease *lease, const char *namespace);
+mono_t lease_step(struct lease *lease, mono_t now);
+const char *lease_holder(const struct lease *lease);
+void lease_release(struct lease *lease); // step on until `released`
+void lease_free(struct lease *lease);

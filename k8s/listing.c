@@ -1,0 +1,73 @@
+#include "k8s/listing.h"
+
+#include "k8s/decode.h"
+
+#include <inttypes.h>
+
+static bool on_piece(void *context, struct slice piece)
+{
+    struct listing *listing = context;
+    AUTO_JSON item = skim(piece, listing->shape);
+    if (!item || !listing->on_item(listing->context, item))
+        listing->undecodable++;
+    return true;
+}
+
+static bool on_chunk(void *context, struct slice chunk)
+{
+    struct listing *listing = context;
+    return frame_list(&listing->framer, chunk, on_piece, listing);
+}
+
+static void request_page(struct listing *listing, const char *token);
+
+static void on_page(void *context, const struct reply *reply)
+{
+    struct listing *listing = context;
+    AUTO_JSON page = reply_ok(reply) ? frame_list_finish(&listing->framer) : NULL;
+    const char *token = json_text_at(page, "metadata.continue");
+    listing->request = NULL;
+    frame_list_free(&listing->framer);
+    if (*token) {
+        request_page(listing, token);
+        return;
+    }
+    uint64_t version = decode_version(page);
+    struct list_result result = {reply, version > 0, version, listing->undecodable};
+    listing_stop(listing);
+    listing->on_end(listing->context, &result);
+}
+
+static void request_page(struct listing *listing, const char *token)
+{
+    AUTO_FREE char *escaped = url_escape(token);
+    AUTO_FREE char *path = xasprintf("%s%s%s", listing->path, *token ? "&continue=" : "", escaped);
+    listing->request = client_send(listing->client, &(struct call){.path = path,
+                                                                   .timeout = MINUTE,
+                                                                   .on_chunk = on_chunk,
+                                                                   .on_reply = on_page,
+                                                                   .context = listing});
+}
+
+void listing_start(struct listing *listing, const char *path)
+{
+    listing_stop(listing);
+    listing->path = xstrdup(path);
+    request_page(listing, "");
+}
+
+void listing_stop(struct listing *listing)
+{
+    client_cancel(&listing->request);
+    frame_list_free(&listing->framer);
+    replace_string(&listing->path, NULL);
+    listing->undecodable = 0;
+}
+
+char *listing_pods_path(const char *namespace, const char *node, uint64_t version)
+{
+    AUTO_FREE char *scope = url_escape(namespace ? namespace : ""), *name = url_escape(node);
+    return xasprintf("/api/v1%s%s/pods?fieldSelector=spec.nodeName%%3D%s&resourceVersion=%" PRIu64 "%s",
+                     namespace ? "/namespaces/" : "", scope, name, version,
+                     version ? "&resourceVersionMatch=NotOlderThan" : "");
+}

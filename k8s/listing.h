@@ -1,0 +1,31 @@
+// One list, page by page, handed over an item at a time.
+#pragma once
+
+#include "k8s/client.h"
+
+struct list_result {
+    const struct reply *reply; // the last page's
+    bool ok;
+    uint64_t version;
+    size_t undecodable; // items that were left out
+};
+
+struct listing {
+    struct client *client;
+    const struct shape *shape;
+    bool (*on_item)(void *context, const json_t *item); // false if it can't be decoded
+    void (*on_end)(void *context, const struct list_result *result);
+    void *context;
+
+    char *path;
+    struct request *request; // NULL when idle
+    struct list_framer framer;
+    size_t undecodable;
+};
+
+// Set the first five fields, then start. `path` has a query already.
+void listing_start(struct listing *listing, const char *path);
+void listing_stop(struct listing *listing); // without a callback; frees what it holds
+
+// The path of one node's pods from the API server's cache, no older than `version` (0 is any).
+char *listing_pods_path(const char *namespace, const char *node, uint64_t version);

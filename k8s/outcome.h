@@ -1,0 +1,25 @@
+// Each answer to an Eviction or a DELETE, by name.
+#pragma once
+
+enum outcome {
+    OUTCOME_REMOVED,
+    OUTCOME_GONE, // not found, or another pod has its name
+
+    // Refusals: someone said no, and forceAfter runs.
+    OUTCOME_BUDGET,
+    OUTCOME_MULTIPLE_BUDGETS,
+    OUTCOME_ADMISSION,
+    OUTCOME_WEBHOOK,
+    OUTCOME_NAMESPACE_TERMINATING,
+
+    // Failures: nobody decided anything.
+    OUTCOME_THROTTLED,
+    OUTCOME_FORBIDDEN,
+    OUTCOME_SERVER,
+    OUTCOME_NETWORK,
+    OUTCOME_COUNT,
+};
+
+#define OUTCOME_IS_REFUSAL(outcome) ((outcome) >= OUTCOME_BUDGET && (outcome) < OUTCOME_THROTTLED)
+
+extern const char *const outcome_names[OUTCOME_COUNT];

@@ -1,0 +1,256 @@
+#include "k8s/pod_feed.h"
+
+#include "base/log.h"
+#include "k8s/decode.h"
+
+#include <uthash.h>
+
+// Few, so that a Lease renewal never sits behind many megabytes on the connection.
+enum { LISTS_AT_ONCE = 4 };
+
+struct change {
+    struct pod *pod;
+    bool gone;
+};
+
+struct followed {
+    struct pod_feed *feed;
+    char *name;
+    struct heap_item in_wanted;
+    mono_t wanted_at, listed_at;
+    uint64_t listed_version; // 0 before the first list
+    unsigned failures;
+    bool listing_now;
+    struct listing listing;
+    struct pod **pods; // of the running list
+    struct change *held;
+    size_t pod_count, held_count;
+    UT_hash_handle hh;
+};
+
+static bool wanted_sooner(const struct heap_item *a, const struct heap_item *b)
+{
+    return CONTAINER(a, struct followed, in_wanted)->wanted_at <
+           CONTAINER(b, struct followed, in_wanted)->wanted_at;
+}
+
+static struct followed *find(const struct pod_feed *feed, const char *name)
+{
+    struct followed *node;
+    HASH_FIND_STR(feed->nodes, name, node);
+    return node;
+}
+
+static void want(struct followed *node, mono_t when)
+{
+    heap_remove(&node->in_wanted);
+    node->wanted_at = when;
+    heap_push(&node->feed->wanted, &node->in_wanted);
+}
+
+static void end_list(struct followed *node)
+{
+    node->feed->lists_running -= node->listing_now;
+    node->listing_now = false;
+    listing_stop(&node->listing);
+    while (node->pod_count)
+        pod_free(node->pods[--node->pod_count]);
+    while (node->held_count)
+        pod_free(node->held[--node->held_count].pod);
+    free(node->pods);
+    free(node->held);
+    node->pods = NULL;
+    node->held = NULL;
+}
+
+static struct pod *decode_on(const struct followed *node, const json_t *object)
+{
+    struct pod *pod = decode_pod(object);
+    if (pod && pod->version && *pod->uid && *pod->namespace && streq(pod->node, node->name))
+        return pod;
+    pod_free(pod);
+    return NULL;
+}
+
+static void deliver(struct followed *node, struct change change)
+{
+    if (change.pod->version > node->listed_version)
+        node->feed->hooks.on_pod(node->feed->hooks.context, change.pod, change.gone);
+    else
+        pod_free(change.pod);
+}
+
+static bool on_event(void *context, const struct event *event)
+{
+    struct pod_feed *feed = context;
+    struct followed *node = find(feed, event->node);
+    feed->newest = MAX(feed->newest, event->version);
+    if (!node || (!node->listing_now && !node->listed_version))
+        return true;
+    AUTO_JSON object = event_object(event, pod_shape);
+    struct change change = {decode_on(node, object), event->type == EVENT_DELETED};
+    if (!change.pod)
+        return false;
+    if (node->listing_now)
+        *APPEND(node->held, node->held_count) = change;
+    else
+        deliver(node, change);
+    return true;
+}
+
+static bool on_item(void *context, const json_t *item)
+{
+    struct followed *node = context;
+    struct pod *pod = decode_on(node, item);
+    if (pod)
+        *APPEND(node->pods, node->pod_count) = pod;
+    return pod;
+}
+
+static void on_list_failure(struct followed *node, const struct reply *reply, mono_t now)
+{
+    struct pod_feed *feed = node->feed;
+    LOG(++feed->failures == 2 ? LEVEL_WARN : LEVEL_DEBUG, "pod list failed", "node", node->name,
+        "error", reply_describe(reply).text);
+    want(node, now + reply_backoff(reply, ++node->failures));
+    if (!reply->status || reply->status == 429 || reply->status == 503)
+        feed->pause_until = now + reply_backoff(reply, feed->failures);
+    // This server's cache is behind the version asked for, perhaps for good: start from its own.
+    if (reply->status == 504 || reply->status == 410) {
+        pod_feed_restart(feed);
+        feed->newest = 0;
+    }
+}
+
+static void on_list_end(void *context, const struct list_result *result)
+{
+    struct followed *node = context;
+    struct pod_feed *feed = node->feed;
+    mono_t now = mono_now();
+    if (!result->ok) {
+        end_list(node);
+        on_list_failure(node, result->reply, now);
+        return;
+    }
+    if (!feed->watch.version)
+        watch_start(&feed->watch, result->version);
+    feed->failures = 0;
+    feed->newest = MAX(feed->newest, result->version);
+    feed->never_listed -= !node->listed_version;
+    node->listed_version = result->version;
+    node->listed_at = now;
+    feed->hooks.on_list(feed->hooks.context, node->name, node->pods, node->pod_count);
+    for (size_t i = 0; i < node->held_count; i++)
+        deliver(node, node->held[i]);
+    node->pod_count = node->held_count = 0;
+    end_list(node);
+    node->failures = result->undecodable ? node->failures + 1 : 0;
+    if (result->undecodable) {
+        LOG(LEVEL_WARN, "undecodable pod", "node", node->name, "detail",
+            "it is left alone until the next list");
+        want(node, now + span_doubled(SECOND, node->failures, 5 * MINUTE));
+    }
+}
+
+static void on_lost(void *context)
+{
+    struct pod_feed *feed = context;
+    pod_feed_restart(feed);
+    feed->pause_until = MAX(feed->pause_until, feed->watch.retry_at);
+}
+
+void pod_feed_init(struct pod_feed *feed, struct client *client, struct pod_feed_hooks hooks)
+{
+    *feed = (struct pod_feed){.client = client,
+                              .hooks = hooks,
+                              .watch = {client, "pods", on_event, on_lost, feed},
+                              .wanted.before = wanted_sooner};
+}
+
+void pod_feed_follow(struct pod_feed *feed, const char *name)
+{
+    struct followed *node = find(feed, name);
+    mono_t now = mono_now();
+    if (!node) {
+        if (!feed->nodes)
+            feed->watch.vouched_at = now;
+        node = xcalloc(1, sizeof *node);
+        *node = (struct followed){.feed = feed,
+                                  .name = xstrdup(name),
+                                  .listed_at = LONG_AGO,
+                                  .listing = {feed->client, pod_shape, on_item, on_list_end, node}};
+        HASH_ADD_STR(feed->nodes, name, node);
+        feed->never_listed++;
+    }
+    if (!node->listing_now && (!node->in_wanted.heap || node->wanted_at > now + 5 * SECOND))
+        want(node, now);
+}
+
+void pod_feed_unfollow(struct pod_feed *feed, const char *name)
+{
+    struct followed *node = find(feed, name);
+    if (!node)
+        return;
+    end_list(node);
+    heap_remove(&node->in_wanted);
+    feed->never_listed -= !node->listed_version;
+    HASH_DEL(feed->nodes, node);
+    free(node->name);
+    free(node);
+    if (!feed->nodes)
+        watch_stop(&feed->watch);
+}
+
+void pod_feed_restart(struct pod_feed *feed)
+{
+    watch_stop(&feed->watch);
+    mono_t now = mono_now();
+    for (struct followed *node = feed->nodes; node; node = node->hh.next) {
+        end_list(node);
+        if (!node->in_wanted.heap)
+            want(node, now);
+    }
+}
+
+void pod_feed_free(struct pod_feed *feed)
+{
+    while (feed->nodes)
+        pod_feed_unfollow(feed, feed->nodes->name);
+    heap_free(&feed->wanted);
+}
+
+bool pod_feed_is_current(const struct pod_feed *feed, const char *name, mono_t since)
+{
+    const struct followed *node = find(feed, name);
+    if (!node)
+        return false;
+    if (node->listed_at >= since - 100 * MILLISECOND)
+        return true;
+    // A watch that was opened again may still be catching up, so only an unbroken one counts.
+    return !node->in_wanted.heap && !node->listing_now && watch_is_open(&feed->watch) &&
+           watch_vouched_at(&feed->watch) >= since && node->listed_at >= feed->watch.opened_at - SECOND;
+}
+
+mono_t pod_feed_step(struct pod_feed *feed, mono_t now)
+{
+    return watch_step(&feed->watch, now);
+}
+
+mono_t pod_feed_next_list_at(const struct pod_feed *feed)
+{
+    // The first list runs alone: the watch starts from its version, and no later list is older.
+    const struct heap_item *top = heap_top(&feed->wanted);
+    if (!top || feed->lists_running >= (feed->watch.version ? LISTS_AT_ONCE : 1U))
+        return NEVER;
+    return MAX(CONTAINER(top, struct followed, in_wanted)->wanted_at, feed->pause_until);
+}
+
+void pod_feed_start_list(struct pod_feed *feed)
+{
+    struct followed *node = CONTAINER(heap_top(&feed->wanted), struct followed, in_wanted);
+    heap_remove(&node->in_wanted);
+    node->listing_now = true;
+    feed->lists_running++;
+    AUTO_FREE char *path = listing_pods_path(NULL, node->name, feed->newest);
+    listing_start(&node->listing, path);
+}

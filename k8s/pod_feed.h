@@ -1,0 +1,46 @@
+// The pods of chosen nodes, so that cost follows the taints rather than the cluster. Each node's
+// pods come from a cached list. One shared watch, open only while a node is followed, keeps them
+// current, and events of other nodes are dropped undecoded.
+//
+// The seam: a list is asked to be no older than the watch, events that arrive meanwhile are held
+// back, and those that the list already reflects are dropped.
+#pragma once
+
+#include "base/heap.h"
+#include "k8s/listing.h"
+#include "k8s/objects.h"
+#include "k8s/watch.h"
+
+struct pod_feed_hooks {
+    // Both take the pods, and must not call the feed.
+    void (*on_list)(void *context, const char *node, struct pod **pods, size_t count);
+    void (*on_pod)(void *context, struct pod *pod, bool gone);
+    void *context;
+};
+
+struct pod_feed {
+    struct client *client;
+    struct pod_feed_hooks hooks;
+    struct watch watch;
+    struct followed *nodes;
+    struct heap wanted; // nodes that need a list, by when
+    unsigned lists_running, failures;
+    size_t never_listed;
+    mono_t pause_until;
+    uint64_t newest; // the newest version seen, below which no list may go
+};
+
+void pod_feed_init(struct pod_feed *feed, struct client *client, struct pod_feed_hooks hooks);
+void pod_feed_follow(struct pod_feed *feed, const char *node); // or list it again
+void pod_feed_unfollow(struct pod_feed *feed, const char *node);
+void pod_feed_restart(struct pod_feed *feed); // lists every node again
+void pod_feed_free(struct pod_feed *feed);
+
+// Whether what was reported of the node's pods is known to be no older than `since`.
+bool pod_feed_is_current(const struct pod_feed *feed, const char *node, mono_t since);
+
+mono_t pod_feed_step(struct pod_feed *feed, mono_t now); // keeps the watch open
+
+// Lists share the rate limit with removals, so the caller starts them, one at a time.
+mono_t pod_feed_next_list_at(const struct pod_feed *feed);
+void pod_feed_start_list(struct pod_feed *feed);

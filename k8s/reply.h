@@ -1,0 +1,28 @@
+// What came of a request.
+#pragma once
+
+#include "base/times.h"
+#include "k8s/skim.h"
+
+struct reply {
+    long status;         // 0 unless a whole reply arrived
+    struct buffer body;  // empty where a 2xx body was streamed
+    span_t retry_after;  // 0 without the header
+    mono_t began;        // no later than the server got the request
+    const char *failure; // why the status is 0
+    bool misconfigured;  // TLS or the credential plugin failed, which waiting seldom cures
+};
+
+static inline bool reply_ok(const struct reply *reply)
+{
+    return reply->status >= 200 && reply->status < 300;
+}
+
+// Whether the cause lies with evictd's credentials or rights rather than with the server.
+bool reply_denied(const struct reply *reply);
+
+// The cause and, where it is known, the fix.
+struct error reply_describe(const struct reply *reply);
+
+// How long to wait after `failures` failures in a row: jittered, at most 5 s unless the server asks.
+span_t reply_backoff(const struct reply *reply, unsigned failures);

@@ -1,0 +1,26 @@
+// Reads chosen fields of a JSON text and steps over the rest. Most of a pod or node is of no use to
+// evictd; stepping over it is far cheaper than a tree, and nothing odd in it can stop the decoding.
+#pragma once
+
+#include "base/json.h"
+
+struct slice {
+    const char *at;
+    size_t length;
+};
+
+// The members to keep; the list ends with a NULL key. A member without `inside` is kept whole.
+// A shape applies to each element of an array. Shapes never recurse, which bounds the stack.
+struct shape {
+    const char *key;
+    const struct shape *inside;
+};
+
+#define SHAPE(...) ((const struct shape[]){__VA_ARGS__, {NULL}})
+
+// What jansson would give, less the members outside `shape`. NULL if the text is cut short, if its
+// brackets don't balance, or if a kept value is not JSON.
+json_t *skim(struct slice text, const struct shape *shape);
+
+// Just past the string whose first character is at `from`, or NULL if it doesn't end before `end`.
+const char *skim_string_end(const char *from, const char *end);

@@ -1,0 +1,78 @@
+#include "k8s/transport.h"
+
+#include <utlist.h>
+
+struct socket_watcher {
+    ev_io io;
+    struct transport *transport;
+    struct socket_watcher *prev, *next;
+};
+
+static void act(struct transport *transport, curl_socket_t fd, int what)
+{
+    int running;
+    curl_multi_socket_action(transport->multi, fd, what, &running);
+    transport->after_io(transport->context);
+}
+
+static void on_io(struct ev_loop *loop, ev_io *io, int events)
+{
+    (void)loop;
+    act(CONTAINER(io, struct socket_watcher, io)->transport, io->fd,
+        (events & EV_READ ? CURL_CSELECT_IN : 0) | (events & EV_WRITE ? CURL_CSELECT_OUT : 0));
+}
+
+static void on_timer(void *context)
+{
+    act(context, CURL_SOCKET_TIMEOUT, 0);
+}
+
+static void forget(struct transport *transport, struct socket_watcher *watcher)
+{
+    ev_io_stop(EV_DEFAULT, &watcher->io);
+    DL_DELETE(transport->sockets, watcher);
+    free(watcher);
+}
+
+static int watch_socket(CURL *easy, curl_socket_t fd, int what, void *context, void *assigned)
+{
+    (void)easy;
+    struct transport *transport = context;
+    if (assigned)
+        forget(transport, assigned);
+    if (what == CURL_POLL_REMOVE)
+        return 0;
+    struct socket_watcher *watcher = xcalloc(1, sizeof *watcher);
+    watcher->transport = transport;
+    DL_APPEND(transport->sockets, watcher);
+    ev_io_init(&watcher->io, on_io, fd,
+               (what & CURL_POLL_IN ? EV_READ : 0) | (what & CURL_POLL_OUT ? EV_WRITE : 0));
+    ev_io_start(EV_DEFAULT, &watcher->io);
+    curl_multi_assign(transport->multi, fd, watcher);
+    return 0;
+}
+
+static int set_timer(CURLM *multi, long ms, void *context)
+{
+    (void)multi;
+    timer_after(&((struct transport *)context)->timer, ms < 0 ? NEVER : ms * MILLISECOND);
+    return 0;
+}
+
+void transport_open(struct transport *transport, void (*after_io)(void *), void *context)
+{
+    *transport = (struct transport){.multi = curl_multi_init(), .after_io = after_io, .context = context};
+    timer_init(&transport->timer, on_timer, transport);
+    curl_multi_setopt(transport->multi, CURLMOPT_SOCKETFUNCTION, watch_socket);
+    curl_multi_setopt(transport->multi, CURLMOPT_SOCKETDATA, transport);
+    curl_multi_setopt(transport->multi, CURLMOPT_TIMERFUNCTION, set_timer);
+    curl_multi_setopt(transport->multi, CURLMOPT_TIMERDATA, transport);
+}
+
+void transport_close(struct transport *transport)
+{
+    curl_multi_cleanup(transport->multi);
+    while (transport->sockets)
+        forget(transport, transport->sockets);
+    timer_stop(&transport->timer);
+}

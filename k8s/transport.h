@@ -1,0 +1,17 @@
+// libcurl's multi-socket interface on the libev loop.
+#pragma once
+
+#include "base/clock.h"
+
+#include <curl/curl.h>
+
+struct transport {
+    CURLM *multi;
+    struct timer timer;
+    struct socket_watcher *sockets;
+    void (*after_io)(void *context); // called outside libcurl, to collect finished transfers
+    void *context;
+};
+
+void transport_open(struct transport *transport, void (*after_io)(void *), void *context);
+void transport_close(struct transport *transport); // closes every connection; remove handles first

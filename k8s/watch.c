@@ -1,0 +1,144 @@
+#include "k8s/watch.h"
+
+#include "base/log.h"
+#include "k8s/decode.h"
+
+#include <inttypes.h>
+
+// Probes vouch for a watch on their own connection every 5 s. One on another connection (after a
+// GOAWAY, or on HTTP/1.1) has only its own traffic, so it is opened again when that stops.
+#define SILENCE_LIMIT (12 * SECOND)
+
+bool event_peek(struct slice line, struct event *event)
+{
+    AUTO_JSON peek = skim(line, SHAPE({"type"}, {"object", SHAPE({"metadata", SHAPE({"resourceVersion"})},
+                                                                 {"spec", SHAPE({"nodeName"})}, {"code"})}));
+    const json_t *object = json_at(peek, "object"), *node = json_at(object, "spec.nodeName");
+    const char *type = json_text_at(peek, "type");
+    *event = (struct event){.version = decode_version(object),
+                            .code = (long)json_integer_value(json_at(object, "code")),
+                            .line = line};
+    if (streq(type, "ADDED") || streq(type, "MODIFIED"))
+        event->type = EVENT_CHANGED;
+    else if (streq(type, "DELETED"))
+        event->type = EVENT_DELETED;
+    else if (streq(type, "BOOKMARK"))
+        event->type = EVENT_BOOKMARK;
+    else if (streq(type, "ERROR"))
+        event->type = EVENT_ERROR;
+    else
+        return false;
+    const json_t *spec = json_at(object, "spec");
+    if ((spec && !json_is_object(spec)) || (node && !json_is_string(node)) ||
+        json_string_length(node) >= sizeof event->node)
+        return false;
+    if (node)
+        memcpy(event->node, json_string_value(node), json_string_length(node));
+    return event->version || event->type == EVENT_ERROR;
+}
+
+json_t *event_object(const struct event *event, const struct shape *shape)
+{
+    AUTO_JSON whole = skim(event->line, SHAPE({"object", shape}));
+    return json_incref(json_at(whole, "object"));
+}
+
+static bool on_line(void *context, struct slice line)
+{
+    struct watch *watch = context;
+    struct event event;
+    bool readable = event_peek(line, &event);
+    if (readable && event.type == EVENT_ERROR) {
+        watch->lost = event.code != 429;
+        return false;
+    }
+    if (!readable || (event.type != EVENT_BOOKMARK && !watch->on_event(watch->context, &event))) {
+        LOG(LEVEL_WARN, "undecodable event", "resource", watch->resource, "detail", "listing again");
+        watch->lost = true;
+        return false;
+    }
+    watch->version = event.version;
+    return true;
+}
+
+static bool on_chunk(void *context, struct slice chunk)
+{
+    struct watch *watch = context;
+    watch->vouched_at = mono_now();
+    bool more = !watch->lost && frame_lines(&watch->partial, chunk, on_line, watch);
+    watch->lost |= watch->partial.length > OBJECT_LIMIT;
+    return more;
+}
+
+static void close_stream(struct watch *watch)
+{
+    watch->vouched_at = watch_vouched_at(watch);
+    client_cancel(&watch->request);
+    buffer_free(&watch->partial);
+}
+
+// `reply` is NULL if the watch fell silent.
+static void on_end(void *context, const struct reply *reply)
+{
+    struct watch *watch = context;
+    mono_t now = mono_now();
+    bool opened = watch_is_open(watch);
+    watch->failures = opened && now - watch->opened_at > 2 * SECOND ? 0 : watch->failures + 1;
+    watch->retry_at = now + (watch->failures ? reply_backoff(reply, watch->failures) : 0);
+    watch->restarts++;
+    close_stream(watch);
+    // 504 is "too large a version", as after etcd was restored.
+    watch->lost |= reply && (reply->status == 410 || reply->status == 504);
+    if (reply && !opened && !watch->lost)
+        LOG(watch->failures == 2 ? LEVEL_WARN : LEVEL_DEBUG, "watch failed", "resource",
+            watch->resource, "error", reply_describe(reply).text);
+    if (watch->lost) {
+        watch_stop(watch);
+        watch->on_lost(watch->context);
+    }
+}
+
+void watch_start(struct watch *watch, uint64_t version)
+{
+    watch_stop(watch);
+    watch->version = version;
+    watch->vouched_at = mono_now();
+}
+
+void watch_stop(struct watch *watch)
+{
+    close_stream(watch);
+    watch->version = 0;
+    watch->lost = false;
+}
+
+mono_t watch_step(struct watch *watch, mono_t now)
+{
+    if (watch->request && now >= request_vouched_at(watch->request) + SILENCE_LIMIT)
+        on_end(watch, NULL);
+    if (!watch->version)
+        return NEVER;
+    if (!watch->request && now >= watch->retry_at) {
+        AUTO_FREE char *path = xasprintf("/api/v1/%s?watch=true&allowWatchBookmarks=true"
+                                         "&resourceVersion=%" PRIu64 "&timeoutSeconds=%" PRId64,
+                                         watch->resource, watch->version, jitter(10 * MINUTE) / SECOND);
+        watch->opened_at = now;
+        watch->request = client_send(watch->client, &(struct call){.path = path,
+                                                                   .timeout = 11 * MINUTE,
+                                                                   .unmetered = true,
+                                                                   .on_chunk = on_chunk,
+                                                                   .on_reply = on_end,
+                                                                   .context = watch});
+    }
+    return watch->request ? request_vouched_at(watch->request) + SILENCE_LIMIT : watch->retry_at;
+}
+
+bool watch_is_open(const struct watch *watch)
+{
+    return request_opened_at(watch->request) != NEVER;
+}
+
+mono_t watch_vouched_at(const struct watch *watch)
+{
+    return watch_is_open(watch) ? request_vouched_at(watch->request) : watch->vouched_at;
+}

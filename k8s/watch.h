@@ -1,0 +1,42 @@
+// A watch that resumes by itself, until its version is of no more use.
+#pragma once
+
+#include "k8s/client.h"
+
+enum event_type { EVENT_CHANGED, EVENT_DELETED, EVENT_BOOKMARK, EVENT_ERROR };
+
+// What can be told of an event without decoding its object.
+struct event {
+    enum event_type type;
+    uint64_t version;
+    long code;      // of an error
+    char node[256]; // spec.nodeName
+    struct slice line;
+};
+
+bool event_peek(struct slice line, struct event *event); // false if it is no event
+json_t *event_object(const struct event *event, const struct shape *shape); // NULL if unreadable
+
+struct watch {
+    struct client *client;
+    const char *resource;                                       // "nodes" or "pods"
+    bool (*on_event)(void *context, const struct event *event); // false if it can't be decoded
+    void (*on_lost)(void *context); // events may be missing: list, then start again
+    void *context;
+
+    uint64_t version; // of the last event; 0 while stopped
+    struct request *request;
+    struct buffer partial;
+    mono_t retry_at, opened_at, vouched_at;
+    unsigned failures;
+    bool lost;
+    uint64_t restarts;
+};
+
+// Set the first five fields, then start.
+void watch_start(struct watch *watch, uint64_t version);
+void watch_stop(struct watch *watch);
+mono_t watch_step(struct watch *watch, mono_t now);
+
+bool watch_is_open(const struct watch *watch);
+mono_t watch_vouched_at(const struct watch *watch); // when it was last known to work
