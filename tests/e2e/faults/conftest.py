@@ -1,0 +1,55 @@
+"""Tests that take `rig` mostly wait, so they all run side by side, each with its own evictd.
+
+Their other arguments can only be parameters. Those marked `long` start first, and the rest run
+meanwhile.
+"""
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+pytest.register_assert_rewrite("rig")
+
+from rig import Rig  # noqa: E402
+
+AT_ONCE = 10
+RUN = pytest.StashKey()
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "long: a fault test that waits for over a minute")
+
+
+@pytest.fixture
+def rig(cluster):
+    """A placeholder: run_one makes each test's Rig."""
+
+
+def run_one(item, cluster, logs):
+    made = Rig(cluster)
+    try:
+        item.obj(rig=made, **(item.callspec.params if hasattr(item, "callspec") else {}))
+    finally:
+        logs.extend(evictd.output()[-5000:] for evictd in made.started)
+        made.close()
+
+
+def run_all(items, cluster):
+    with ThreadPoolExecutor(len(items)) as long, ThreadPoolExecutor(AT_ONCE) as short:
+        for item in sorted(items, key=lambda item: not item.get_closest_marker("long")):
+            pool, logs = long if item.get_closest_marker("long") else short, []
+            item.stash[RUN] = pool.submit(run_one, item, cluster, logs), logs
+            time.sleep(0.4)  # so that one test's start does not delay another's removals
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_pyfunc_call(pyfuncitem):
+    if "rig" not in pyfuncitem.fixturenames:
+        return None
+    if RUN not in pyfuncitem.stash:
+        run_all([item for item in pyfuncitem.session.items if "rig" in item.fixturenames],
+                pyfuncitem.funcargs["cluster"])
+    outcome, logs = pyfuncitem.stash[RUN]
+    print(*logs, sep="\n")
+    outcome.result()
+    return True

@@ -1,0 +1,110 @@
+"""The API server goes away. Afterwards, not-ready and unreachable may be stale."""
+import time
+
+import pytest
+
+from cluster.api import STRATEGIC
+from cluster.objects import NOT_READY, UNREACHABLE, taint, timestamp, toleration
+from relay import answer
+from rig import RECOVERY
+from scene import SLACK, sleep_until
+
+WAIT = 90
+KEYS = {"not-ready": NOT_READY, "unreachable": UNREACHABLE, "ordinary": "a",
+        "recovers": UNREACHABLE}
+
+
+def populate(rig, seconds, age=0):
+    """A tainted node for each of KEYS, with a pod of that name. Both are `age` seconds old."""
+    nodes = {name: rig.add_node() for name in KEYS}
+    since = time.time() - age
+    for name, key in KEYS.items():
+        rig.pod(name, toleration(key, seconds), node=nodes[name])
+        rig.api.patch("Pod", rig.namespace, f"{name}/status", {"status": {"conditions": [
+            {"type": "PodScheduled", "status": "True", "lastTransitionTime": timestamp(since)}]}},
+            STRATEGIC)
+    for name, key in KEYS.items():
+        rig.taint(taint(key, added=since), node=nodes[name])
+    return nodes
+
+
+def assert_only_failure_taints_wait(rig, nodes, since):
+    ordinary = rig.assert_removed("ordinary", since, RECOVERY)
+    sleep_until(since + WAIT - 15)
+    rig.taint(node=nodes["recovers"])
+    for name in ("not-ready", "unreachable"):
+        rig.assert_removed(name, since + WAIT, ordinary.time - since + SLACK)
+    rig.assert_untouched("recovers", until=time.time() + 2)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("leader_elect", [False, True], ids=["alone", "elected"])
+def test_failure_taints_wait_after_a_long_outage(rig, leader_elect):
+    wire = rig.wire()
+    evictd = rig.start(via=wire, leader_elect=leader_elect)
+    nodes = populate(rig, 40)  # under a minute overdue, so only the outage can cause the wait
+    sleep_until(wire.cut(stay_down=True) + 63)
+    assert evictd.get("/healthz")[0] == 200
+    assert evictd.metric("evictd_watch_stale_seconds", resource="nodes") > 45
+    assert_only_failure_taints_wait(rig, nodes, wire.restore())
+    assert len(evictd.logs("API server regained")) == 1
+
+
+@pytest.mark.long
+def test_server_that_only_fails_is_lost_too(rig):
+    relay = rig.relay()
+    rig.start(via=relay)
+    nodes = populate(rig, 40)
+    failing = relay.on("", answer(503))
+    sleep_until(relay.cut() + 63)
+    back = time.time()
+    failing.lift()
+    assert_only_failure_taints_wait(rig, nodes, back)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("leader_elect", [False, True], ids=["alone", "elected"])
+def test_failure_taints_wait_if_found_long_overdue(rig, leader_elect):
+    nodes = populate(rig, 10, age=100)
+    assert_only_failure_taints_wait(rig, nodes, rig.start(leader_elect=leader_elect).began)
+
+
+def test_no_wait_if_found_under_a_minute_overdue(rig):
+    populate(rig, 10, age=40)
+    began = rig.start().began
+    for name in KEYS:
+        rig.assert_removed(name, began, RECOVERY)
+
+
+def test_no_wait_after_a_short_outage(rig):
+    wire = rig.wire()
+    rig.start(via=wire)
+    nodes = populate(rig, 8)
+    sleep_until(wire.cut(stay_down=True) + 15)
+    rig.taint(node=nodes["recovers"])
+    back = wire.restore()
+    for name in ("not-ready", "unreachable", "ordinary"):
+        rig.assert_removed(name, back, RECOVERY)
+    rig.assert_untouched("recovers", until=time.time() + 3)
+
+
+@pytest.mark.parametrize("leader_elect", [False, True], ids=["alone", "elected"])
+def test_api_server_restarts(scene, leader_elect):
+    evictd = scene.start(leader_elect=leader_elect)
+    scene.pod("due-meanwhile", toleration("a", 4))
+    scene.pod("tolerant", toleration("a", 3600))
+    start = scene.taint(taint("a"))
+    scene.wait_log("scheduled", "due-meanwhile")
+    scene.cluster.stop_api_server()
+    try:
+        sleep_until(start + 6)
+        assert evictd.get("/healthz")[0] == 200
+    finally:
+        scene.cluster.start_api_server()
+    back = time.time()
+    assert scene.removal("due-meanwhile").time < back + RECOVERY
+    arrival = time.time()
+    scene.pod("later", node=scene.add_node())
+    scene.taint(taint("a"), node=scene.nodes[1])
+    scene.assert_removed("later", arrival, RECOVERY)
+    assert not scene.attempts("tolerant")
