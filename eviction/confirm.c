@@ -1,0 +1,114 @@
+// A watch can be arbitrarily late, so the node is read before a removal. The read does not replace
+// the watch, which alone shows a taint going and coming back: it holds once the watch has caught up.
+#include "eviction/state.h"
+
+#define FRESH_FOR (3 * SECOND)
+#define CATCH_UP_WITHIN SECOND
+#define SLOW_READ (4 * SECOND)
+#define USELESS_READ (20 * SECOND)
+
+static bool watch_is_behind(const struct tracked_node *node)
+{
+    return node->confirmed && node->confirmed->version > node->node->version;
+}
+
+bool confirm_holds(const struct tracked_pod *tracked, mono_t now)
+{
+    const struct tracked_node *node = tracked->node;
+    return node->confirmed && now < node->confirmed_until && node->pods_current && !watch_is_behind(node) &&
+           node->confirmed_from >= MAX(tracked->due_since, tracked->cause.deadline) &&
+           node_find_taint(node->confirmed, &tracked->cause.taint);
+}
+
+static void discard(struct tracked_node *node)
+{
+    node_free(node->confirmed);
+    node->confirmed = NULL;
+}
+
+static void read_later(struct engine *engine, struct tracked_node *node, span_t retry_after, mono_t now)
+{
+    discard(node);
+    node->read_again_at = now + engine_backoff(engine, ++node->read_failures, retry_after);
+}
+
+bool confirm_start(struct engine *engine, struct tracked_node *node, mono_t now, struct action *action)
+{
+    if (!node->pods_current)
+        engine->hooks.follow(engine->hooks.context, node->node->name);
+    if (node->read || !node->pods_current || watch_is_behind(node) || now < node->read_again_at)
+        return false;
+    node->read = xcalloc(1, sizeof *node->read);
+    *node->read = (struct read){node, now};
+    DL_APPEND(engine->reads, node->read);
+    *action = (struct action){ACTION_READ_NODE, node->node->name, .ticket = node->read};
+    return true;
+}
+
+void confirm_review(struct engine *engine, struct tracked_node *node, mono_t now)
+{
+    mono_t overdue_at = node->confirmed_until - FRESH_FOR + CATCH_UP_WITHIN;
+    if (watch_is_behind(node) && now >= overdue_at) {
+        engine->hooks.relist_nodes(engine->hooks.context);
+        read_later(engine, node, 0, now);
+    }
+    mono_t wake = watch_is_behind(node) ? overdue_at : now < node->read_again_at ? node->read_again_at : NEVER;
+    alarm_set(&engine->node_alarms, &node->alarm, wake);
+    while (wake == NEVER && !node->read && node->waiting)
+        queue_ready(engine, node->waiting);
+}
+
+// Whether a read that is no newer than the watch's view bears it out.
+static bool agrees(const struct tracked_node *node, const struct node *read)
+{
+    bool same = streq(read->uid, node->node->uid);
+    for (size_t i = 0; same && read->version <= node->node->version && i < node->clocks.count; i++)
+        same = node_find_taint(read, &node->clocks.items[i].taint);
+    return same;
+}
+
+void engine_node_read(struct engine *engine, void *ticket, struct node *result, bool pods_current,
+                      span_t retry_after, mono_t now)
+{
+    struct read *read = ticket;
+    struct tracked_node *node = read->node;
+    mono_t began = read->began;
+    DL_DELETE(engine->reads, read);
+    free(read);
+    if (!node) {
+        node_free(result);
+        return;
+    }
+    node->read = NULL;
+    // A slow answer may be an old one. But if the server is slow every time, pods must still go.
+    bool slow = now - began > SLOW_READ;
+    bool stale = now - began > USELESS_READ || (slow && !node->read_was_slow);
+    node->read_was_slow = slow;
+    if (!result || stale || !agrees(node, result)) {
+        if (result && !stale && node->read_failures >= 2)
+            engine->hooks.relist_nodes(engine->hooks.context);
+        node_free(result);
+        read_later(engine, node, retry_after, now);
+    } else {
+        discard(node);
+        labels_free(&result->labels);
+        node->confirmed = result;
+        node->confirmed_from = began;
+        node->confirmed_until = now + FRESH_FOR;
+        node->pods_current &= pods_current;
+        if (!watch_is_behind(node))
+            node->read_failures = 0;
+    }
+    confirm_review(engine, node, now);
+}
+
+void confirm_forget(struct tracked_node *node)
+{
+    if (node->read)
+        node->read->node = NULL;
+    node->read = NULL;
+    node->read_failures = 0;
+    node->read_again_at = LONG_AGO;
+    heap_remove(&node->alarm.item);
+    discard(node);
+}
