@@ -10,7 +10,8 @@ PACKAGES := libcurl jansson yaml-0.1 libmicrohttpd libcrypto
 LIBS = $(shell pkg-config --libs $(PACKAGES)) -lev -lm
 STRICT := -std=gnu11 -Wall -Wextra -Werror -Wshadow -Wconversion -Wformat=2 -Wvla -Wundef \
 	-Wstrict-prototypes -Wmissing-prototypes -Wwrite-strings -Wno-missing-field-initializers
-COMMON = $(STRICT) -I. -D_GNU_SOURCE -DEVICTD_VERSION='"$(VERSION)"' \
+# Hidden symbols keep our names from replacing those inside a shared library.
+COMMON = $(STRICT) -fvisibility=hidden -I. -D_GNU_SOURCE -DEVICTD_VERSION='"$(VERSION)"' \
 	$(shell pkg-config --silence-errors --cflags $(PACKAGES)) $(CPPFLAGS)
 HARDEN := -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 -fstack-protector-strong -fstack-clash-protection -fPIE
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer

@@ -15,6 +15,6 @@ struct heap {
 };
 
 void heap_push(struct heap *heap, struct heap_item *item);
-void heap_remove(struct heap_item *item); // does nothing for an item that is in no heap
+void heap_remove(struct heap_item *item);            // does nothing for an item that is in no heap
 struct heap_item *heap_top(const struct heap *heap); // NULL if empty
 void heap_free(struct heap *heap);

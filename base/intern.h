@@ -1,4 +1,5 @@
-// Shared, counted strings. Pods of one owner repeat their labels and tolerations, so one copy serves.
+// Shared, counted strings. Pods of one owner repeat their labels and tolerations, so one copy
+// serves.
 #pragma once
 
 #include <stddef.h>

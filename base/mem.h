@@ -12,7 +12,8 @@
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
 #define PRINTF(format_at, args_at) __attribute__((format(printf, format_at, args_at)))
-#define CONTAINER(pointer, type, member) ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
+#define CONTAINER(pointer, type, member)                                                           \
+    ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
 
 // Frees the variable when it leaves scope.
 #define AUTO_FREE __attribute__((cleanup(free_indirect)))

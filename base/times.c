@@ -113,7 +113,8 @@ struct time_text span_format(span_t span)
 static bool has_shape(const char *text, const char *shape)
 {
     for (; *shape; text++, shape++) {
-        if (*shape == '0' ? !isdigit((unsigned char)*text) : toupper((unsigned char)*text) != *shape)
+        if (*shape == '0' ? !isdigit((unsigned char)*text)
+                          : toupper((unsigned char)*text) != *shape)
             return false;
     }
     return true;

@@ -39,6 +39,6 @@ struct time_text {
 
 // Go's syntax ("1h30m", "1.5s") or a bare number of seconds. Negative spans are refused.
 bool span_parse(const char *text, span_t *span);
-struct time_text span_format(span_t span); // "1h30m", "250ms", "never"
-bool wall_parse(const char *text, wall_t *wall); // RFC 3339
+struct time_text span_format(span_t span);                      // "1h30m", "250ms", "never"
+bool wall_parse(const char *text, wall_t *wall);                // RFC 3339
 struct time_text wall_format(wall_t wall, int fraction_digits); // 0, 3 or 6

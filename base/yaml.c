@@ -89,8 +89,8 @@ static bool merge(struct reader *reader, struct yaml *map)
         }
         for (size_t j = 0; j < (value->kind == YAML_LIST ? value->count : 1); j++)
             adopt(sources, share(value->kind == YAML_LIST ? value->items[j] : value));
-        yaml_free(key);
-        yaml_free(value);
+        yaml_release(key);
+        yaml_release(value);
     }
     map->count = kept;
     for (size_t i = 0; i < sources->count; i++) {
@@ -132,7 +132,7 @@ static void remember(struct reader *reader, const char *name, struct yaml *node)
         anchor->name = xstrdup(name);
         HASH_ADD_STR(reader->anchors, name, anchor);
     }
-    yaml_free(anchor->node);
+    yaml_release(anchor->node);
     anchor->node = share(node);
 }
 
@@ -184,10 +184,11 @@ static struct yaml *read_node(struct reader *reader, unsigned depth)
             node->text[i] = (char)(event->data.scalar.value[i] ? event->data.scalar.value[i] : '?');
     } else {
         node->kind = event->type == YAML_SEQUENCE_START_EVENT ? YAML_LIST : YAML_MAP;
-        anchor = xstrdup((const char *)(node->kind == YAML_LIST ? event->data.sequence_start.anchor
-                                                                : event->data.mapping_start.anchor));
+        anchor =
+            xstrdup((const char *)(node->kind == YAML_LIST ? event->data.sequence_start.anchor
+                                                           : event->data.mapping_start.anchor));
         if (!read_children(reader, node, depth)) {
-            yaml_free(node);
+            yaml_release(node);
             return NULL;
         }
     }
@@ -225,27 +226,27 @@ struct yaml *yaml_parse(const struct buffer *text, struct yaml_limits limits, st
     struct anchor *anchor, *next;
     HASH_ITER(hh, reader.anchors, anchor, next) {
         HASH_DEL(reader.anchors, anchor);
-        yaml_free(anchor->node);
+        yaml_release(anchor->node);
         free(anchor->name);
         free(anchor);
     }
     return ok ? share(documents) : NULL;
 }
 
-void yaml_free(struct yaml *node)
+void yaml_release(struct yaml *node)
 {
     if (!node || --node->users)
         return;
     for (size_t i = 0; i < node->count; i++)
-        yaml_free(node->items[i]);
+        yaml_release(node->items[i]);
     free(node->items);
     free(node->text);
     free(node);
 }
 
-void yaml_free_indirect(struct yaml **node)
+void yaml_release_indirect(struct yaml **node)
 {
-    yaml_free(*node);
+    yaml_release(*node);
 }
 
 bool yaml_is_null(const struct yaml *node)
@@ -295,7 +296,8 @@ json_t *yaml_to_json(const struct yaml *node)
         if (node->kind == YAML_LIST)
             json_array_append_new(out, yaml_to_json(node->items[i]));
         else if (i % 2)
-            json_object_set_new_nocheck(out, node->items[i - 1]->text, yaml_to_json(node->items[i]));
+            json_object_set_new_nocheck(out, node->items[i - 1]->text,
+                                        yaml_to_json(node->items[i]));
     }
     return out;
 }

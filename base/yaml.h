@@ -21,15 +21,15 @@ struct yaml_limits {
     size_t nodes;
 };
 
-#define AUTO_YAML __attribute__((cleanup(yaml_free_indirect))) struct yaml *
+#define AUTO_YAML __attribute__((cleanup(yaml_release_indirect))) struct yaml *
 
 // Gives a list of the documents that are not empty. An error starts with "LINE: ".
 struct yaml *yaml_parse(const struct buffer *text, struct yaml_limits limits, struct error *error);
-void yaml_free(struct yaml *node);
-void yaml_free_indirect(struct yaml **node);
+void yaml_release(struct yaml *node);
+void yaml_release_indirect(struct yaml **node);
 
 bool yaml_is_null(const struct yaml *node);
 bool yaml_to_bool(const struct yaml *node, bool *value); // YAML 1.1's spellings, quoted or not
-struct yaml *yaml_get(const struct yaml *map, const char *key); // NULL if missing or null
+struct yaml *yaml_get(const struct yaml *map, const char *key);     // NULL if missing or null
 const char *yaml_get_text(const struct yaml *map, const char *key); // NULL if missing or empty
 json_t *yaml_to_json(const struct yaml *node);

@@ -1,6 +1,7 @@
 #include "eviction/state.h"
 
-static enum pod_state state_of(const struct engine *engine, const struct tracked_pod *tracked, mono_t now)
+static enum pod_state state_of(const struct engine *engine, const struct tracked_pod *tracked,
+                               mono_t now)
 {
     if (tracked->left || tracked->accepted)
         return STATE_LEAVING;

@@ -39,10 +39,12 @@ static void start_clock(struct clocks *clocks, const struct node *node, const st
 }
 
 // A list can't show that there was no gap, unless both taints were seen together.
-static void carry_outage(struct clocks *clocks, size_t survivors, struct taint_clock *ended, bool live)
+static void carry_outage(struct clocks *clocks, size_t survivors, struct taint_clock *ended,
+                         bool live)
 {
     struct taint twin;
-    struct taint_clock *heir = taint_outage_twin(&ended->taint, &twin) ? clocks_find(clocks, &twin) : NULL;
+    struct taint_clock *heir =
+        taint_outage_twin(&ended->taint, &twin) ? clocks_find(clocks, &twin) : NULL;
     if (!heir || (!live && heir >= clocks->items + survivors))
         return;
     heir->outage_start = MIN(heir->outage_start, ended->outage_start);
@@ -113,8 +115,10 @@ void pod_clock_update(struct pod_clock *clock, const struct pod *previous, const
         *clock = (struct pod_clock){now.mono, now.mono, LONG_AGO, live};
     // As with taints, what the watch showed is proof against a skewed clock. The extra second
     // makes up for the API's whole seconds.
-    if (!clock->watched && pod->scheduled.ms && (!previous || previous->scheduled.ms != pod->scheduled.ms))
-        clock->arrival = MIN(time_add(mono_from_wall(pod->scheduled, now), SECOND), clock->first_seen);
+    if (!clock->watched && pod->scheduled.ms &&
+        (!previous || previous->scheduled.ms != pod->scheduled.ms))
+        clock->arrival =
+            MIN(time_add(mono_from_wall(pod->scheduled, now), SECOND), clock->first_seen);
     if (!previous || !streq(previous->hold_until, pod->hold_until)) {
         wall_t until;
         bool readable = pod->hold_until && wall_parse(pod->hold_until, &until);

@@ -1,5 +1,6 @@
 // A watch can be arbitrarily late, so the node is read before a removal. The read does not replace
-// the watch, which alone shows a taint going and coming back: it holds once the watch has caught up.
+// the watch, which alone shows a taint going and coming back: it holds once the watch has caught
+// up.
 #include "eviction/state.h"
 
 #define FRESH_FOR (3 * SECOND)
@@ -15,7 +16,8 @@ static bool watch_is_behind(const struct tracked_node *node)
 bool confirm_holds(const struct tracked_pod *tracked, mono_t now)
 {
     const struct tracked_node *node = tracked->node;
-    return node->confirmed && now < node->confirmed_until && node->pods_current && !watch_is_behind(node) &&
+    return node->confirmed && now < node->confirmed_until && node->pods_current &&
+           !watch_is_behind(node) &&
            node->confirmed_from >= MAX(tracked->due_since, tracked->cause.deadline) &&
            node_find_taint(node->confirmed, &tracked->cause.taint);
 }
@@ -26,13 +28,15 @@ static void discard(struct tracked_node *node)
     node->confirmed = NULL;
 }
 
-static void read_later(struct engine *engine, struct tracked_node *node, span_t retry_after, mono_t now)
+static void read_later(struct engine *engine, struct tracked_node *node, span_t retry_after,
+                       mono_t now)
 {
     discard(node);
     node->read_again_at = now + engine_backoff(engine, ++node->read_failures, retry_after);
 }
 
-bool confirm_start(struct engine *engine, struct tracked_node *node, mono_t now, struct action *action)
+bool confirm_start(struct engine *engine, struct tracked_node *node, mono_t now,
+                   struct action *action)
 {
     if (!node->pods_current)
         engine->hooks.follow(engine->hooks.context, node->node->name);
@@ -52,7 +56,9 @@ void confirm_review(struct engine *engine, struct tracked_node *node, mono_t now
         engine->hooks.relist_nodes(engine->hooks.context);
         read_later(engine, node, 0, now);
     }
-    mono_t wake = watch_is_behind(node) ? overdue_at : now < node->read_again_at ? node->read_again_at : NEVER;
+    mono_t wake = watch_is_behind(node)       ? overdue_at
+                  : now < node->read_again_at ? node->read_again_at
+                                              : NEVER;
     alarm_set(&engine->node_alarms, &node->alarm, wake);
     while (wake == NEVER && !node->read && node->waiting)
         queue_ready(engine, node->waiting);

@@ -39,7 +39,8 @@ static struct finding weigh(const struct situation *s, const struct taint *taint
         f.wait = value[SETTING_GRACE_PERIOD];
     } else { // 5. A timed match: clamped, then brought forward by the lead.
         span_t tolerated = span_times(MAX(f.toleration->seconds, 0), SECOND);
-        tolerated = MIN(MAX(tolerated, value[SETTING_MIN_TOLERATION]), value[SETTING_MAX_TOLERATION]);
+        tolerated =
+            MIN(MAX(tolerated, value[SETTING_MIN_TOLERATION]), value[SETTING_MAX_TOLERATION]);
         f.wait = MAX(time_add(tolerated, -value[SETTING_LEAD]), 0);
         f.ground = f.wait == NEVER ? GROUND_TOLERATED : GROUND_TIMED;
     }
@@ -107,7 +108,9 @@ struct decision decide(const struct situation *s, mono_t now)
     // 9. Some pods are left alone.
     if (pod->terminating || pod->phase == PHASE_FINISHED || pod->mirror) {
         d.verdict = VERDICT_SKIP;
-        d.cause.ground = pod->terminating ? GROUND_TERMINATING : pod->mirror ? GROUND_MIRROR : GROUND_FINISHED;
+        d.cause.ground = pod->terminating ? GROUND_TERMINATING
+                         : pod->mirror    ? GROUND_MIRROR
+                                          : GROUND_FINISHED;
         return d;
     }
 
@@ -128,7 +131,8 @@ struct decision decide(const struct situation *s, mono_t now)
         }
         if (f.deadline > now)
             d.changes_at = MIN(d.changes_at, f.deadline);
-        if (f.deadline < d.cause.deadline || (d.cause.deadline == NEVER && f.ground > d.cause.ground))
+        if (f.deadline < d.cause.deadline ||
+            (d.cause.deadline == NEVER && f.ground > d.cause.ground))
             d.cause = f;
     }
     if (d.cause.deadline != NEVER) {
@@ -150,8 +154,8 @@ const char *fate_text(enum fate fate, enum workload workload)
     case FATE_LOST:
         return "it has no owner, so nothing recreates it";
     default:
-        return workload == WORKLOAD_STATEFUL_SET
-                   ? "it is recreated elsewhere once it is really gone, which a dead node can't confirm"
-                   : "it is recreated elsewhere";
+        return workload == WORKLOAD_STATEFUL_SET ? "it is recreated elsewhere once it is really "
+                                                   "gone, which a dead node can't confirm"
+                                                 : "it is recreated elsewhere";
     }
 }

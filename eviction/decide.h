@@ -41,7 +41,7 @@ struct situation {
     const struct pod *pod;
     struct pod_clock pod_clock;
     mono_t took_over_at, regained_at; // LONG_AGO if it never happened
-    const struct taint *loop_taint;   // the taint under which the pod waits `loop_wait` more, or NULL
+    const struct taint *loop_taint; // the taint under which the pod waits `loop_wait` more, or NULL
     span_t loop_wait;
 };
 

@@ -81,7 +81,8 @@ static void set_followed(struct engine *engine, struct tracked_node *node, bool 
     while (node->pods)
         forget_pod(engine, node->pods);
     confirm_forget(node);
-    (followed ? engine->hooks.follow : engine->hooks.unfollow)(engine->hooks.context, node->node->name);
+    (followed ? engine->hooks.follow : engine->hooks.unfollow)(engine->hooks.context,
+                                                               node->node->name);
 }
 
 // Pods are reviewed by alarm, in batches, and nothing is sent while an alarm is overdue.
@@ -174,7 +175,8 @@ static bool same_labels(const struct labels *a, const struct labels *b)
 {
     bool same = a->count == b->count;
     for (size_t i = 0; same && i < a->count; i++)
-        same = streq(a->items[i].key, b->items[i].key) && streq(a->items[i].value, b->items[i].value);
+        same =
+            streq(a->items[i].key, b->items[i].key) && streq(a->items[i].value, b->items[i].value);
     return same;
 }
 
@@ -201,7 +203,8 @@ void engine_put_node(struct engine *engine, struct node *fresh, bool live, struc
         loops_end(node, &clock->taint);
         if (engine->active && !clock->replaced && !node_find_taint(fresh, &clock->taint) &&
             policy_evicts_for(engine->policy, &clock->taint))
-            engine->hooks.on_taint_ended(engine->hooks.context, &clock->taint, now.mono - clock->outage_start);
+            engine->hooks.on_taint_ended(engine->hooks.context, &clock->taint,
+                                         now.mono - clock->outage_start);
     }
     clocks_free(&ended);
     if (changed)
@@ -240,8 +243,8 @@ static void note_leaving(struct tracked_pod *tracked, const struct pod *last)
     tracked->left_with = last ? last->disruption : DISRUPTION_NONE;
 }
 
-static struct tracked_pod *put_pod(struct engine *engine, struct tracked_node *node, struct pod *pod,
-                                   bool live, struct moment now)
+static struct tracked_pod *put_pod(struct engine *engine, struct tracked_node *node,
+                                   struct pod *pod, bool live, struct moment now)
 {
     struct tracked_pod *tracked = find_pod(engine, pod->uid);
     if (tracked && tracked->node != node) { // only a restored etcd moves a pod

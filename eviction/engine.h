@@ -32,6 +32,9 @@ struct cause {
     enum delay delay;
 };
 
+enum remover { REMOVER_DAEMON_SET, REMOVER_BUILT_IN, REMOVER_OTHER, REMOVER_COUNT };
+extern const char *const remover_names[REMOVER_COUNT];
+
 struct notice {
     enum notice_kind kind;
     const struct pod *pod;
@@ -39,6 +42,7 @@ struct notice {
     enum outcome outcome; // of REFUSED and FAILED, with `detail` and `repeated`
     const char *detail;
     bool repeated;
+    enum remover by;
     span_t span; // REFUSED: forceAfter. LOOP: the wait.
 };
 
@@ -117,7 +121,7 @@ enum pod_state {
 };
 
 struct census {
-    size_t pods[STATE_COUNT][WORKLOAD_COUNT][FATE_COUNT];
+    uint64_t pods[STATE_COUNT][WORKLOAD_COUNT][FATE_COUNT];
     size_t tainted_nodes;
     span_t to_next_deadline, oldest_overdue, oldest_blocked;
 };

@@ -51,5 +51,6 @@ bool tolerates_all(const struct pod *pod, const struct node *node, enum effect e
 
 bool taints_admit(const struct pod *pod, const struct node *node)
 {
-    return tolerates_all(pod, node, EFFECT_NO_EXECUTE) && tolerates_all(pod, node, EFFECT_NO_SCHEDULE);
+    return tolerates_all(pod, node, EFFECT_NO_EXECUTE) &&
+           tolerates_all(pod, node, EFFECT_NO_SCHEDULE);
 }

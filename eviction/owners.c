@@ -30,7 +30,8 @@ static void drop_loop(struct tracked_node *node, struct loop *loop)
 
 void loop_count_removal(struct tracked_node *node, const struct tracked_pod *tracked)
 {
-    if (!tracked->latecomer || !*tracked->pod->owner_uid || !clocks_find(&node->clocks, &tracked->cause.taint))
+    if (!tracked->latecomer || !*tracked->pod->owner_uid ||
+        !clocks_find(&node->clocks, &tracked->cause.taint))
         return;
     struct loop *loop = find_loop(node, tracked->pod, &tracked->cause.taint);
     if (loop) {
@@ -54,7 +55,8 @@ bool loop_damp(struct tracked_pod *tracked, const struct taint *taint)
     if (!loop || loop->removed < REMOVALS_BEFORE_DAMPING)
         return false;
     tracked->loop = loop;
-    tracked->loop_wait = span_doubled(5 * SECOND, loop->removed - REMOVALS_BEFORE_DAMPING, 5 * MINUTE);
+    tracked->loop_wait =
+        span_doubled(5 * SECOND, loop->removed - REMOVALS_BEFORE_DAMPING, 5 * MINUTE);
     return true;
 }
 
@@ -93,8 +95,9 @@ void absences_review(struct engine *engine, struct tracked_node *node)
         if (!taints_admit(absence->pod, node->node))
             continue;
         if (engine->active)
-            engine->hooks.on_notice(engine->hooks.context,
-                                    &(struct notice){NOTICE_DAEMON_SET_MAY_RETURN, absence->pod, &absence->cause});
+            engine->hooks.on_notice(
+                engine->hooks.context,
+                &(struct notice){NOTICE_DAEMON_SET_MAY_RETURN, absence->pod, &absence->cause});
         drop_absence(node, i);
     }
 }

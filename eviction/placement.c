@@ -23,7 +23,8 @@ enum fit placement_fit(const struct pod *pod, const struct node *node)
 
 bool budget_covers(const struct budget *budget, const struct pod *pod)
 {
-    return pod->phase == PHASE_RUNNING && budget->selects && streq(budget->namespace, pod->namespace) &&
+    return pod->phase == PHASE_RUNNING && budget->selects &&
+           streq(budget->namespace, pod->namespace) &&
            selector_matches(&budget->selector, &pod->labels, NULL);
 }
 

@@ -111,7 +111,8 @@ void queue_ready(struct engine *engine, struct tracked_pod *tracked)
 {
     const struct pod *pod = tracked->pod;
     queue_move(engine, tracked, PLACE_LANE);
-    tracked->rank.own = streq(pod->name, engine->own_name) && streq(pod->namespace, engine->own_namespace);
+    tracked->rank.own =
+        streq(pod->name, engine->own_name) && streq(pod->namespace, engine->own_namespace);
     tracked->rank.daemon_set = pod->workload == WORKLOAD_DAEMON_SET;
     tracked->rank.healthy_node = !tracked->node->failed;
     tracked->rank.priority = pod->priority;
@@ -127,7 +128,9 @@ static mono_t gate_opens_at(struct engine *engine, mono_t now)
     engine->drain_count -= old;
     if (old)
         memmove(engine->drains, engine->drains + old, engine->drain_count * sizeof *engine->drains);
-    return !most || engine->drain_count < most ? now : engine->drains[engine->drain_count - most] + MINUTE;
+    return !most || engine->drain_count < most
+               ? now
+               : engine->drains[engine->drain_count - most] + MINUTE;
 }
 
 static void begin_draining(struct engine *engine, struct tracked_pod *first, mono_t now)
@@ -219,8 +222,8 @@ static mono_t may_go_at(struct engine *engine, const struct tracked_pod *tracked
     return MAX(at, MAX(affordable, in_order));
 }
 
-static bool next_in_lane(struct engine *engine, enum lane lane, const struct bucket *api, mono_t now,
-                         struct action *action, mono_t *wake)
+static bool next_in_lane(struct engine *engine, enum lane lane, const struct bucket *api,
+                         mono_t now, struct action *action, mono_t *wake)
 {
     size_t steps = 0;
     for (struct heap_item *top; (top = heap_top(&engine->lanes[lane]));) {

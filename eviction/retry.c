@@ -33,7 +33,8 @@ void removal_begin(struct engine *engine, struct tracked_pod *tracked, mono_t no
     HASH_FIND_STR(engine->groups, key, group);
     if (!group) {
         group = xcalloc(1, sizeof *group);
-        *group = (struct group){.key = xstrdup(key), .window = FIRST_WINDOW, .evicted_at = LONG_AGO};
+        *group =
+            (struct group){.key = xstrdup(key), .window = FIRST_WINDOW, .evicted_at = LONG_AGO};
         HASH_ADD_STR(engine->groups, key, group);
     }
     group->members++;
@@ -44,7 +45,8 @@ void removal_begin(struct engine *engine, struct tracked_pod *tracked, mono_t no
 
 void group_schedule(struct engine *engine, struct group *group)
 {
-    alarm_set(&engine->group_alarms, &group->alarm, group->blocked && !group->turn ? group->turn_at : NEVER);
+    alarm_set(&engine->group_alarms, &group->alarm,
+              group->blocked && !group->turn ? group->turn_at : NEVER);
 }
 
 void group_take_turn(struct engine *engine, struct group *group)
@@ -67,7 +69,8 @@ void removal_end(struct engine *engine, struct tracked_pod *tracked)
     tracked->group = NULL;
     tracked->refused_at = NEVER;
     tracked->failures = 0;
-    tracked->paid = tracked->marked = tracked->doomed = tracked->told_refused = tracked->told_failed = false;
+    tracked->paid = tracked->marked = tracked->doomed = tracked->told_refused =
+        tracked->told_failed = false;
     if (--group->members == 0) {
         HASH_DEL(engine->groups, group);
         free(group->key);
@@ -87,7 +90,9 @@ mono_t removal_resume(struct engine *engine, struct tracked_pod *tracked, mono_t
 {
     mono_t at = tracked->place == PLACE_RESTING ? tracked->retry_at : now;
     if (tracked->place == PLACE_BLOCKED) // once a DELETE has been refused too, it only takes turns
-        at = tracked->marked && removal_force_at(tracked) <= tracked->sent_at ? NEVER : removal_force_at(tracked);
+        at = tracked->marked && removal_force_at(tracked) <= tracked->sent_at
+                 ? NEVER
+                 : removal_force_at(tracked);
     if (at > now)
         return at;
     if (tracked->place != PLACE_NODE && tracked->place != PLACE_CROWDED)
@@ -125,7 +130,8 @@ static void on_accepted(struct engine *engine, struct tracked_pod *tracked, mono
     removal_end(engine, tracked);
 }
 
-static void on_refused(struct engine *engine, struct tracked_pod *tracked, struct notice notice, mono_t now)
+static void on_refused(struct engine *engine, struct tracked_pod *tracked, struct notice notice,
+                       mono_t now)
 {
     struct group *group = tracked->group;
     if (tracked->refused_at == NEVER) {
@@ -144,7 +150,8 @@ static void on_refused(struct engine *engine, struct tracked_pod *tracked, struc
         return;
     }
     if (!group->blocked && !group->turn)
-        group->turn_at = MAX(group->turn_at, now + span_doubled(SECOND, group->rounds, LONGEST_ROUND));
+        group->turn_at =
+            MAX(group->turn_at, now + span_doubled(SECOND, group->rounds, LONGEST_ROUND));
     refund(engine, tracked, now);
     tracked->stage = ACTION_EVICT;
     if (tracked->node)
@@ -178,7 +185,8 @@ static void on_failed(struct engine *engine, struct tracked_pod *tracked, struct
     queue_move(engine, tracked, PLACE_RESTING);
 }
 
-static void land(struct engine *engine, struct tracked_pod *tracked, enum outcome outcome, mono_t now)
+static void land(struct engine *engine, struct tracked_pod *tracked, enum outcome outcome,
+                 mono_t now)
 {
     struct group *group = tracked->group;
     engine->in_flight--;

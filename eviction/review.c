@@ -1,6 +1,8 @@
 #include "base/intern.h"
 #include "eviction/state.h"
 
+const char *const remover_names[REMOVER_COUNT] = {"daemonset-controller", "built-in", "other"};
+
 void cause_free(struct cause *cause)
 {
     taint_free(&cause->taint);
@@ -74,14 +76,15 @@ void settle(struct engine *engine, struct tracked_pod *tracked)
         return;
     tracked->settled = true;
     if (!removed_by_us(tracked)) {
-        const char *by = tracked->left_with == DISRUPTION_BUILT_IN ? "built-in"
-                         : tracked->left_with == DISRUPTION_NONE && tracked->cause.fate == FATE_STAYS_GONE
-                             ? "daemonset-controller"
-                             : "other";
-        notify(engine, tracked, (struct notice){NOTICE_REMOVED_BY_OTHERS, .detail = by});
+        enum remover by =
+            tracked->left_with == DISRUPTION_BUILT_IN ? REMOVER_BUILT_IN : REMOVER_OTHER;
+        if (tracked->left_with == DISRUPTION_NONE && tracked->cause.fate == FATE_STAYS_GONE)
+            by = REMOVER_DAEMON_SET;
+        notify(engine, tracked, (struct notice){NOTICE_REMOVED_BY_OTHERS, .by = by});
         return;
     }
-    notify(engine, tracked, (struct notice){tracked->may_be_deleted ? NOTICE_FORCED : NOTICE_EVICTED});
+    notify(engine, tracked,
+           (struct notice){tracked->may_be_deleted ? NOTICE_FORCED : NOTICE_EVICTED});
     if (tracked->node)
         loop_count_removal(tracked->node, tracked);
 }
@@ -95,7 +98,8 @@ void review_first_sight(struct engine *engine, struct tracked_pod *tracked, mono
     before.terminating = false;
     struct decision decision = decide_for(engine, tracked, &before, now);
     bool beaten = decision.fate == FATE_STAYS_GONE || tracked->left_with == DISRUPTION_BUILT_IN;
-    if (decision.verdict == VERDICT_EVICT && beaten && decision.cause.clock->source == CLOCK_WATCHED)
+    if (decision.verdict == VERDICT_EVICT && beaten &&
+        decision.cause.clock->source == CLOCK_WATCHED)
         adopt(tracked, &decision, now);
 }
 
@@ -120,7 +124,8 @@ static void warn(struct engine *engine, struct tracked_pod *tracked, const struc
     bool unreadable = finding->deadline != NEVER && finding->terms.value[SETTING_MAX_HOLD] &&
                       tracked->pod->hold_until && tracked->clock.hold_until == LONG_AGO;
     if ((unknown || unreadable) && !tracked->warned)
-        notify(engine, tracked, (struct notice){unknown ? NOTICE_UNKNOWN_OPERATOR : NOTICE_UNREADABLE_HOLD});
+        notify(engine, tracked,
+               (struct notice){unknown ? NOTICE_UNKNOWN_OPERATOR : NOTICE_UNREADABLE_HOLD});
     tracked->warned = engine->active && (unknown || unreadable);
 }
 
@@ -167,7 +172,8 @@ void review_pod(struct engine *engine, struct tracked_pod *tracked, mono_t now)
         }
         decide_afresh(engine, tracked, now);
         wake = tracked->changes_at;
-        if (tracked->cause.deadline > now || !engine->active || engine->policy->paused || tracked->rehearsed) {
+        if (tracked->cause.deadline > now || !engine->active || engine->policy->paused ||
+            tracked->rehearsed) {
             removal_end(engine, tracked);
         } else {
             removal_begin(engine, tracked, now);

@@ -63,12 +63,12 @@ struct tracked_pod {
     enum action_kind stage;
     mono_t due_since, refused_at, retry_at, sent_at; // refused_at is NEVER before a refusal
     unsigned failures;
-    bool paid;      // has had its share of maxEvictionsPerSecond
-    bool invited;   // let out of PLACE_CROWDED, with room kept for it
-    bool marked;    // DisruptionTarget was tried
-    bool doomed;    // its namespace is terminating, so force does not wait
+    bool paid;        // has had its share of maxEvictionsPerSecond
+    bool invited;     // let out of PLACE_CROWDED, with room kept for it
+    bool marked;      // DisruptionTarget was tried
+    bool doomed;      // its namespace is terminating, so force does not wait
     bool interrupted; // in flight when removals were restarted
-    bool slow_lane; // in flight from LANE_TURN or LANE_SLOW
+    bool slow_lane;   // in flight from LANE_TURN or LANE_SLOW
     struct {
         bool own, daemon_set, healthy_node;
         int64_t priority;
@@ -183,7 +183,8 @@ void queue_invite(struct engine *engine, struct group *group);
 
 // confirm.c
 bool confirm_holds(const struct tracked_pod *tracked, mono_t now);
-bool confirm_start(struct engine *engine, struct tracked_node *node, mono_t now, struct action *action);
+bool confirm_start(struct engine *engine, struct tracked_node *node, mono_t now,
+                   struct action *action);
 void confirm_review(struct engine *engine, struct tracked_node *node, mono_t now);
 void confirm_forget(struct tracked_node *node);
 
@@ -197,7 +198,8 @@ void group_take_turn(struct engine *engine, struct group *group);
 
 // owners.c
 void loop_count_removal(struct tracked_node *node, const struct tracked_pod *tracked);
-bool loop_damp(struct tracked_pod *tracked, const struct taint *taint); // whether it now waits longer
+bool loop_damp(struct tracked_pod *tracked,
+               const struct taint *taint);                            // whether it now waits longer
 void loops_end(struct tracked_node *node, const struct taint *taint); // NULL ends all
 void absence_add(struct tracked_node *node, struct tracked_pod *tracked); // takes its pod and cause
 void absences_review(struct engine *engine, struct tracked_node *node);

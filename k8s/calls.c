@@ -2,12 +2,21 @@
 
 #include <inttypes.h>
 
-const char *const outcome_names[OUTCOME_COUNT] = {
-    "removed",   "gone",      "budget", "multiple-budgets", "admission", "webhook", "namespace-terminating",
-    "throttled", "forbidden", "server", "network"};
+const char *const outcome_names[OUTCOME_COUNT] = {"removed",
+                                                  "gone",
+                                                  "budget",
+                                                  "multiple-budgets",
+                                                  "admission",
+                                                  "webhook",
+                                                  "namespace-terminating",
+                                                  "throttled",
+                                                  "forbidden",
+                                                  "server",
+                                                  "network"};
 
 // Takes `path` and `body`.
-static void submit(struct client *client, struct call call, const char *method, char *path, json_t *body)
+static void submit(struct client *client, struct call call, const char *method, char *path,
+                   json_t *body)
 {
     call.method = method;
     call.path = path;
@@ -26,20 +35,22 @@ static char *pod_path(const struct pod *pod, const char *suffix)
 // The UID keeps a namesake, such as a StatefulSet's next pod, from being removed instead.
 static json_t *delete_options(const struct pod *pod, int64_t grace_seconds)
 {
-    return json_pack("{ss ss s{ss} so*}", "apiVersion", "v1", "kind", "DeleteOptions", "preconditions",
-                     "uid", pod->uid, "gracePeriodSeconds",
+    return json_pack("{ss ss s{ss} so*}", "apiVersion", "v1", "kind", "DeleteOptions",
+                     "preconditions", "uid", pod->uid, "gracePeriodSeconds",
                      grace_seconds > 0 ? json_integer(grace_seconds) : NULL);
 }
 
-void call_evict(struct client *client, struct call call, const struct pod *pod, int64_t grace_seconds)
+void call_evict(struct client *client, struct call call, const struct pod *pod,
+                int64_t grace_seconds)
 {
     submit(client, call, "POST", pod_path(pod, "/eviction"),
-           json_pack("{ss ss s{ss ss} so}", "apiVersion", "policy/v1", "kind", "Eviction", "metadata",
-                     "namespace", pod->namespace, "name", pod->name, "deleteOptions",
+           json_pack("{ss ss s{ss ss} so}", "apiVersion", "policy/v1", "kind", "Eviction",
+                     "metadata", "namespace", pod->namespace, "name", pod->name, "deleteOptions",
                      delete_options(pod, grace_seconds)));
 }
 
-void call_delete(struct client *client, struct call call, const struct pod *pod, int64_t grace_seconds)
+void call_delete(struct client *client, struct call call, const struct pod *pod,
+                 int64_t grace_seconds)
 {
     submit(client, call, "DELETE", pod_path(pod, ""), delete_options(pod, grace_seconds));
 }
@@ -49,8 +60,9 @@ void call_mark_disrupted(struct client *client, struct call call, const struct p
     // A UID can't change, so naming it makes the patch fail on a namesake.
     call.content_type = "application/strategic-merge-patch+json";
     submit(client, call, "PATCH", pod_path(pod, "/status"),
-           json_pack("{s{ss} s{s[{ss ss ss ss ss}]}}", "metadata", "uid", pod->uid, "status", "conditions",
-                     "type", "DisruptionTarget", "status", "True", "reason", "DeletionByEvictd", "message",
+           json_pack("{s{ss} s{s[{ss ss ss ss ss}]}}", "metadata", "uid", pod->uid, "status",
+                     "conditions", "type", "DisruptionTarget", "status", "True", "reason",
+                     "DeletionByEvictd", "message",
                      "evictd: deleting because of a taint, after the Eviction failed",
                      "lastTransitionTime", wall_format(moment_now().wall, 0).text));
 }
@@ -68,26 +80,29 @@ void call_post_event(struct client *client, struct call call, const struct pod_e
     int length = (int)strnlen(event->name, 220);
     while (length && strchr(".-", event->name[length - 1]))
         length--;
-    AUTO_FREE char *name =
-        xasprintf("%.*s.%" PRIx64 "%08x", length, event->name, (uint64_t)event->time.ms, arc4random());
+    AUTO_FREE char *name = xasprintf("%.*s.%" PRIx64 "%08x", length, event->name,
+                                     (uint64_t)event->time.ms, arc4random());
     struct time_text time = wall_format(event->time, 0);
     submit(client, call, "POST", xasprintf("/api/v1/namespaces/%s/events", namespace),
-           json_pack("{ss ss s{ss} s{ss ss ss ss ss} ss so ss s{ss} ss ss ss si}", "apiVersion", "v1", "kind",
-                     "Event", "metadata", "name", name, "involvedObject", "apiVersion", "v1", "kind", "Pod",
-                     "namespace", event->namespace, "name", event->name, "uid", event->uid, "reason",
-                     event->reason, "message", json_safe_string(event->message, 1000), "type",
+           json_pack("{ss ss s{ss} s{ss ss ss ss ss} ss so ss s{ss} ss ss ss si}", "apiVersion",
+                     "v1", "kind", "Event", "metadata", "name", name, "involvedObject",
+                     "apiVersion", "v1", "kind", "Pod", "namespace", event->namespace, "name",
+                     event->name, "uid", event->uid, "reason", event->reason, "message",
+                     json_safe_string(event->message, 1000), "type",
                      event->warning ? "Warning" : "Normal", "source", "component", "evictd",
                      "reportingComponent", "evictd", "firstTimestamp", time.text, "lastTimestamp",
                      time.text, "count", 1));
 }
 
-void call_review_access(struct client *client, struct call call, const char *verb, const char *resource)
+void call_review_access(struct client *client, struct call call, const char *verb,
+                        const char *resource)
 {
     const char *slash = strchrnul(resource, '/');
     submit(client, call, "POST", xstrdup("/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"),
            json_pack("{ss ss s{s{ss ss% ss}}}", "apiVersion", "authorization.k8s.io/v1", "kind",
-                     "SelfSubjectAccessReview", "spec", "resourceAttributes", "verb", verb, "resource",
-                     resource, (size_t)(slash - resource), "subresource", *slash ? slash + 1 : ""));
+                     "SelfSubjectAccessReview", "spec", "resourceAttributes", "verb", verb,
+                     "resource", resource, (size_t)(slash - resource), "subresource",
+                     *slash ? slash + 1 : ""));
 }
 
 static const json_t *find_cause(const json_t *status, const char *reason)
@@ -110,7 +125,8 @@ enum outcome classify_removal(const struct reply *reply, struct error *detail)
     if (!reply->status)
         return OUTCOME_NETWORK;
     AUTO_JSON status = json_read(&reply->body);
-    const char *message = json_text_at(status, "message"), *kind = json_text_at(status, "details.kind");
+    const char *message = json_text_at(status, "message"),
+               *kind = json_text_at(status, "details.kind");
     const json_t *budget = find_cause(status, "DisruptionBudget");
     // A webhook picks its own status code, so its words come first.
     if (strstr(message, "denied the request") || strstr(message, "denied request"))

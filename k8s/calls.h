@@ -1,4 +1,5 @@
-// The requests that evictd makes about one object. Each fills in the method, path and body of `call`.
+// The requests that evictd makes about one object. Each fills in the method, path and body of
+// `call`.
 #pragma once
 
 #include "k8s/client.h"
@@ -6,8 +7,10 @@
 #include "k8s/outcome.h"
 
 // A `grace_seconds` of 0 sends none, which leaves the pod's own.
-void call_evict(struct client *client, struct call call, const struct pod *pod, int64_t grace_seconds);
-void call_delete(struct client *client, struct call call, const struct pod *pod, int64_t grace_seconds);
+void call_evict(struct client *client, struct call call, const struct pod *pod,
+                int64_t grace_seconds);
+void call_delete(struct client *client, struct call call, const struct pod *pod,
+                 int64_t grace_seconds);
 void call_mark_disrupted(struct client *client, struct call call, const struct pod *pod);
 void call_get_node(struct client *client, struct call call, const char *name);
 
@@ -18,8 +21,10 @@ struct pod_event {
 };
 void call_post_event(struct client *client, struct call call, const struct pod_event *event);
 
-// Asks whether evictd may use `verb` on a core resource such as "pods/eviction", in every namespace.
-void call_review_access(struct client *client, struct call call, const char *verb, const char *resource);
+// Asks whether evictd may use `verb` on a core resource such as "pods/eviction", in every
+// namespace.
+void call_review_access(struct client *client, struct call call, const char *verb,
+                        const char *resource);
 
 // `detail` gets the server's own words.
 enum outcome classify_removal(const struct reply *reply, struct error *detail);

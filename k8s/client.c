@@ -52,8 +52,9 @@ static void log_request(const struct request *request)
         return;
     char status[24];
     snprintf(status, sizeof status, "%ld", request->status);
-    LOG(LEVEL_DEBUG, "request", "method", request->call.method, "path", request->path, "code", status,
-        "took", span_format(mono_now() - request->reply.began).text, "error", request->reply.failure);
+    LOG(LEVEL_DEBUG, "request", "method", request->call.method, "path", request->path, "code",
+        status, "took", span_format(mono_now() - request->reply.began).text, "error",
+        request->reply.failure);
 }
 
 // `failure` is NULL if the whole reply arrived.
@@ -141,8 +142,8 @@ static void start(struct request *request)
     CURL *easy = request->easy = curl_easy_init();
     request->headers = endpoint_apply(&client->endpoint, easy, request->path);
     if (request->payload.length) {
-        AUTO_FREE char *type =
-            xasprintf("Content-Type: %s", call->content_type ? call->content_type : "application/json");
+        AUTO_FREE char *type = xasprintf(
+            "Content-Type: %s", call->content_type ? call->content_type : "application/json");
         request->headers = curl_slist_append(request->headers, type);
         curl_easy_setopt(easy, CURLOPT_POSTFIELDS, request->payload.data);
         curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, call->method);
@@ -195,7 +196,8 @@ static void collect(void *context)
         curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, (char **)&request);
         CURLcode code = message->data.result;
         struct error error;
-        bool misconfigured = code && endpoint_explain(&client->endpoint, code, request->detail, &error);
+        bool misconfigured =
+            code && endpoint_explain(&client->endpoint, code, request->detail, &error);
         if (code == CURLE_WRITE_ERROR || (!code && !request->status))
             fail(&error, "the reply from %s is malformed or too large", client->endpoint.host);
         if (misconfigured) // the CA may have been rotated

@@ -21,6 +21,7 @@ static bool load_in_cluster(struct kube_config *config, const char *host, struct
 {
     const char *port = getenv("KUBERNETES_SERVICE_PORT");
     bool ipv6 = strchr(host, ':');
+    config->in_cluster = true;
     config->source = xstrdup("the pod's service account");
     config->server = xasprintf("https://%s%s%s:%s", ipv6 ? "[" : "", host, ipv6 ? "]" : "",
                                is_set(port) ? port : "443");
@@ -65,7 +66,7 @@ static bool load_files(struct kube_config *config, const char *paths, bool list,
         ok = fail_within(error, "%s", config->source);
     for (size_t i = 0; i < count; i++) {
         free(files[i].path);
-        yaml_free(files[i].documents);
+        yaml_release(files[i].documents);
     }
     return ok;
 }
@@ -86,8 +87,10 @@ bool kube_config_load(struct kube_config *config, const char *path, const char *
     else if (is_set(host) && !context)
         ok = load_in_cluster(config, host, error);
     else
-        ok = fail(error, "no kubeconfig at %s, and not in a cluster; pass --kubeconfig or set "
-                         "KUBECONFIG", home);
+        ok = fail(error,
+                  "no kubeconfig at %s, and not in a cluster; pass --kubeconfig or set "
+                  "KUBECONFIG",
+                  home);
     return ok && (kube_config_refresh(config, error) || fail_within(error, "%s", config->source));
 }
 
@@ -132,9 +135,9 @@ static void free_strings(char **strings, size_t count)
 void kube_config_free(struct kube_config *config)
 {
     struct exec_config *exec = &config->exec;
-    char *strings[] = {config->source,    config->server,    config->tls_server_name,
-                       config->proxy,     config->namespace, config->username,
-                       config->password,  exec->api_version, exec->install_hint};
+    char *strings[] = {config->source,   config->server,    config->tls_server_name,
+                       config->proxy,    config->namespace, config->username,
+                       config->password, exec->api_version, exec->install_hint};
     free_strings(strings, COUNT(strings));
     struct secret *secrets[] = {&config->ca, &config->cert, &config->key, &config->token};
     for (size_t i = 0; i < COUNT(secrets); i++) {

@@ -21,7 +21,7 @@ struct exec_config {
 struct kube_config {
     char *source; // for messages: the file, or "the service account"
     char *server, *tls_server_name, *proxy, *namespace;
-    bool insecure;
+    bool insecure, in_cluster;
     struct secret ca, cert, key, token;
     char *username, *password;
     char **headers; // impersonation

@@ -81,7 +81,8 @@ static void on_child_exit(struct ev_loop *loop, ev_child *watcher, int events)
     if (!WIFEXITED(status))
         fail(&self->error, "it hung or was killed; run it by hand to see why");
     else if (status)
-        fail(&self->error, "it exited with %d; run it by hand, or log in again", WEXITSTATUS(status));
+        fail(&self->error, "it exited with %d; run it by hand, or log in again",
+             WEXITSTATUS(status));
     if (status || !accept_answer(self))
         record_failure(self);
     buffer_free(&self->answer);
@@ -99,11 +100,12 @@ static char *exec_info(const struct kube_config *config, bool interactive)
     if (config->exec.cluster && ca->length) {
         AUTO_FREE char *encoded = xcalloc(ca->length * 2 + 8, 1);
         EVP_EncodeBlock((unsigned char *)encoded, (unsigned char *)ca->data, (int)ca->length);
-        json_object_set_new(config->exec.cluster, "certificate-authority-data", json_string(encoded));
+        json_object_set_new(config->exec.cluster, "certificate-authority-data",
+                            json_string(encoded));
     }
-    AUTO_JSON info =
-        json_pack("{ss ss s{sb sO*}}", "apiVersion", config->exec.api_version, "kind",
-                  "ExecCredential", "spec", "interactive", interactive, "cluster", config->exec.cluster);
+    AUTO_JSON info = json_pack("{ss ss s{sb sO*}}", "apiVersion", config->exec.api_version, "kind",
+                               "ExecCredential", "spec", "interactive", interactive, "cluster",
+                               config->exec.cluster);
     struct buffer text = {0};
     buffer_puts(&text, "KUBERNETES_EXEC_INFO=");
     json_write(&text, info);

@@ -3,7 +3,6 @@
 #include "base/intern.h"
 #include "base/text.h"
 
-
 #define MIRROR_ANNOTATION "kubernetes.io/config.mirror"
 #define HOLD_ANNOTATION "evictd/hold-until"
 
@@ -75,7 +74,8 @@ static const char *string(const json_t *parent, const char *key, bool *ok)
 static bool equals(const json_t *parent, const char *key, const char *expected)
 {
     const json_t *value = json_object_get(parent, key);
-    return json_string_length(value) == strlen(expected) && streq(json_string_value(value), expected);
+    return json_string_length(value) == strlen(expected) &&
+           streq(json_string_value(value), expected);
 }
 
 // The place of the member in `names`, which is that of their closing NULL if it is none of them.
@@ -134,9 +134,10 @@ struct node *decode_node(const json_t *object)
     size_t i;
     const json_t *each, *taints = typed(spec, "taints", JSON_ARRAY, &ok);
     json_array_foreach(taints, i, each) {
-        *APPEND(node->taints, node->taint_count) = (struct taint){
-            string(each, "key", &ok), string(each, "value", &ok),
-            (enum effect)choice(each, "effect", effect_names, &ok), timestamp(each, "timeAdded", &ok)};
+        *APPEND(node->taints, node->taint_count) =
+            (struct taint){string(each, "key", &ok), string(each, "value", &ok),
+                           (enum effect)choice(each, "effect", effect_names, &ok),
+                           timestamp(each, "timeAdded", &ok)};
         ok &= is_set(node->taints[i].key);
     }
     const json_t *managers = typed(metadata, "managedFields", JSON_ARRAY, &ok);
@@ -204,7 +205,7 @@ static void decode_status(struct pod *pod, const json_t *status, bool *ok)
             pod->scheduled = since;
         if (!equals(each, "type", "DisruptionTarget"))
             continue;
-        pod->disruption = equals(each, "reason", "EvictionByEvictionAPI")    ? DISRUPTION_EVICTION_API
+        pod->disruption = equals(each, "reason", "EvictionByEvictionAPI") ? DISRUPTION_EVICTION_API
                           : equals(each, "reason", "DeletionByTaintManager") ? DISRUPTION_BUILT_IN
                                                                              : DISRUPTION_OTHER;
     }

@@ -21,11 +21,13 @@ bool endpoint_init(struct endpoint *endpoint, const struct kube_config *config, 
     curl_url_cleanup(url);
     *endpoint = (struct endpoint){.config = config, .secure = streq(scheme, "https")};
     if (!ok || !(endpoint->secure || streq(scheme, "http")))
-        return fail(error, "%s: the server is not a URL; write it as https://HOST:PORT", config->source);
+        return fail(error, "%s: the server is not a URL; write it as https://HOST:PORT",
+                    config->source);
     for (size_t end = strlen(path); end && path[end - 1] == '/';)
         path[--end] = '\0';
     endpoint->host = xasprintf("%s:%s", host, port);
-    endpoint->loopback = streq(host, "localhost") || streq(host, "[::1]") || !strncmp(host, "127.", 4);
+    endpoint->loopback =
+        streq(host, "localhost") || streq(host, "[::1]") || !strncmp(host, "127.", 4);
     // libcurl verifies the URL's name, so tls-server-name goes there and the address goes aside.
     const char *name = endpoint->secure && config->tls_server_name ? config->tls_server_name : host;
     endpoint->base = xasprintf("%s://%s:%s%s", scheme, name, port, path);
@@ -52,7 +54,8 @@ static int configure_socket(void *context, curl_socket_t fd, curlsocktype purpos
     return CURL_SOCKOPT_OK;
 }
 
-static struct curl_slist *add_header(struct curl_slist *headers, const char *start, const char *rest)
+static struct curl_slist *add_header(struct curl_slist *headers, const char *start,
+                                     const char *rest)
 {
     AUTO_FREE char *line = xasprintf("%s%s", start, rest);
     return curl_slist_append(headers, line);
@@ -112,13 +115,16 @@ bool endpoint_explain(const struct endpoint *endpoint, CURLcode code, const char
     switch (code) {
     case CURLE_PEER_FAILED_VERIFICATION:
     case CURLE_SSL_CACERT_BADFILE:
-        fail(error, "can't verify the TLS certificate of %s (%s); give the cluster's CA as "
-                    "certificate-authority, or its name as tls-server-name, in %s",
+        fail(error,
+             "can't verify the TLS certificate of %s (%s); give the cluster's CA as "
+             "certificate-authority, or its name as tls-server-name, in %s",
              endpoint->host, detail, source);
         return true;
     case CURLE_SSL_CERTPROBLEM:
-        fail(error, "can't use the client certificate (%s); check client-certificate and "
-                    "client-key in %s", detail, source);
+        fail(error,
+             "can't use the client certificate (%s); check client-certificate and "
+             "client-key in %s",
+             detail, source);
         return true;
     case CURLE_URL_MALFORMAT:
     case CURLE_UNSUPPORTED_PROTOCOL:

@@ -13,7 +13,8 @@ struct endpoint {
     bool secure, loopback;
 };
 
-bool endpoint_init(struct endpoint *endpoint, const struct kube_config *config, struct error *error);
+bool endpoint_init(struct endpoint *endpoint, const struct kube_config *config,
+                   struct error *error);
 
 // Returns the headers that go with it; the caller sets and frees them.
 struct curl_slist *endpoint_apply(const struct endpoint *endpoint, CURL *easy, const char *path);

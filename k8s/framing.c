@@ -74,12 +74,14 @@ bool frame_list(struct list_framer *framer, struct slice chunk, piece_fn *on_ite
             from = at;
             framer->in_items = opens_items(&framer->envelope);
         } else if (closes && framer->in_items && framer->depth == 2) {
-            if (!deliver(&framer->item, (struct slice){from, (size_t)(at - from)}, on_item, context))
+            if (!deliver(&framer->item, (struct slice){from, (size_t)(at - from)}, on_item,
+                         context))
                 return false;
         }
     }
     if (!framer->in_items || framer->depth > 2)
-        buffer_add(framer->in_items ? &framer->item : &framer->envelope, from, (size_t)(end - from));
+        buffer_add(framer->in_items ? &framer->item : &framer->envelope, from,
+                   (size_t)(end - from));
     return framer->item.length <= OBJECT_LIMIT && framer->envelope.length <= OBJECT_LIMIT;
 }
 

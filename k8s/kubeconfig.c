@@ -117,7 +117,8 @@ static bool read_exec(struct kube_config *config, struct entry user, struct entr
     exec->api_version = copy(spec, "apiVersion");
     if (!command || !exec->api_version)
         return fail(error, "the user's exec section needs both command and apiVersion; add them");
-    *APPEND(exec->argv, exec->argc) = strchr(command, '/') ? resolve(spec, command) : xstrdup(command);
+    *APPEND(exec->argv, exec->argc) =
+        strchr(command, '/') ? resolve(spec, command) : xstrdup(command);
     const struct yaml *args = yaml_get(spec.body, "args"), *env = yaml_get(spec.body, "env");
     for (size_t i = 0; args && i < args->count; i++)
         *APPEND(exec->argv, exec->argc) = xstrdup(args->items[i]->text ? args->items[i]->text : "");
@@ -163,7 +164,8 @@ static bool read_user(struct kube_config *config, struct entry user, struct entr
     for (size_t i = 0; ok && groups && i < groups->count; i++)
         ok = add_header(config, "Impersonate-Group", groups->items[i]->text, error);
     bool has_token = token || config->token.path;
-    return ok && (has_token || !yaml_get(user.body, "exec") || read_exec(config, user, cluster, error));
+    return ok &&
+           (has_token || !yaml_get(user.body, "exec") || read_exec(config, user, cluster, error));
 }
 
 bool kube_config_merge(struct kube_config *config, const struct kube_file *files, size_t count,

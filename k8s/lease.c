@@ -17,7 +17,8 @@ static mono_t expires_at(const struct lease *lease)
     if (!*lease_holder(lease) || is_ours(lease))
         return LONG_AGO;
     json_int_t seconds = json_integer_value(json_at(lease->record, "spec.leaseDurationSeconds"));
-    return time_add(lease->observed_at, seconds > 0 ? span_times(seconds, SECOND) : lease->timing.duration);
+    return time_add(lease->observed_at,
+                    seconds > 0 ? span_times(seconds, SECOND) : lease->timing.duration);
 }
 
 // Keeps the record if the reply holds one.
@@ -63,13 +64,14 @@ static void on_written(void *context, const struct reply *reply)
 static void send_call(struct lease *lease, const json_t *body,
                       void (*on_reply)(void *, const struct reply *))
 {
-    lease->request = client_send(lease->client, &(struct call){.method = body ? "PUT" : "GET",
-                                                               .path = lease->path,
-                                                               .body = body,
-                                                               .timeout = lease->timing.renew_deadline / 2,
-                                                               .unmetered = true,
-                                                               .on_reply = on_reply,
-                                                               .context = lease});
+    lease->request =
+        client_send(lease->client, &(struct call){.method = body ? "PUT" : "GET",
+                                                  .path = lease->path,
+                                                  .body = body,
+                                                  .timeout = lease->timing.renew_deadline / 2,
+                                                  .unmetered = true,
+                                                  .on_reply = on_reply,
+                                                  .context = lease});
 }
 
 // PUT also creates a Lease, and unlike POST it lets RBAC grant that for one name.
@@ -85,9 +87,10 @@ static void write_record(struct lease *lease, bool exists)
     bool changes_hands = !is_ours(lease) && *acquired && transitions < INT32_MAX;
     json_object_set_new(record, "spec",
                         json_pack("{ss sI ss ss sI}", "holderIdentity",
-                                  lease->releasing ? "" : lease->identity, "leaseDurationSeconds", seconds,
-                                  "acquireTime", is_ours(lease) && *acquired ? acquired : now.text,
-                                  "renewTime", now.text, "leaseTransitions", transitions + changes_hands));
+                                  lease->releasing ? "" : lease->identity, "leaseDurationSeconds",
+                                  seconds, "acquireTime",
+                                  is_ours(lease) && *acquired ? acquired : now.text, "renewTime",
+                                  now.text, "leaseTransitions", transitions + changes_hands));
     send_call(lease, record, on_written);
 }
 
@@ -115,7 +118,8 @@ void lease_init(struct lease *lease, const char *namespace)
     char host[256] = "";
     gethostname(host, sizeof host - 1);
     AUTO_FREE char *scope = url_escape(namespace);
-    lease->path = xasprintf("/apis/coordination.k8s.io/v1/namespaces/%s/leases/%s", scope, lease->name);
+    lease->path =
+        xasprintf("/apis/coordination.k8s.io/v1/namespaces/%s/leases/%s", scope, lease->name);
     lease->identity = xasprintf("%s_%08x%08x", host, arc4random(), arc4random());
     lease->held_until = LONG_AGO;
 }

@@ -1,5 +1,5 @@
-// Leader election on a Lease, by client-go's rules: a candidate never compares renewTime with its own
-// clock, but takes over once the record has not changed for a whole duration.
+// Leader election on a Lease, by client-go's rules: a candidate never compares renewTime with its
+// own clock, but takes over once the record has not changed for a whole duration.
 #pragma once
 
 #include "k8s/client.h"
@@ -16,9 +16,9 @@ struct lease {
     void *context;
 
     char *path, *identity;
-    json_t *record;       // as last read or written
-    mono_t observed_at;   // when its spec last changed
-    mono_t held_until;    // the start of the last good renewal, plus the renew deadline
+    json_t *record;     // as last read or written
+    mono_t observed_at; // when its spec last changed
+    mono_t held_until;  // the start of the last good renewal, plus the renew deadline
     mono_t next_at;
     struct request *request;
     unsigned failures;

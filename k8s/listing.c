@@ -64,10 +64,30 @@ void listing_stop(struct listing *listing)
     listing->undecodable = 0;
 }
 
+static struct buffer begin_path(const char *api, const char *namespace, const char *resource,
+                                const char *field, const char *value)
+{
+    struct buffer path = {0};
+    AUTO_FREE char *scope = url_escape(namespace ? namespace : ""),
+                   *escaped = url_escape(field ? value : "");
+    buffer_printf(&path, "%s%s%s/%s?", api, namespace ? "/namespaces/" : "", scope, resource);
+    if (field)
+        buffer_printf(&path, "fieldSelector=%s%%3D%s&", field, escaped);
+    return path;
+}
+
+char *listing_path(const char *api, const char *namespace, const char *resource, const char *field,
+                   const char *value)
+{
+    struct buffer path = begin_path(api, namespace, resource, field, value);
+    buffer_puts(&path, "limit=500");
+    return buffer_take(&path);
+}
+
 char *listing_pods_path(const char *namespace, const char *node, uint64_t version)
 {
-    AUTO_FREE char *scope = url_escape(namespace ? namespace : ""), *name = url_escape(node);
-    return xasprintf("/api/v1%s%s/pods?fieldSelector=spec.nodeName%%3D%s&resourceVersion=%" PRIu64 "%s",
-                     namespace ? "/namespaces/" : "", scope, name, version,
-                     version ? "&resourceVersionMatch=NotOlderThan" : "");
+    struct buffer path = begin_path("/api/v1", namespace, "pods", "spec.nodeName", node);
+    buffer_printf(&path, "resourceVersion=%" PRIu64 "%s", version,
+                  version ? "&resourceVersionMatch=NotOlderThan" : "");
+    return buffer_take(&path);
 }

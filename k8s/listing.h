@@ -27,5 +27,9 @@ struct listing {
 void listing_start(struct listing *listing, const char *path);
 void listing_stop(struct listing *listing); // without a callback; frees what it holds
 
+// The path of a consistent, paged list. `namespace` may be NULL, and so may `field` with its value.
+char *listing_path(const char *api, const char *namespace, const char *resource, const char *field,
+                   const char *value);
+
 // The path of one node's pods from the API server's cache, no older than `version` (0 is any).
 char *listing_pods_path(const char *namespace, const char *node, uint64_t version);

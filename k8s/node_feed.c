@@ -43,7 +43,8 @@ static void on_list_end(void *context, const struct list_result *result)
     feed->listed_at = now;
     feed->failures = result->undecodable ? feed->failures + 1 : 0;
     if (result->undecodable) {
-        LOG(LEVEL_WARN, "undecodable node", "detail", "its pods are left alone until the next list");
+        LOG(LEVEL_WARN, "undecodable node", "detail",
+            "its pods are left alone until the next list");
         feed->list_at = now + span_doubled(SECOND, feed->failures, 5 * MINUTE);
     }
     watch_start(&feed->watch, result->version);
@@ -58,11 +59,12 @@ static void on_lost(void *context)
 
 void node_feed_init(struct node_feed *feed, struct client *client, struct node_feed_hooks hooks)
 {
-    *feed = (struct node_feed){.hooks = hooks,
-                               .listing = {client, node_shape, on_item, on_list_end, feed},
-                               .watch = {client, "nodes", on_event, on_lost, feed, .vouched_at = mono_now()},
-                               .list_at = LONG_AGO,
-                               .listed_at = LONG_AGO};
+    *feed = (struct node_feed){
+        .hooks = hooks,
+        .listing = {client, node_shape, on_item, on_list_end, feed},
+        .watch = {client, "nodes", on_event, on_lost, feed, .vouched_at = mono_now()},
+        .list_at = LONG_AGO,
+        .listed_at = LONG_AGO};
 }
 
 void node_feed_relist(struct node_feed *feed)

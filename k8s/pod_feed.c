@@ -228,7 +228,8 @@ bool pod_feed_is_current(const struct pod_feed *feed, const char *name, mono_t s
         return true;
     // A watch that was opened again may still be catching up, so only an unbroken one counts.
     return !node->in_wanted.heap && !node->listing_now && watch_is_open(&feed->watch) &&
-           watch_vouched_at(&feed->watch) >= since && node->listed_at >= feed->watch.opened_at - SECOND;
+           watch_vouched_at(&feed->watch) >= since &&
+           node->listed_at >= feed->watch.opened_at - SECOND;
 }
 
 mono_t pod_feed_step(struct pod_feed *feed, mono_t now)

@@ -2,7 +2,8 @@
 
 #include "base/log.h"
 
-// Renewal period + SUSPICION + PATIENCE stays under the renew deadline, so a leader keeps its Lease.
+// Renewal period + SUSPICION + PATIENCE stays under the renew deadline, so a leader keeps its
+// Lease.
 #define PERIOD (5 * SECOND)
 #define SUSPICION SECOND
 #define PATIENCE (5 * SECOND)
@@ -37,6 +38,7 @@ mono_t probe_step(struct probe *probe, mono_t now)
     // /livez is exempt from priority and fairness, and fails while etcd is down.
     probe->sent_at = now;
     probe->request = client_send(
-        client, &(struct call){.path = "/livez", .unmetered = true, .on_reply = on_reply, .context = probe});
+        client, &(struct call){
+                    .path = "/livez", .unmetered = true, .on_reply = on_reply, .context = probe});
     return now + PATIENCE;
 }

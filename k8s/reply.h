@@ -24,5 +24,6 @@ bool reply_denied(const struct reply *reply);
 // The cause and, where it is known, the fix.
 struct error reply_describe(const struct reply *reply);
 
-// How long to wait after `failures` failures in a row: jittered, at most 5 s unless the server asks.
+// How long to wait after `failures` failures in a row: jittered, at most 5 s unless the server
+// asks.
 span_t reply_backoff(const struct reply *reply, unsigned failures);

@@ -61,7 +61,8 @@ static int set_timer(CURLM *multi, long ms, void *context)
 
 void transport_open(struct transport *transport, void (*after_io)(void *), void *context)
 {
-    *transport = (struct transport){.multi = curl_multi_init(), .after_io = after_io, .context = context};
+    *transport =
+        (struct transport){.multi = curl_multi_init(), .after_io = after_io, .context = context};
     timer_init(&transport->timer, on_timer, transport);
     curl_multi_setopt(transport->multi, CURLMOPT_SOCKETFUNCTION, watch_socket);
     curl_multi_setopt(transport->multi, CURLMOPT_SOCKETDATA, transport);

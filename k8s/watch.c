@@ -11,8 +11,9 @@
 
 bool event_peek(struct slice line, struct event *event)
 {
-    AUTO_JSON peek = skim(line, SHAPE({"type"}, {"object", SHAPE({"metadata", SHAPE({"resourceVersion"})},
-                                                                 {"spec", SHAPE({"nodeName"})}, {"code"})}));
+    AUTO_JSON peek =
+        skim(line, SHAPE({"type"}, {"object", SHAPE({"metadata", SHAPE({"resourceVersion"})},
+                                                    {"spec", SHAPE({"nodeName"})}, {"code"})}));
     const json_t *object = json_at(peek, "object"), *node = json_at(object, "spec.nodeName");
     const char *type = json_text_at(peek, "type");
     *event = (struct event){.version = decode_version(object),
@@ -53,7 +54,8 @@ static bool on_line(void *context, struct slice line)
         return false;
     }
     if (!readable || (event.type != EVENT_BOOKMARK && !watch->on_event(watch->context, &event))) {
-        LOG(LEVEL_WARN, "undecodable event", "resource", watch->resource, "detail", "listing again");
+        LOG(LEVEL_WARN, "undecodable event", "resource", watch->resource, "detail",
+            "listing again");
         watch->lost = true;
         return false;
     }
@@ -119,9 +121,10 @@ mono_t watch_step(struct watch *watch, mono_t now)
     if (!watch->version)
         return NEVER;
     if (!watch->request && now >= watch->retry_at) {
-        AUTO_FREE char *path = xasprintf("/api/v1/%s?watch=true&allowWatchBookmarks=true"
-                                         "&resourceVersion=%" PRIu64 "&timeoutSeconds=%" PRId64,
-                                         watch->resource, watch->version, jitter(10 * MINUTE) / SECOND);
+        AUTO_FREE char *path =
+            xasprintf("/api/v1/%s?watch=true&allowWatchBookmarks=true"
+                      "&resourceVersion=%" PRIu64 "&timeoutSeconds=%" PRId64,
+                      watch->resource, watch->version, jitter(10 * MINUTE) / SECOND);
         watch->opened_at = now;
         watch->request = client_send(watch->client, &(struct call){.path = path,
                                                                    .timeout = 11 * MINUTE,

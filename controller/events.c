@@ -1,0 +1,121 @@
+#include "controller/events.h"
+
+#include "base/intern.h"
+#include "base/log.h"
+
+#include <utlist.h>
+
+enum { CAPACITY = 4096, AT_ONCE = 4, TRIES = 5 };
+#define RESERVE 0.25 // of the request budget, left to removals
+#define LULL (100 * MILLISECOND)
+#define PATIENCE (10 * SECOND)
+
+struct queued_event {
+    struct events *events;
+    struct pod_event event;
+    mono_t queued_at;
+    bool vital;
+    unsigned tries;
+    struct queued_event *prev, *next;
+};
+
+static struct queued_event **queue_of(struct events *events, const struct queued_event *queued)
+{
+    return queued->vital ? &events->vital : &events->ordinary;
+}
+
+static void destroy(struct queued_event **list, struct queued_event *queued)
+{
+    DL_DELETE(*list, queued);
+    intern_release(queued->event.namespace);
+    intern_release(queued->event.name);
+    intern_release(queued->event.uid);
+    intern_release(queued->event.message);
+    free(queued);
+}
+
+void events_add(struct events *events, const struct pod *pod, const char *reason, bool warning,
+                bool vital, const char *message)
+{
+    if (events->waiting >= CAPACITY) {
+        events->dropped++;
+        if (!vital || !events->ordinary)
+            return;
+        destroy(&events->ordinary, events->ordinary);
+        events->waiting--;
+    }
+    struct moment now = moment_now();
+    struct queued_event *queued = xcalloc(1, sizeof *queued);
+    *queued = (struct queued_event){events,
+                                    {intern(pod->namespace), intern(pod->name), intern(pod->uid),
+                                     reason, intern(message), warning, now.wall},
+                                    now.mono,
+                                    vital};
+    DL_APPEND(*queue_of(events, queued), queued);
+    events->waiting++;
+}
+
+static void on_reply(void *context, const struct reply *reply)
+{
+    struct queued_event *queued = context;
+    struct events *events = queued->events;
+    bool passing = !reply->status || reply->status == 429 || reply->status >= 500;
+    events->in_flight--;
+    events->failures = passing ? events->failures + 1 : 0;
+    if (passing)
+        events->pause_until = mono_now() + reply_backoff(reply, events->failures);
+    if (passing && ++queued->tries < TRIES) {
+        DL_DELETE(events->sending, queued);
+        DL_PREPEND(*queue_of(events, queued), queued);
+        events->waiting++;
+        return;
+    }
+    if (!reply_ok(reply)) {
+        events->dropped++;
+        LOG(events->complained ? LEVEL_DEBUG : LEVEL_WARN, "Event dropped", "error",
+            reply_describe(reply).text);
+    }
+    events->complained = !reply_ok(reply);
+    destroy(&events->sending, queued);
+}
+
+mono_t events_step(struct events *events, mono_t last_removal_at, mono_t now)
+{
+    while (events->waiting && events->in_flight < AT_ONCE) {
+        struct queued_event *queued = events->vital;
+        if (!queued || (events->ordinary && events->ordinary->queued_at < queued->queued_at &&
+                        events->waiting < CAPACITY / 4))
+            queued = events->ordinary;
+        // Wait for a lull in the removals, unless that would cost the Event.
+        mono_t lull = events->waiting > CAPACITY / 2
+                          ? now
+                          : MIN(last_removal_at + LULL, queued->queued_at + PATIENCE);
+        mono_t affordable = bucket_ready_at(&events->client->rate, RESERVE, now);
+        mono_t at = MAX(MAX(lull, affordable), events->pause_until);
+        if (at > now)
+            return at;
+        DL_DELETE(*queue_of(events, queued), queued);
+        DL_APPEND(events->sending, queued);
+        events->waiting--;
+        events->in_flight++;
+        call_post_event(
+            events->client,
+            (struct call){.timeout = 15 * SECOND, .on_reply = on_reply, .context = queued},
+            &queued->event);
+    }
+    return NEVER;
+}
+
+bool events_are_pending(const struct events *events)
+{
+    return events->waiting || events->in_flight;
+}
+
+void events_free(struct events *events)
+{
+    struct queued_event **lists[] = {&events->vital, &events->ordinary, &events->sending};
+    for (size_t i = 0; i < COUNT(lists); i++) {
+        while (*lists[i])
+            destroy(lists[i], *lists[i]);
+    }
+}

@@ -1,0 +1,21 @@
+// Kubernetes Events on pods. Their queue is bounded and yields to removals.
+#pragma once
+
+#include "k8s/calls.h"
+
+struct events {
+    struct client *client;
+    struct queued_event *vital, *ordinary, *sending;
+    size_t waiting, in_flight;
+    mono_t pause_until;
+    unsigned failures;
+    bool complained;
+    uint64_t dropped;
+};
+
+// A vital Event pushes ordinary ones out of a full queue.
+void events_add(struct events *events, const struct pod *pod, const char *reason, bool warning,
+                bool vital, const char *message);
+mono_t events_step(struct events *events, mono_t last_removal_at, mono_t now);
+bool events_are_pending(const struct events *events);
+void events_free(struct events *events); // after the client

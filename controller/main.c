@@ -1,0 +1,64 @@
+#include "base/log.h"
+#include "base/text.h"
+#include "controller/commands.h"
+#include "controller/policy_file.h"
+
+#include <signal.h>
+#include <stdio.h>
+
+static bool check_config(const char *path, struct error *error)
+{
+    struct policy_file file;
+    bool ok = policy_file_load(&file, path, error);
+    policy_file_print_problems(&file);
+    if (ok && file.blank)
+        puts(
+            "valid, but empty: it starts evictd with the default policy, and is ignored on reload");
+    else if (ok)
+        printf("valid: %zu rule%s\n", file.policy.rule_count,
+               file.policy.rule_count == 1 ? "" : "s");
+    if (file.problem_count)
+        *error->text = '\0';
+    policy_file_free(&file);
+    return ok;
+}
+
+static bool dispatch(const struct options *options, struct error *error)
+{
+    if (options->help) {
+        options_print_help(options->command);
+        return true;
+    }
+    switch (options->command) {
+    case COMMAND_RUN:
+        signal(SIGPIPE, SIG_IGN);
+        return command_run(options, error);
+    case COMMAND_PLAN:
+    case COMMAND_EXPLAIN:
+        return command_plan(options, error);
+    case COMMAND_CHECK_CONFIG:
+        return check_config(options->arguments[0], error);
+    case COMMAND_HEALTH:
+        return command_health(options, error);
+    default:
+        return puts("evictd " EVICTD_VERSION) >= 0;
+    }
+}
+
+int main(int argc, char **argv)
+{
+    struct options options;
+    struct error error = {""};
+    bool understood = options_parse(&options, argc, argv, &error);
+    log_configure(options.verbose ? LEVEL_DEBUG : LEVEL_INFO, options.json_logs);
+    bool ok = understood && dispatch(&options, &error);
+    if (ok && (fflush(stdout) != 0 || ferror(stdout)))
+        ok = fail(&error, "can't write the output; check where it is redirected");
+    if (!ok && *error.text && understood && options.command == COMMAND_RUN)
+        LOG(LEVEL_ERROR, "can't start", "error", error.text);
+    else if (!ok && *error.text)
+        text_complain("evictd: %s", error.text);
+    log_close();
+    free(options.taints);
+    return ok ? 0 : understood ? 1 : 2;
+}

@@ -1,0 +1,267 @@
+// Prometheus' text format. docs/observability.md is the reference.
+#include "base/log.h"
+#include "base/text.h"
+#include "controller/controller.h"
+
+#include <dirent.h>
+#include <math.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+const char *const limit_names[LIMIT_COUNT] = {"maxEvictionsPerSecond", "maxNodesPerMinute"};
+const double lateness_bounds[BUCKETS] = {0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1,
+                                         2.5,  5,     15,   60,  300,  900, 3600};
+const double taint_duration_bounds[BUCKETS] = {1,   5,   10,  20,  30,   45,   60,
+                                               120, 180, 300, 600, 1800, 3600, 21600};
+
+void histogram_observe(struct histogram *histogram, const double *bounds, span_t span)
+{
+    double seconds = span_seconds(MAX(span, 0));
+    for (size_t i = 0; i < BUCKETS; i++)
+        histogram->buckets[i] += seconds <= bounds[i];
+    histogram->count++;
+    histogram->sum += seconds;
+}
+
+// The family that samples are being written for.
+struct page {
+    struct buffer *out;
+    const char *name;
+};
+
+static void family(struct page *page, const char *name, const char *type, const char *help)
+{
+    page->name = name;
+    buffer_printf(page->out, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, type);
+}
+
+// `labels` is as in log_write.
+static void write_sample(struct page *page, const char *suffix, double value,
+                         const char *const *labels)
+{
+    buffer_printf(page->out, "%s%s", page->name, suffix);
+    const char *separator = "{";
+    for (; labels[0]; labels += 2) {
+        if (!labels[1])
+            continue;
+        buffer_printf(page->out, "%s%s=\"", separator, labels[0]);
+        text_escape(page->out, labels[1], "\"\\");
+        buffer_puts(page->out, "\"");
+        separator = ",";
+    }
+    buffer_puts(page->out, *separator == ',' ? "} " : " ");
+    if (isinf(value))
+        buffer_puts(page->out, "+Inf\n");
+    else
+        buffer_printf(page->out, "%.15g\n", value);
+}
+
+#define SAMPLE(page, value, ...)                                                                   \
+    write_sample(page, "", (double)(value), (const char *const[]){__VA_ARGS__, NULL})
+
+static void single(struct page *page, const char *name, double value, const char *help)
+{
+    size_t length = strlen(name);
+    family(page, name, streq(name + length - 6, "_total") ? "counter" : "gauge", help);
+    SAMPLE(page, value, NULL);
+}
+
+// Every pair of workload and fate that can occur, so that increase() sees the first of each.
+static void write_by_pod(struct page *page, const char *key, const char *value, const by_pod counts)
+{
+    for (enum workload workload = 0; workload < WORKLOAD_COUNT; workload++) {
+        for (enum fate fate = 0; fate < FATE_COUNT; fate++) {
+            bool possible = workload == WORKLOAD_DAEMON_SET
+                                ? fate == FATE_STAYS_GONE || fate == FATE_RETURNS
+                            : workload == WORKLOAD_NONE ? fate == FATE_LOST
+                                                        : fate == FATE_RESCHEDULES;
+            if (possible)
+                SAMPLE(page, counts[workload][fate], key, value, "workload",
+                       workload_names[workload], "fate", fate_names[fate]);
+        }
+    }
+}
+
+static void write_histogram(struct page *page, const struct histogram *histogram,
+                            const double *bounds, const char *taint)
+{
+    for (size_t i = 0; i <= BUCKETS; i++) {
+        char bound[32] = "+Inf";
+        if (i < BUCKETS)
+            snprintf(bound, sizeof bound, "%g", bounds[i]);
+        write_sample(page, "_bucket",
+                     (double)(i < BUCKETS ? histogram->buckets[i] : histogram->count),
+                     (const char *const[]){"taint", taint, "le", bound, NULL});
+    }
+    const char *const labels[] = {"taint", taint, NULL};
+    write_sample(page, "_sum", histogram->sum, labels);
+    write_sample(page, "_count", (double)histogram->count, labels);
+}
+
+static void write_decisions(struct page *page, const struct counters *counters)
+{
+    static const char *const methods[METHOD_COUNT] = {"eviction", "delete", "dry-run"};
+    family(page, "evictd_evictions_total", "counter", "Pods removed by evictd.");
+    for (size_t i = 0; i < METHOD_COUNT; i++)
+        write_by_pod(page, "method", methods[i], counters->evictions[i]);
+    family(page, "evictd_refusals_total", "counter", "Removal requests that were refused.");
+    for (size_t i = OUTCOME_BUDGET; OUTCOME_IS_REFUSAL(i); i++)
+        write_by_pod(page, "reason", outcome_names[i], counters->refusals[i]);
+    family(page, "evictd_removal_errors_total", "counter",
+           "Removal requests that failed without a refusal.");
+    for (size_t i = OUTCOME_THROTTLED; i < OUTCOME_COUNT; i++)
+        SAMPLE(page, counters->errors[i], "reason", outcome_names[i]);
+    family(page, "evictd_cancellations_total", "counter", "Deadlines whose cause went away.");
+    write_by_pod(page, "", NULL, counters->cancellations);
+    family(page, "evictd_pods_removed_by_others_total", "counter",
+           "Pods with a deadline that someone else removed.");
+    for (size_t i = 0; i < REMOVER_COUNT; i++)
+        write_by_pod(page, "by", remover_names[i], counters->by_others[i]);
+    family(page, "evictd_loops_total", "counter", "Pods made to wait because their owner loops.");
+    write_by_pod(page, "", NULL, counters->loops);
+    family(page, "evictd_eviction_lateness_seconds", "histogram", "Time from deadline to removal.");
+    write_histogram(page, &counters->lateness, lateness_bounds, NULL);
+    family(page, "evictd_taint_duration_seconds", "histogram", "How long evicting taints lasted.");
+    for (size_t i = 0; i <= TAINT_OTHER; i++)
+        write_histogram(page, &counters->taint_durations[i], taint_duration_bounds,
+                        i < TAINT_OTHER ? strchr(taint_keys[i], '/') + 1 : "other");
+}
+
+static void write_census(struct page *page, const struct engine *engine, mono_t now)
+{
+    static const char *const states[STATE_COUNT] = {"staying", "skipped", "scheduled", "held",
+                                                    "due",     "limited", "paused",    "blocked",
+                                                    "dry-run", "leaving"};
+    struct census census;
+    engine_census(engine, now, &census);
+    family(page, "evictd_pods", "gauge", "Pods on tainted nodes.");
+    for (size_t i = 0; i < STATE_COUNT; i++)
+        write_by_pod(page, "state", states[i], census.pods[i]);
+    single(page, "evictd_tainted_nodes", (double)census.tainted_nodes,
+           "Nodes with a taint that evicts.");
+    single(page, "evictd_next_deadline_seconds", span_seconds(census.to_next_deadline),
+           "Time to the next deadline.");
+    single(page, "evictd_oldest_overdue_seconds", span_seconds(census.oldest_overdue),
+           "How far past its deadline the oldest due pod is.");
+    single(page, "evictd_oldest_blocked_seconds", span_seconds(census.oldest_blocked),
+           "How far past its deadline the oldest blocked pod is.");
+    family(page, "evictd_limit_active", "gauge", "1 while the limit holds a due pod back.");
+    for (enum limit limit = 0; limit < LIMIT_COUNT; limit++)
+        SAMPLE(page, engine_limited_by(engine, limit), "limit", limit_names[limit]);
+}
+
+static void write_settings(struct page *page, const char *rule, const struct settings *settings)
+{
+    for (size_t i = 0; i < SETTING_COUNT; i++) {
+        if (settings->set[i])
+            SAMPLE(page, span_seconds(settings->value[i]), "rule", rule, "setting",
+                   setting_names[i]);
+    }
+}
+
+static void write_policy(struct page *page, const struct reloader *reloader)
+{
+    const struct policy *policy = &reloader->current->policy;
+    single(page, "evictd_paused", policy->paused, "1 while removals are paused.");
+    single(page, "evictd_dry_run", policy->dry_run, "1 in a dry run.");
+    family(page, "evictd_limit", "gauge", "The policy's limits; 0 is none.");
+    SAMPLE(page, policy->max_evictions_per_second, "limit",
+           limit_names[LIMIT_EVICTIONS_PER_SECOND]);
+    SAMPLE(page, policy->max_nodes_per_minute, "limit", limit_names[LIMIT_NODES_PER_MINUTE]);
+    family(page, "evictd_policy_rule_info", "gauge", "The policy's rules.");
+    for (size_t i = 0; i <= policy->rule_count; i++) {
+        const struct rule *rule = i < policy->rule_count ? &policy->rules[i] : NULL;
+        enum rule_action action =
+            rule && rule->settings.action ? rule->settings.action : policy->defaults.action;
+        SAMPLE(page, 1, "rule", rule ? rule->name : "defaults", "action",
+               action == RULE_SKIP ? "skip" : "evict");
+    }
+    family(page, "evictd_policy_setting_seconds", "gauge", "The durations that the policy sets.");
+    write_settings(page, "defaults", &policy->defaults);
+    for (size_t i = 0; i < policy->rule_count; i++)
+        write_settings(page, policy->rules[i].name, &policy->rules[i].settings);
+    single(page, "evictd_policy_drain_taints", (double)policy->drain_taints.count,
+           "Keys in drainTaints.");
+    family(page, "evictd_config_reloads_total", "counter", "Reloads of the policy file.");
+    SAMPLE(page, reloader->successes, "result", "success");
+    SAMPLE(page, reloader->failures, "result", "failure");
+    single(page, "evictd_config_last_reload_successful", !reloader->failed,
+           "0 while the policy file is bad.");
+}
+
+static void write_health(struct page *page, const struct controller *controller, mono_t now)
+{
+    const struct watch *nodes = &controller->nodes.watch, *pods = &controller->pods.watch;
+    family(page, "evictd_watch_up", "gauge", "1 while the watch is open.");
+    SAMPLE(page, watch_is_open(nodes), "resource", nodes->resource);
+    SAMPLE(page, watch_is_open(pods), "resource", pods->resource);
+    family(page, "evictd_watch_stale_seconds", "gauge",
+           "Time since a needed watch was last known to work.");
+    SAMPLE(page, span_seconds(now - watch_vouched_at(nodes)), "resource", nodes->resource);
+    SAMPLE(page, controller->pods.nodes ? span_seconds(now - watch_vouched_at(pods)) : 0,
+           "resource", pods->resource);
+    family(page, "evictd_watch_restarts_total", "counter", "Watches that ended.");
+    SAMPLE(page, nodes->restarts, "resource", nodes->resource);
+    SAMPLE(page, pods->restarts, "resource", pods->resource);
+    single(page, "evictd_connection_resets_total", (double)controller->probe.resets,
+           "Silent connections replaced.");
+    single(page, "evictd_ledger_healthy", !controller->ledger.failing,
+           "0 while the ledger can't be read or written.");
+    single(page, "evictd_builtin_controller_detected", controller->built_in_seen,
+           "1 once the built-in controller was seen to delete a pod.");
+    single(page, "evictd_events_dropped_total", (double)controller->events.dropped,
+           "Events given up.");
+    single(page, "evictd_log_lines_dropped_total", (double)log_dropped(), "Log lines given up.");
+    family(page, "evictd_build_info", "gauge", "The version.");
+    SAMPLE(page, 1, "version", EVICTD_VERSION);
+    family(page, "leader_election_master_status", "gauge", "1 on the leader.");
+    SAMPLE(page, controller->leading, "name", controller->lease.name);
+    family(page, "rest_client_requests_total", "counter", "Requests to the API server.");
+    for (size_t i = 0; i < controller->client.count_count; i++) {
+        const struct request_count *each = &controller->client.counts[i];
+        char code[24] = "<error>";
+        if (each->status)
+            snprintf(code, sizeof code, "%ld", each->status);
+        SAMPLE(page, each->count, "code", code, "host", controller->client.endpoint.host, "method",
+               each->method);
+    }
+}
+
+static void write_process(struct page *page, wall_t started)
+{
+    single(page, "process_cpu_seconds_total", (double)clock() / CLOCKS_PER_SEC, "CPU time used.");
+    single(page, "process_start_time_seconds", (double)started.ms / 1000,
+           "Start time, since 1970.");
+    AUTO_BUFFER statm = {0};
+    struct error ignored;
+    if (buffer_read_file(&statm, "/proc/self/statm", 4096, &ignored)) {
+        char *rest;
+        double size = strtod(buffer_text(&statm), &rest), resident = strtod(rest, NULL);
+        single(page, "process_virtual_memory_bytes", size * getpagesize(), "Virtual memory.");
+        single(page, "process_resident_memory_bytes", resident * getpagesize(), "Resident memory.");
+    }
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
+        single(page, "process_max_fds", (double)limit.rlim_cur, "The limit on open files.");
+    DIR *fds = opendir("/proc/self/fd");
+    if (!fds)
+        return;
+    int open_fds = -3; // ".", ".." and the folder itself
+    while (readdir(fds))
+        open_fds++;
+    closedir(fds);
+    single(page, "process_open_fds", open_fds, "Open files.");
+}
+
+void metrics_write(void *context, struct buffer *out)
+{
+    const struct controller *controller = context;
+    struct page page = {out};
+    mono_t now = mono_now();
+    write_decisions(&page, &controller->counters);
+    write_census(&page, controller->engine, now);
+    write_policy(&page, &controller->policy);
+    write_health(&page, controller, now);
+    write_process(&page, controller->started);
+}

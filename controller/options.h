@@ -1,0 +1,39 @@
+// The command line.
+#pragma once
+
+#include "k8s/lease.h"
+
+enum command {
+    COMMAND_RUN,
+    COMMAND_PLAN,
+    COMMAND_EXPLAIN,
+    COMMAND_CHECK_CONFIG,
+    COMMAND_HEALTH,
+    COMMAND_VERSION,
+    COMMAND_HELP,
+};
+extern const char *const command_names[]; // ends with NULL
+
+// Strings point into argv, and are NULL where a flag without a default is absent.
+struct options {
+    enum command command;
+    bool help;
+    char **arguments;
+    size_t argument_count;
+    const char *kubeconfig, *context, *config, *namespace;
+    bool verbose;
+
+    const char *http_address;
+    bool leader_elect, dry_run, json_logs;
+    struct lease_timing lease;
+    double qps, burst;
+
+    const char **taints;
+    size_t taint_count;
+    const char *selector, *file, *controller_namespace;
+    bool json, watch, all_namespaces;
+};
+
+// Free `taints` afterwards, also after a failure.
+bool options_parse(struct options *options, int argc, char **argv, struct error *error);
+void options_print_help(enum command command);

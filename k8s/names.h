@@ -1,0 +1,8 @@
+// What Kubernetes accepts as a name.
+#pragma once
+
+#include <stdbool.h>
+
+bool name_is_namespace(const char *text);
+bool name_is_label_key(const char *text); // taint keys follow the same rule
+bool name_is_label_value(const char *text);
