@@ -94,13 +94,14 @@ class Comparison:
         values = {who: pick(samples) for (who, name), samples in self.samples.items()
                   if name == measure}
         base, ours = values.get("floor", values.get(BuiltIn.name)), values.get(Ours.name)
+        both = None not in (base, ours)
         sizes = {key: len(getattr(self.layout, key))
                  for key in ("updated", "small_drain", "large_drain")}
         return [title.format(**sizes),
                 *(show(values[one.name]) if one.name in values else "" for one in (BuiltIn, Ours)),
                 f"{ours / base:.3g}" + (f" of the floor ({show(base)})" * ("floor" in values))
-                if base and ours else "",
-                f"{target:g}", report.verdict(ours / base <= target) if base and ours else ""]
+                if both else "",
+                f"{target:g}", report.verdict(ours / base <= target) if both else ""]
 
 
 def main():
