@@ -1,0 +1,56 @@
+"""make install: the program, the kubectl plugin and shell completion."""
+import os
+import subprocess
+
+import pytest
+
+from planning import by_name
+from support import ROOT, run
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    stage = tmp_path_factory.mktemp("with space")
+    subprocess.run(["make", "-C", ROOT, "install", f"DESTDIR={stage}", "PREFIX=/opt/x"], check=True)
+    return stage / "opt/x"
+
+
+def kubectl(cluster, prefix, *words):
+    return run(*words, binary=cluster.bin / "kubectl", env={
+        "PATH": f"{prefix}/bin:{cluster.bin}:{os.environ['PATH']}",
+        "KUBECONFIG": cluster.kubeconfig, "KUBECACHEDIR": cluster.dir / "kubectl-cache"}).stdout
+
+
+def test_program_is_hardened(prefix):
+    elf = subprocess.check_output(["readelf", "-Wd", "--dyn-syms", prefix / "bin/evictd"],
+                                  text=True)
+    assert all(mark in elf for mark in ("BIND_NOW", "PIE", "__stack_chk_fail"))
+    assert "asan" not in elf
+
+
+def test_kubectl_plugin(scene, prefix):
+    scene.pod("pod")
+    output = kubectl(scene.cluster, prefix, "evictd", "plan", scene.node, "--taint=a:NoExecute",
+                     "-o", "json")
+    assert by_name(output)["pod"]["verdict"] == "evict"
+
+
+def test_kubectl_completes_commands_and_nodes(scene, prefix):
+    node = scene.node
+    assert "plan" in kubectl(scene.cluster, prefix, "__complete", "evictd", "pl").split()
+    assert node in kubectl(scene.cluster, prefix, "__complete", "evictd", "plan", "").split()
+
+
+@pytest.mark.parametrize("line, word", [("ex", "explain"), ("plan --tai", "--taint")])
+def test_bash_completion(prefix, line, word):
+    script = """
+        source "$1/share/bash-completion/completions/evictd"
+        COMP_LINE="evictd $2" COMP_POINT=${#COMP_LINE}
+        COMP_WORDS=($COMP_LINE) COMP_CWORD=$((${#COMP_WORDS[@]} - 1))
+        $(complete -p evictd | sed -E 's/.*-F ([^ ]+).*/\\1/') evictd "${COMP_WORDS[-1]}" \\
+            "${COMP_WORDS[-2]}"
+        echo "${COMPREPLY[@]}"
+    """
+    output = run("-c", script, "bash", prefix, line, binary="bash",
+                 env={"PATH": f"{prefix}/bin:{os.environ['PATH']}"}).stdout
+    assert output.split() == [word]
