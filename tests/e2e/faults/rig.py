@@ -52,8 +52,11 @@ class Rig(Scene):
         return evictd.ready() if wait else evictd
 
     def standby(self, *flags, **options):
+        """`self.evictd` remains the leader."""
+        leader = self.evictd
         evictd = self.start(*flags, leader_elect=True, wait=False, **options)
         evictd.wait_log("synced")
+        self.evictd = leader
         return evictd
 
     def requests(self, evictd, since=0, **fields):

@@ -213,7 +213,8 @@ def test_holds_5000_tainted_nodes(scene):
             spec={"taints": [taint(f"{'k' * 60}.example.com/{'k' * 63}", "v" * 63)]}))
 
     def starts():
-        return sorted(ledger(scene).get("starts", "").splitlines())
+        lines = map(str.split, ledger(scene).get("starts", "").splitlines())
+        return {line[0]: int(line[1]) for line in lines}
 
     def remove(number):
         scene.api.delete("Node", None, f"{scene.namespace}-bulk-{number}")
@@ -228,7 +229,8 @@ def test_holds_5000_tainted_nodes(scene):
             scene.start("--kube-api-qps=5000", namespace=first.namespace, wait=False)
             scene.taint(taint("a"))
             after = wait_for(lambda: len(lines := starts()) == 5001 and lines, "one more", 120, 1)
-            assert set(before) < set(after)
+            # Reading and writing a start each round to a millisecond.
+            assert max(abs(after[key] - start) for key, start in before.items()) <= 2
             scene.evictd.stop()
         finally:
             list(pool.map(remove, range(5000)))

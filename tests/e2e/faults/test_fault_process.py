@@ -4,8 +4,6 @@ import fcntl
 import os
 import signal
 import socket
-import struct
-import termios
 import time
 
 import pytest
@@ -46,7 +44,7 @@ def test_slow_scrapers_delay_nothing(rig):
 @pytest.mark.parametrize("reader", ["stalled", "gone"])
 def test_log_reader_delays_nothing(rig, reader):
     source, sink = os.pipe()
-    size = fcntl.fcntl(sink, fcntl.F_SETPIPE_SZ, 4096)
+    fcntl.fcntl(sink, fcntl.F_SETPIPE_SZ, 4096)
     with open(source, "rb") as log, open(sink, "wb"):
         evictd = rig.start("-v", leader_elect=True, wait=False, stderr=sink)
         if reader == "gone":
@@ -56,11 +54,10 @@ def test_log_reader_delays_nothing(rig, reader):
             rig.pod(f"noise-{number}")
         rig.taint(taint("a"), node=noisy)
         wait_for(lambda: len(rig.removals()) == 20, "more log lines than the pipe holds")
-        if reader == "stalled":
-            unread, = struct.unpack("i", fcntl.ioctl(log, termios.FIONREAD, bytes(4)))
-            assert unread > size / 4
         assert_keeps_up(rig)
         evictd.stop()
+        if reader == "stalled":
+            assert log.read1().count(b'"evicted"') < 20, "the pipe never filled"
 
 
 def test_freeze_without_election_is_caught_up_before_acting(rig):
