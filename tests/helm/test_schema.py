@@ -84,6 +84,9 @@ def test_both_reject(helm, tmp_path, policy):
 def test_both_know_the_same_keys(tmp_path, place, keys):
     """Every word in the program is tried as a key, so a new one can't be missed here."""
     words = {word.decode() for word in re.findall(rb"([a-z][A-Za-z]{2,30})\0", BINARY.read_bytes())}
-    known = {word for word in words | set(keys)
-             if check_config(tmp_path, yaml.safe_dump(place(**{word: None}))).returncode == 0}
+    known = words | set(keys)
+    tried = sorted(known)
+    for start in range(0, len(tried), 100):  # check-config stops listing errors at some point
+        text = yaml.safe_dump(place(**dict.fromkeys(tried[start:start + 100])))
+        known -= set(re.findall(r"(\w+): unknown key", check_config(tmp_path, text).stderr))
     assert known == set(keys)

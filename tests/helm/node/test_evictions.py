@@ -2,9 +2,11 @@
 import re
 import time
 
+import pytest
+
 import node
 from cluster import objects, wait_for
-from release import CONTROL_PLANE, TAINT
+from release import CONTROL_PLANE, SELECTOR, TAINT
 
 
 def run_container(release, name, grace):
@@ -55,15 +57,16 @@ def test_on_the_only_node_evictd_goes_last(release):
     assert victim.time < own[0].time
 
 
-def test_the_deadline_outlives_the_leader(release):
+@pytest.mark.parametrize("standby_too", [False, True], ids=["leader", "both"])
+def test_the_deadline_outlives_the_leader(release, standby_too):
+    """The standby saw the taint appear. If it goes too, only the ledger can keep the deadline."""
     release.install()
     leader = release.leader()
     victim = release.add_victim("web", seconds=40)
     tainted = release.api.set_taints("web", TAINT)
     release.wait_log("scheduled", pod=victim)
     time.sleep(max(0, tainted + 15 - time.time()))
-    # The standby saw the taint appear, so it goes too: only the ledger can keep the deadline.
-    release.kubectl("delete", "pod", *(pod["metadata"]["name"] for pod in release.pods()))
+    release.kubectl("delete", "pod", f"--selector={SELECTOR}" if standby_too else leader)
     assert release.leader() != leader
     # A countdown that began again would end after 55 s.
     assert 40 <= release.wait_removal("web", timeout=90).time - tainted < 50

@@ -18,26 +18,21 @@ HTTP = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 class Prometheus:
-    """Finds and labels its targets as the Prometheus Operator does for a ServiceMonitor."""
+    """Scrapes the Service's endpoints, with the labels that a ServiceMonitor would give them."""
 
     def __init__(self, release, folder):
         self.address = f"127.0.0.1:{free_port()}"
         self.rules = HELMS[-1].rules(selector=f'job="evictd", namespace="{release.namespace}"')
+        # Debian builds Prometheus without Kubernetes service discovery.
+        subset, = json.loads(release.kubectl("get", "endpoints/evictd", "-ojson"))["subsets"]
+        targets = [f"{item['ip']}:{subset['ports'][0]['port']}"
+                   for item in subset.get("addresses", []) + subset.get("notReadyAddresses", [])]
         (folder / "rules.yaml").write_text(json.dumps(self.rules))
         (folder / "config.yaml").write_text(json.dumps({
             "global": {"scrape_interval": "1s", "evaluation_interval": "1s"},
             "rule_files": ["rules.yaml"],
-            "scrape_configs": [{
-                "job_name": "evictd",
-                "kubernetes_sd_configs": [{
-                    "role": "endpoints", "kubeconfig_file": str(release.cluster.kubeconfig),
-                    "namespaces": {"names": [release.namespace]}}],
-                "relabel_configs": [
-                    {"source_labels": ["__meta_kubernetes_endpoint_port_name"], "regex": "http",
-                     "action": "keep"},
-                    {"source_labels": ["__meta_kubernetes_service_name"], "target_label": "job"},
-                    {"source_labels": ["__meta_kubernetes_namespace"], "target_label": "namespace"},
-                ]}]}))
+            "scrape_configs": [{"job_name": "evictd", "static_configs": [
+                {"targets": targets, "labels": {"namespace": release.namespace}}]}]}))
         self.process = release.cluster.sandbox.spawn([
             "prometheus", f"--config.file={folder}/config.yaml", f"--storage.tsdb.path={folder}/db",
             f"--web.listen-address={self.address}"])
