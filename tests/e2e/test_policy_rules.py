@@ -85,11 +85,11 @@ def test_holds(case):
     case.assert_removed("capped", start + 3 + 7)
 
 
-def test_hold_that_is_no_time_is_reported_and_ends(case):
+def test_hold_that_is_no_time_is_reported_and_ignored(case):
     case.pod("pod", annotations={"evictd/hold-until": "tomorrow"})
     start = case.taint(taint("hold"))
-    assert case.wait_log("kept", "pod")["level"] == "warn"
-    case.assert_removed("pod", start + 3 + 7)
+    assert case.wait_log("hold ignored", "pod")["level"] == "warn"
+    case.assert_removed("pod", start + 3)
 
 
 def test_hold_is_ignored_without_max_hold(case):
