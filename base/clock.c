@@ -14,7 +14,8 @@ struct moment moment_now(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
-    return (struct moment){mono_now(), {now.tv_sec * 1000 + now.tv_nsec / MILLISECOND}};
+    return (struct moment){
+        mono_now(), {now.tv_sec * 1000 + now.tv_nsec / MILLISECOND}, now.tv_nsec % MILLISECOND};
 }
 
 span_t jitter(span_t span)

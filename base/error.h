@@ -5,6 +5,7 @@
 
 struct error {
     char text[1024];
+    bool usage; // the command line is at fault
 };
 
 // Both return false, so that a function can `return fail(...)`.

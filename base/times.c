@@ -31,12 +31,13 @@ double span_seconds(span_t span)
 
 mono_t mono_from_wall(wall_t wall, struct moment now)
 {
-    return time_add(now.mono, span_times(wall.ms - now.wall.ms, MILLISECOND));
+    return time_add(now.mono - now.beyond, span_times(wall.ms - now.wall.ms, MILLISECOND));
 }
 
 wall_t wall_from_mono(mono_t mono, struct moment now)
 {
-    return (wall_t){now.wall.ms + time_add(mono, -now.mono) / MILLISECOND};
+    span_t ahead = time_add(mono, now.beyond - now.mono);
+    return (wall_t){now.wall.ms + ahead / MILLISECOND + (ahead % MILLISECOND > 0)};
 }
 
 span_t span_doubled(span_t first, unsigned doublings, span_t most)

@@ -14,6 +14,7 @@ typedef struct {
 struct moment {
     mono_t mono;
     wall_t wall;
+    span_t beyond; // how far into its millisecond the wall clock is
 };
 
 #define MILLISECOND INT64_C(1000000)
@@ -28,7 +29,8 @@ int64_t time_add(int64_t time, span_t span);
 span_t span_times(int64_t count, span_t unit);
 double span_seconds(span_t span); // NEVER is infinity
 mono_t mono_from_wall(wall_t wall, struct moment now);
-wall_t wall_from_mono(mono_t mono, struct moment now);
+wall_t wall_from_mono(mono_t mono,
+                      struct moment now); // rounds up, so a stored start is never early
 
 // `first`, doubled `doublings` times, up to `most`.
 span_t span_doubled(span_t first, unsigned doublings, span_t most);

@@ -60,5 +60,5 @@ int main(int argc, char **argv)
         text_complain("evictd: %s", error.text);
     log_close();
     free(options.taints);
-    return ok ? 0 : understood ? 1 : 2;
+    return ok ? 0 : understood && !error.usage ? 1 : 2;
 }

@@ -244,6 +244,9 @@ bool options_parse(struct options *options, int argc, char **argv, struct error 
         return fail(error,
                     "two replicas could lead at once; make --leader-elect-lease-duration longer "
                     "than the renew deadline, and that longer than 1.2 retry periods");
+    if (options->qps > 0 && options->qps < 1)
+        return fail(error, "--kube-api-qps is so low that each node read would go stale before its "
+                           "removal; make it 1 or more");
     return options->qps <= 0 || options->burst >= 1 ||
            fail(error, "--kube-api-burst allows no request; make it 1 or more");
 }

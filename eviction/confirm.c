@@ -1,23 +1,32 @@
 // A watch can be arbitrarily late, so the node is read before a removal. The read does not replace
 // the watch, which alone shows a taint going and coming back: it holds once the watch has caught
 // up.
+// A toleration may have been raised unseen too, so the node's pods must have been listed lately.
 #include "eviction/state.h"
 
 #define FRESH_FOR (3 * SECOND)
 #define CATCH_UP_WITHIN SECOND
 #define SLOW_READ (4 * SECOND)
 #define USELESS_READ (20 * SECOND)
+#define LIST_AHEAD (400 * MILLISECOND)
 
 static bool watch_is_behind(const struct tracked_node *node)
 {
     return node->confirmed && node->confirmed->version > node->node->version;
 }
 
+// A list for each retry of a blocked pod would be a steady load, so those lean on the watch longer.
+static bool pods_are_known(const struct tracked_pod *tracked, mono_t at)
+{
+    span_t oldest = tracked->group->turn == tracked ? MINUTE : FRESH_FOR;
+    return tracked->node->pods_current && tracked->node->listed_at >= at - oldest;
+}
+
 bool confirm_holds(const struct tracked_pod *tracked, mono_t now)
 {
     const struct tracked_node *node = tracked->node;
-    return node->confirmed && now < node->confirmed_until && node->pods_current &&
-           !watch_is_behind(node) &&
+    return node->confirmed && now < node->confirmed_until &&
+           pods_are_known(tracked, node->confirmed_from) && !watch_is_behind(node) &&
            node->confirmed_from >= MAX(tracked->due_since, tracked->cause.deadline) &&
            node_find_taint(node->confirmed, &tracked->cause.taint);
 }
@@ -35,18 +44,54 @@ static void read_later(struct engine *engine, struct tracked_node *node, span_t 
     node->read_again_at = now + engine_backoff(engine, ++node->read_failures, retry_after);
 }
 
-bool confirm_start(struct engine *engine, struct tracked_node *node, mono_t now,
+// Listing just before a deadline keeps the list out of the removal's lateness. When very many come
+// due at once it would be stale before their turn, hence the limit. Returns when to call again.
+mono_t confirm_prepare(struct engine *engine, const struct tracked_pod *tracked, mono_t now)
+{
+    struct tracked_node *node = tracked->node;
+    mono_t at = time_add(tracked->cause.deadline, -LIST_AHEAD);
+    if (now < at || !engine->active)
+        return engine->active ? at : NEVER;
+    if (now < tracked->cause.deadline && now - MAX(node->listed_at, node->prepared_at) > SECOND &&
+        bucket_ready_at(&engine->early_lists, 0, now) <= now) {
+        bucket_add(&engine->early_lists, -1, now);
+        node->prepared_at = now;
+        engine->hooks.follow(engine->hooks.context, node->node->name);
+    }
+    return NEVER;
+}
+
+bool confirm_start(struct engine *engine, const struct tracked_pod *tracked, mono_t now,
                    struct action *action)
 {
-    if (!node->pods_current)
-        engine->hooks.follow(engine->hooks.context, node->node->name);
-    if (node->read || !node->pods_current || watch_is_behind(node) || now < node->read_again_at)
+    struct tracked_node *node = tracked->node;
+    if (node->read || watch_is_behind(node) || now < node->read_again_at)
         return false;
+    bool of_pods = !pods_are_known(tracked, now);
     node->read = xcalloc(1, sizeof *node->read);
-    *node->read = (struct read){node, now};
+    *node->read = (struct read){node, now, of_pods};
     DL_APPEND(engine->reads, node->read);
-    *action = (struct action){ACTION_READ_NODE, node->node->name, .ticket = node->read};
-    return true;
+    if (of_pods)
+        engine->hooks.follow(engine->hooks.context, node->node->name);
+    else
+        *action = (struct action){ACTION_READ_NODE, node->node->name, .ticket = node->read};
+    return !of_pods;
+}
+
+static void end_read(struct engine *engine, struct read *read)
+{
+    if (read->node)
+        read->node->read = NULL;
+    DL_DELETE(engine->reads, read);
+    free(read);
+}
+
+void confirm_pods_listed(struct engine *engine, struct tracked_node *node, mono_t now)
+{
+    node->pods_current = true;
+    if (node->read && node->read->of_pods)
+        end_read(engine, node->read);
+    confirm_review(engine, node, now);
 }
 
 void confirm_review(struct engine *engine, struct tracked_node *node, mono_t now)
@@ -79,13 +124,11 @@ void engine_node_read(struct engine *engine, void *ticket, struct node *result, 
     struct read *read = ticket;
     struct tracked_node *node = read->node;
     mono_t began = read->began;
-    DL_DELETE(engine->reads, read);
-    free(read);
+    end_read(engine, read);
     if (!node) {
         node_free(result);
         return;
     }
-    node->read = NULL;
     // A slow answer may be an old one. But if the server is slow every time, pods must still go.
     bool slow = now - began > SLOW_READ;
     bool stale = now - began > USELESS_READ || (slow && !node->read_was_slow);
@@ -108,8 +151,10 @@ void engine_node_read(struct engine *engine, void *ticket, struct node *result, 
     confirm_review(engine, node, now);
 }
 
-void confirm_forget(struct tracked_node *node)
+void confirm_forget(struct engine *engine, struct tracked_node *node)
 {
+    if (node->read && node->read->of_pods)
+        end_read(engine, node->read);
     if (node->read)
         node->read->node = NULL;
     node->read = NULL;

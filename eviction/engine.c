@@ -31,6 +31,7 @@ struct engine *engine_create(struct engine_hooks hooks, const struct policy *pol
                               .group_alarms.before = rings_sooner,
                               .node_alarms.before = rings_sooner};
     queue_init(engine);
+    bucket_configure(&engine->early_lists, 10, 20, 0);
     engine_set_policy(engine, policy, 0);
     return engine;
 }
@@ -80,7 +81,7 @@ static void set_followed(struct engine *engine, struct tracked_node *node, bool 
     node->order = engine->sequence++;
     while (node->pods)
         forget_pod(engine, node->pods);
-    confirm_forget(node);
+    confirm_forget(engine, node);
     (followed ? engine->hooks.follow : engine->hooks.unfollow)(engine->hooks.context,
                                                                node->node->name);
 }
@@ -297,6 +298,7 @@ void engine_put_pods(struct engine *engine, const char *name, struct pod **pods,
             pod_free(pods[--count]);
         return;
     }
+    node->listed_at = now.mono;
     for (size_t i = 0; i < count; i++)
         put_pod(engine, node, pods[i], false, now)->listed = true;
     struct tracked_pod *tracked, *next;
@@ -308,8 +310,8 @@ void engine_put_pods(struct engine *engine, const char *name, struct pod **pods,
             forget_pod(engine, tracked);
         }
     }
-    node->listed = node->pods_current = true;
-    confirm_review(engine, node, now.mono);
+    node->listed = true;
+    confirm_pods_listed(engine, node, now.mono);
 }
 
 void engine_visit_clocks(struct engine *engine, clock_visitor *visit, void *context)

@@ -61,6 +61,8 @@ void queue_move(struct engine *engine, struct tracked_pod *tracked, enum place p
         DL_DELETE2(*list, tracked, prev_waiting, next_waiting);
     if (tracked->place == PLACE_NODE)
         tracked->node->waiting_count--;
+    if (tracked->place == PLACE_BLOCKED)
+        group_schedule(engine, tracked->group);
     tracked->place = place;
     if ((list = list_of(tracked)))
         DL_APPEND2(*list, tracked, prev_waiting, next_waiting);
@@ -186,7 +188,8 @@ static mono_t lookahead_ends(const struct engine *engine, const struct tracked_p
 {
     size_t claims = 0, reads = 0;
     mono_t until = NEVER;
-    for (const struct read *read = engine->reads; read; read = read->next, reads++) {
+    for (const struct read *read = engine->reads; read; read = read->next) {
+        reads += !read->of_pods;
         if (read->node && now < read->began + COURTESY) {
             claims += read->node->waiting_count;
             until = MIN(until, read->began + COURTESY);
@@ -241,7 +244,7 @@ static bool next_in_lane(struct engine *engine, enum lane lane, const struct buc
             queue_move(engine, tracked, PLACE_CROWDED);
         } else if (!confirm_holds(tracked, now)) {
             queue_move(engine, tracked, PLACE_NODE);
-            if (confirm_start(engine, tracked->node, now, action))
+            if (confirm_start(engine, tracked, now, action))
                 return true;
         } else if (launch(engine, tracked, lane, now, action)) {
             return true;

@@ -53,7 +53,6 @@ void group_take_turn(struct engine *engine, struct group *group)
 {
     group->turn = group->blocked;
     queue_ready(engine, group->turn);
-    group_schedule(engine, group);
 }
 
 void removal_end(struct engine *engine, struct tracked_pod *tracked)
@@ -88,7 +87,7 @@ mono_t removal_force_at(const struct tracked_pod *tracked)
 // Force is never a matter of time alone: when forceAfter ends, one more Eviction must be refused.
 mono_t removal_resume(struct engine *engine, struct tracked_pod *tracked, mono_t now)
 {
-    mono_t at = tracked->place == PLACE_RESTING ? tracked->retry_at : now;
+    mono_t at = tracked->retry_at;
     if (tracked->place == PLACE_BLOCKED) // once a DELETE has been refused too, it only takes turns
         at = tracked->marked && removal_force_at(tracked) <= tracked->sent_at
                  ? NEVER
@@ -182,7 +181,6 @@ static void on_failed(struct engine *engine, struct tracked_pod *tracked, struct
         refund(engine, tracked, now);
     tracked->paid = false;
     tracked->retry_at = now + engine_backoff(engine, ++tracked->failures, retry_after);
-    queue_move(engine, tracked, PLACE_RESTING);
 }
 
 static void land(struct engine *engine, struct tracked_pod *tracked, enum outcome outcome,

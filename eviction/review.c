@@ -136,8 +136,10 @@ static void decide_afresh(struct engine *engine, struct tracked_pod *tracked, mo
                   loop_damp(tracked, &decision.cause.clock->taint);
     if (damped)
         decision = decide_for(engine, tracked, tracked->pod, now);
-    if (decision.verdict != VERDICT_EVICT)
+    if (decision.verdict != VERDICT_EVICT) {
         cancel(engine, tracked, ground_texts[decision.cause.ground]);
+        tracked->settled = false;
+    }
     mono_t before = tracked->cause.deadline;
     adopt(tracked, &decision, now);
     warn(engine, tracked, &decision.cause);
@@ -171,7 +173,8 @@ void review_pod(struct engine *engine, struct tracked_pod *tracked, mono_t now)
             tracked->accepted = tracked->node->pods_current = false;
         }
         decide_afresh(engine, tracked, now);
-        wake = tracked->changes_at;
+        mono_t prepare_at = confirm_prepare(engine, tracked, now);
+        wake = MIN(tracked->changes_at, prepare_at);
         if (tracked->cause.deadline > now || !engine->active || engine->policy->paused ||
             tracked->rehearsed) {
             removal_end(engine, tracked);

@@ -31,12 +31,12 @@ enum lane {
 };
 
 enum place {
-    PLACE_NONE,    // not due, or not to be removed now
+    PLACE_NONE,    // not due, not to be removed now, or waiting for retry_at
     PLACE_LANE,    // ready to go
     PLACE_NODE,    // waits for its node's confirmation
     PLACE_CROWDED, // waits for room among its group's requests
     PLACE_BLOCKED, // refused; waits for its turn or for forceAfter
-    PLACE_RESTING, // waits for retry_at
+
     PLACE_FLIGHT,
 };
 
@@ -102,6 +102,7 @@ struct group {
 struct read {
     struct tracked_node *node; // NULL then
     mono_t began;
+    bool of_pods; // the list that comes before the read; the pod feed answers it
     struct read *prev, *next;
 };
 
@@ -128,7 +129,7 @@ struct tracked_node {
     size_t waiting_count;
     struct read *read;
     struct node *confirmed; // what the last good read showed
-    mono_t confirmed_from, confirmed_until, read_again_at;
+    mono_t listed_at, prepared_at, confirmed_from, confirmed_until, read_again_at;
     unsigned read_failures;
     bool read_was_slow;
     struct alarm alarm;
@@ -156,7 +157,7 @@ struct engine {
     struct heap pod_alarms, group_alarms, node_alarms, lanes[LANE_COUNT];
     unsigned in_flight, slow_in_flight;
 
-    struct bucket eviction_rate;
+    struct bucket eviction_rate, early_lists;
     mono_t *drains; // when nodes began to drain in the last minute, oldest first
     size_t drain_count;
     bool limited[LIMIT_COUNT];
@@ -183,10 +184,12 @@ void queue_invite(struct engine *engine, struct group *group);
 
 // confirm.c
 bool confirm_holds(const struct tracked_pod *tracked, mono_t now);
-bool confirm_start(struct engine *engine, struct tracked_node *node, mono_t now,
+mono_t confirm_prepare(struct engine *engine, const struct tracked_pod *tracked, mono_t now);
+bool confirm_start(struct engine *engine, const struct tracked_pod *tracked, mono_t now,
                    struct action *action);
+void confirm_pods_listed(struct engine *engine, struct tracked_node *node, mono_t now);
 void confirm_review(struct engine *engine, struct tracked_node *node, mono_t now);
-void confirm_forget(struct tracked_node *node);
+void confirm_forget(struct engine *engine, struct tracked_node *node);
 
 // retry.c
 void removal_begin(struct engine *engine, struct tracked_pod *tracked, mono_t now);

@@ -8,6 +8,8 @@
 // Probes vouch for a watch on their own connection every 5 s. One on another connection (after a
 // GOAWAY, or on HTTP/1.1) has only its own traffic, so it is opened again when that stops.
 #define SILENCE_LIMIT (12 * SECOND)
+// A proxy can stall one stream of a live connection. Bookmarks come about once a minute.
+#define IDLE_LIMIT (150 * SECOND)
 
 bool event_peek(struct slice line, struct event *event)
 {
@@ -114,9 +116,15 @@ void watch_stop(struct watch *watch)
     watch->lost = false;
 }
 
+static mono_t doubt_at(const struct watch *watch)
+{
+    return MIN(request_vouched_at(watch->request) + SILENCE_LIMIT,
+               MAX(watch->opened_at, watch->vouched_at) + IDLE_LIMIT);
+}
+
 mono_t watch_step(struct watch *watch, mono_t now)
 {
-    if (watch->request && now >= request_vouched_at(watch->request) + SILENCE_LIMIT)
+    if (watch->request && now >= doubt_at(watch))
         on_end(watch, NULL);
     if (!watch->version)
         return NEVER;
@@ -133,7 +141,7 @@ mono_t watch_step(struct watch *watch, mono_t now)
                                                                    .on_reply = on_end,
                                                                    .context = watch});
     }
-    return watch->request ? request_vouched_at(watch->request) + SILENCE_LIMIT : watch->retry_at;
+    return watch->request ? doubt_at(watch) : watch->retry_at;
 }
 
 bool watch_is_open(const struct watch *watch)

@@ -193,6 +193,7 @@ void render_explanation(struct screen *screen, const struct forecast *forecast)
         : row->budgets[1]
             ? xasprintf("%s (the Eviction API refuses a pod with several)", effect)
             : xasprintf("%s (%lld disruptions allowed now)", effect, (long long)first->allowed);
+    print_fact(screen, YELLOW, "note", row->preempted ? PREEMPTED : "");
     print_fact(screen, PLAIN, "workload", workload);
     print_fact(screen, row->dangers[DANGER_LOST] ? RED : PLAIN, "fate", fate);
     print_fact(screen, row->dangers[DANGER_PENDING] ? RED : PLAIN, "lands on",

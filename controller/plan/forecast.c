@@ -38,6 +38,8 @@ void forecast_add(struct forecast *forecast, const struct snapshot *snapshot,
     pod_clock_update(&row->situation.pod_clock, NULL, pod, false, forecast->now);
     row->decision = decide(&row->situation, forecast->now.mono);
     bool leaves = row->decision.verdict == VERDICT_EVICT;
+    row->preempted = pod->workload == WORKLOAD_DAEMON_SET && !pod->terminating &&
+                     !tolerates_all(pod, *node, EFFECT_NO_EXECUTE);
     if (row_is_replaced(row)) {
         find_landings(row, snapshot);
         row->may_return = leaves && placement_fit(pod, *node) != FIT_NO;
@@ -105,12 +107,7 @@ void forecast_finish(struct forecast *forecast, const struct snapshot *snapshot)
         // The Eviction API refuses every pod that has several budgets.
         row->budget_effect =
             row->budgets[1] ? BUDGET_BLOCKS : charge(account, row->budgets[0], row);
-        // The DaemonSet controller asks no budget either.
-        bool unstoppable =
-            !row->decision.force_after ||
-            (row->situation.pod->workload == WORKLOAD_DAEMON_SET &&
-             !tolerates_all(row->situation.pod, row->situation.node, EFFECT_NO_EXECUTE));
-        if (row->budget_effect != BUDGET_ALLOWS && unstoppable)
+        if (row->budget_effect != BUDGET_ALLOWS && (!row->decision.force_after || row->preempted))
             row->budget_effect = BUDGET_OVERRIDDEN;
         row->dangers[DANGER_BLOCKED] =
             row->decision.verdict == VERDICT_EVICT && row->budget_effect == BUDGET_BLOCKS;

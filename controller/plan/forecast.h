@@ -18,6 +18,7 @@ struct row {
     const char *lands_on[LANDINGS_SHOWN];
     size_t landing_count;
     bool more_landings;
+    bool preempted;  // the DaemonSet controller deletes it at once, whatever evictd decides
     bool may_return; // its replacement can be put on the same node, and is removed again
     const struct budget *budgets[2]; // the first two that cover it
     enum budget_effect budget_effect;

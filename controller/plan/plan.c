@@ -18,8 +18,7 @@ static bool parse_query(struct query *query, struct error *error)
         if (!taint_edit_parse(options->taints[i], APPEND(query->edits, query->edit_count), error))
             return false;
     }
-    return selector_parse(options->selector ? options->selector : "", &query->selector, error) &&
-           (!options->config || policy_file_load(&query->tried, options->config, error));
+    return selector_parse(options->selector ? options->selector : "", &query->selector, error);
 }
 
 static void show(const struct survey *survey, const struct query *query, mono_t now,
@@ -116,7 +115,9 @@ bool command_plan(const struct options *options, struct error *error)
         query.namespace = scope;
     query.pod = name;
 
-    bool ok = parse_query(&query, error) &&
+    error->usage = !parse_query(&query, error);
+    bool ok = !error->usage &&
+              (!options->config || policy_file_load(&query.tried, options->config, error)) &&
               (options->file ? run_query(&query, error) : run_on_cluster(query, error));
     for (size_t i = 0; i < query.edit_count; i++)
         taint_free(&query.edits[i].taint);

@@ -111,14 +111,14 @@ static json_t *row_json(const struct row *row, struct moment now)
     }
     AUTO_FREE char *taint = cause->clock ? taint_format(&cause->clock->taint) : NULL;
     struct time_text deadline = wall_format(wall_from_mono(cause->deadline, now), 3);
-    return json_pack("{ss ss ss ss ss ss so? so ss? ss? ss? ss so so}", "namespace", pod->namespace,
-                     "name", pod->name, "node", pod->node, "workload",
+    return json_pack("{ss ss ss ss ss ss so? so ss? ss? ss? ss so so sb}", "namespace",
+                     pod->namespace, "name", pod->name, "node", pod->node, "workload",
                      workload_names[pod->workload], "fate", fate_names[row->decision.fate],
                      "verdict", verdict_names[row->decision.verdict], "secondsLeft",
                      leaves ? json_integer(seconds_left(cause->deadline, now.mono)) : NULL,
                      "landsOn", landings, "deadline", leaves ? deadline.text : NULL, "taint", taint,
                      "rule", cause->terms.rule, "reason", ground_texts[cause->ground], "budget",
-                     budget_json(row), "dangers", dangers);
+                     budget_json(row), "dangers", dangers, "daemonSetDeletesFirst", row->preempted);
 }
 
 void render_json(struct screen *screen, const struct forecast *forecast, bool explained,

@@ -3,6 +3,8 @@
 
 #include "controller/plan/forecast.h"
 
+#define PREEMPTED "the DaemonSet controller deletes it at once, whatever evictd's policy"
+
 enum colour { PLAIN, BOLD, DIM, RED, YELLOW, GREEN };
 
 struct screen {

@@ -44,6 +44,11 @@ static struct line line_of(const struct row *row, mono_t now)
         leaves ? describe_budget(row) : xstrdup("-"),
         describe_why(&decision->cause),
     }};
+    if (row->preempted && decision->cause.deadline > now) {
+        replace_string(&line.cells[LEAVES], xstrdup("now"));
+        replace_string(&line.cells[WHY], xstrdup(PREEMPTED));
+        leaves = true;
+    }
     for (size_t i = 0; i < COLUMNS; i++)
         line.colours[i] = leaves ? PLAIN : DIM;
     if (leaves) {
@@ -124,9 +129,10 @@ static void print_totals(struct screen *screen, const struct forecast *forecast)
 {
     size_t leaving = 0, going = 0, fates[FATE_COUNT] = {0};
     for (const struct row *row = forecast->rows; row < forecast->rows + forecast->count; row++) {
-        leaving += row->decision.verdict == VERDICT_EVICT;
+        bool leaves = row->decision.verdict == VERDICT_EVICT || row->preempted;
+        leaving += leaves;
         going += row->situation.pod->terminating;
-        fates[row->decision.fate] += row->decision.verdict == VERDICT_EVICT;
+        fates[row->decision.fate] += leaves;
     }
     screen_print(screen, BOLD, "%zu of %zu pod%s will leave", leaving, forecast->count,
                  forecast->count == 1 ? "" : "s");
