@@ -1,0 +1,54 @@
+.PHONY: test-c test-unit test-sim test-fuzz sim sim-mutants fuzz
+SEEDS ?= 1000000
+FUZZ_SECONDS ?= 300
+
+UNIT := $(wildcard tests/unit/*.c)
+SIM := $(wildcard tests/sim/*.c)
+FUZZERS := $(patsubst tests/fuzz/%.c,%,$(wildcard tests/fuzz/*.c))
+
+test-c: test-unit test-sim test-fuzz ## Run only the Criterion tests, the simulation and the fuzzers
+
+build/asan/unit: $(call objects,asan,$(UNIT) $(LIBRARY))
+	@echo "LD $@"; $(CC) $(SANITIZE) $^ $(LIBS) -lcriterion -o $@
+
+build/asan/sim: $(call objects,asan,$(SIM) $(LIBRARY))
+	@echo "LD $@"; $(CC) $(SANITIZE) $^ $(LIBS) -o $@
+
+build/release/sim: $(call objects,release,$(SIM) $(LIBRARY))
+	@echo "LD $@"; $(CC) $(CFLAGS) $^ $(LIBS) -o $@
+
+# Criterion ignores how a test's process ends unless it aborts, so a leak must abort.
+test-unit: build/asan/unit
+	ASAN_OPTIONS=abort_on_error=1 $< --jobs $(JOBS) 2>&1 | tee build/unit.log
+	@grep -q 'Failing: 0 | Crashing: 0' build/unit.log && ! grep -q 'Sanitizer' build/unit.log
+
+test-sim: build/asan/sim
+	$< 10000
+
+sim: build/release/sim ## Simulate a million seeds (SEEDS), or replay one with a trace (SEED)
+	$< $(if $(SEED),1 $(SEED),$(SEEDS))
+
+sim-mutants: build/release/sim ## Plant bugs in the engine, and see the simulation catch each
+	@COMPILE='$(CC) -std=gnu11 -O1 -I. -D_GNU_SOURCE' LIBS='$(LIBS)' tests/sim/mutants.sh \
+		$(call objects,release,$(SIM) $(LIBRARY))
+
+build/fuzz/%.o: %.c Makefile
+	@mkdir -p $(@D)
+	@echo "CC $@"; $(CLANG) $(COMMON) $(SANITIZE) -fsanitize=fuzzer-no-link -MMD -MP -c $< -o $@
+
+$(FUZZERS:%=build/fuzz/%): build/fuzz/%: build/fuzz/tests/fuzz/%.o $(call objects,fuzz,$(LIBRARY))
+	@echo "LD $@"; $(CLANG) $(SANITIZE) -fsanitize=fuzzer $^ $(LIBS) -o $@
+
+# New inputs go to the first folder, so the seeds stay as committed.
+fuzz_with = rm -rf build/fuzz/corpus/$* && mkdir -p build/fuzz/corpus/$* && \
+	{ $< $(1) -max_len=8192 -timeout=20 -artifact_prefix=build/fuzz/ build/fuzz/corpus/$* \
+		tests/fuzz/seeds/$* >build/fuzz/$*.log 2>&1 || { tail -n 60 build/fuzz/$*.log; false; }; } && \
+	echo "fuzz $*: $$(tail -n 1 build/fuzz/$*.log)"
+
+test-fuzz: $(FUZZERS:%=test-fuzz-%)
+test-fuzz-%: build/fuzz/%
+	@$(call fuzz_with,-seed=1 -runs=20000)
+
+fuzz: $(FUZZERS:%=fuzz-%) ## Run each fuzzer for five minutes (FUZZ_SECONDS)
+fuzz-%: build/fuzz/%
+	@$(call fuzz_with,-max_total_time=$(FUZZ_SECONDS))

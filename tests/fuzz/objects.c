@@ -1,0 +1,76 @@
+// Decoding a skimmed object gives what decoding jansson's whole tree gives. Dumps never crash.
+#include "controller/plan/snapshot.h"
+#include "eviction/placement.h"
+#include "k8s/decode.h"
+#include "tests/fuzz/fuzz.h"
+
+// Strings are interned, so equal ones have equal addresses.
+#define SAME(field) REQUIRE(a->field == b->field)
+
+static void compare_pods(struct pod *a, struct pod *b)
+{
+    REQUIRE(!a == !b);
+    if (a) {
+        SAME(uid);
+        SAME(node);
+        SAME(owner_uid);
+        SAME(hold_until);
+        SAME(workload);
+        SAME(phase);
+        SAME(terminating);
+        SAME(mirror);
+        SAME(disruption);
+        SAME(grace_seconds);
+        SAME(scheduled.ms);
+        SAME(labels.count);
+        SAME(placement->term_count);
+        SAME(toleration_count);
+    }
+    for (size_t i = 0; a && i < a->toleration_count; i++) {
+        SAME(tolerations[i].key);
+        SAME(tolerations[i].value);
+        SAME(tolerations[i].op);
+        SAME(tolerations[i].effect);
+        SAME(tolerations[i].timed);
+        SAME(tolerations[i].seconds);
+    }
+    pod_free(a);
+    pod_free(b);
+}
+
+static void compare_nodes(struct node *a, struct node *b)
+{
+    REQUIRE(!a == !b);
+    if (a) {
+        SAME(uid);
+        SAME(version);
+        SAME(taints_written.ms);
+        SAME(taint_count);
+    }
+    for (size_t i = 0; a && i < a->taint_count; i++) {
+        REQUIRE(taint_same(&a->taints[i], &b->taints[i]));
+        SAME(taints[i].added.ms);
+    }
+    node_free(a);
+    node_free(b);
+}
+
+static void check(const struct buffer *input)
+{
+    AUTO_FREE char *bytes = exact_copy(input->data, input->length);
+    struct slice text = {bytes, input->length};
+    AUTO_JSON pod = skim(text, placed_pod_shape);
+    AUTO_JSON node = skim(text, node_shape);
+    AUTO_JSON full = full_parse(bytes, input->length);
+    REQUIRE(!full || (pod && node));
+    compare_pods(decode_placed_pod(pod), decode_placed_pod(full ? full : pod));
+    compare_nodes(decode_node(node), decode_node(full ? full : node));
+
+    struct snapshot snapshot = {0};
+    struct error error;
+    if (snapshot_parse_dump(&snapshot, "dump", input, &error)) {
+        for (size_t i = 0; i < snapshot.pod_count; i++)
+            placement_fit(snapshot.pods[i], snapshot.nodes[0]);
+    }
+    snapshot_free(&snapshot);
+}
