@@ -9,12 +9,12 @@
 #include <poll.h>
 #include <unistd.h>
 
-enum { BACKLOG_LIMIT = 4 << 20, VALUE_LIMIT = 1024 };
+enum { BACKLOG_LIMIT = 4 << 20, BATCH = 64 << 10, VALUE_LIMIT = 1024 };
 
 // There is one standard error, so there is one log.
 static struct {
     enum log_level lowest;
-    bool json;
+    bool json, stalled;
     struct buffer backlog;
     size_t written;
     uint64_t dropped;
@@ -44,7 +44,8 @@ static bool drain(void)
 static void on_writable(struct ev_loop *loop, ev_io *watcher, int events)
 {
     (void)events;
-    if (drain()) {
+    state.stalled = !drain();
+    if (!state.stalled) {
         ev_io_stop(loop, watcher);
     } else if (state.written > state.backlog.length / 2) {
         state.backlog.length -= state.written;
@@ -92,8 +93,12 @@ void log_write(enum log_level level, const char *message, const char *const *fie
     struct time_text time = wall_format(moment_now().wall, 3);
     (state.json ? add_json : add_text)(&state.backlog, time.text, level, message, fields);
     buffer_puts(&state.backlog, "\n");
-    if (!ev_is_active(&state.writable) && !drain()) {
+    // Lines leave together after this turn of the loop, so that they delay no removal.
+    if (state.backlog.length - state.written > BATCH && !state.stalled)
+        state.stalled = !drain();
+    if (!ev_is_active(&state.writable)) {
         ev_io_init(&state.writable, on_writable, STDERR_FILENO, EV_WRITE);
+        ev_set_priority(&state.writable, EV_MINPRI);
         ev_io_start(EV_DEFAULT, &state.writable);
     }
 }

@@ -6,10 +6,10 @@
 #include <openssl/asn1.h>
 #include <stdio.h>
 
-static bool moves_the_cursor(unsigned long c)
+static bool is_unprintable(unsigned long c)
 {
     return c < 0x20 || (c >= 0x7f && c < 0xa0) || (c >= 0x2028 && c <= 0x202e) ||
-           (c >= 0x2066 && c <= 0x2069);
+           (c >= 0x2066 && c <= 0x2069) || c == 0xfeff || c == 0xfffe || c == 0xffff;
 }
 
 void text_escape(struct buffer *out, const char *text, const char *also)
@@ -22,7 +22,7 @@ void text_escape(struct buffer *out, const char *text, const char *also)
             used = 1;
         } else if (c == '\n') {
             buffer_puts(out, "\\n");
-        } else if (moves_the_cursor(c)) {
+        } else if (is_unprintable(c)) {
             buffer_printf(out, "\\u%04lx", c);
         } else {
             if (c < 0x80 && strchr(also, (int)c))

@@ -5,7 +5,7 @@
 
 #include <utlist.h>
 
-enum { CAPACITY = 4096, AT_ONCE = 4, TRIES = 5 };
+enum { CAPACITY = 4096, AT_ONCE = 4, AT_ONCE_WHEN_FILLING = 24, TRIES = 5 };
 #define RESERVE 0.25 // of the request budget, left to removals
 #define LULL (100 * MILLISECOND)
 #define PATIENCE (10 * SECOND)
@@ -81,15 +81,14 @@ static void on_reply(void *context, const struct reply *reply)
 
 mono_t events_step(struct events *events, mono_t last_removal_at, mono_t now)
 {
-    while (events->waiting && events->in_flight < AT_ONCE) {
+    bool filling = events->waiting > CAPACITY / 2;
+    while (events->waiting && events->in_flight < (filling ? AT_ONCE_WHEN_FILLING : AT_ONCE)) {
         struct queued_event *queued = events->vital;
         if (!queued || (events->ordinary && events->ordinary->queued_at < queued->queued_at &&
                         events->waiting < CAPACITY / 4))
             queued = events->ordinary;
         // Wait for a lull in the removals, unless that would cost the Event.
-        mono_t lull = events->waiting > CAPACITY / 2
-                          ? now
-                          : MIN(last_removal_at + LULL, queued->queued_at + PATIENCE);
+        mono_t lull = filling ? now : MIN(last_removal_at + LULL, queued->queued_at + PATIENCE);
         mono_t affordable = bucket_ready_at(&events->client->rate, RESERVE, now);
         mono_t at = MAX(MAX(lull, affordable), events->pause_until);
         if (at > now)

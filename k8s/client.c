@@ -150,6 +150,7 @@ static void start(struct request *request)
     }
     curl_easy_setopt(easy, CURLOPT_HTTPHEADER, request->headers);
     curl_easy_setopt(easy, CURLOPT_TIMEOUT_MS, (long)(call->timeout / MILLISECOND));
+    curl_easy_setopt(easy, CURLOPT_UPLOAD_BUFFERSIZE, 16384L); // the least; bodies are small
     curl_easy_setopt(easy, CURLOPT_PRIVATE, request);
     curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, request->detail);
     curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_header);
@@ -178,6 +179,7 @@ static void dispatch(void *context)
                 finish(request, client->credentials.error.text, true);
         }
     }
+    transport_run(&client->transport);
 }
 
 static void dispatch_soon(void *context)

@@ -184,6 +184,10 @@ void pod_feed_follow(struct pod_feed *feed, const char *name)
     }
     if (!node->listing_now && (!node->in_wanted.heap || node->wanted_at > now + 5 * SECOND))
         want(node, now);
+    if (feed->watch.node && !streq(feed->watch.node, name)) {
+        replace_string(&feed->watch.node, NULL);
+        pod_feed_restart(feed);
+    }
 }
 
 void pod_feed_unfollow(struct pod_feed *feed, const char *name)
@@ -197,8 +201,10 @@ void pod_feed_unfollow(struct pod_feed *feed, const char *name)
     HASH_DEL(feed->nodes, node);
     free(node->name);
     free(node);
-    if (!feed->nodes)
+    if (!feed->nodes) {
         watch_stop(&feed->watch);
+        replace_string(&feed->watch.node, NULL);
+    }
 }
 
 void pod_feed_restart(struct pod_feed *feed)
@@ -234,6 +240,10 @@ bool pod_feed_is_current(const struct pod_feed *feed, const char *name, mono_t s
 
 mono_t pod_feed_step(struct pod_feed *feed, mono_t now)
 {
+    // One tainted node is the common case, and then the server can do the filtering.
+    if (HASH_COUNT(feed->nodes) == 1 && !feed->watch.node && feed->watch.version &&
+        !feed->watch.request)
+        feed->watch.node = xstrdup(feed->nodes->name);
     return watch_step(&feed->watch, now);
 }
 

@@ -27,6 +27,11 @@ static void on_timer(void *context)
     act(context, CURL_SOCKET_TIMEOUT, 0);
 }
 
+void transport_run(struct transport *transport)
+{
+    on_timer(transport);
+}
+
 static void forget(struct transport *transport, struct socket_watcher *watcher)
 {
     ev_io_stop(EV_DEFAULT, &watcher->io);

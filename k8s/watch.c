@@ -129,10 +129,12 @@ mono_t watch_step(struct watch *watch, mono_t now)
     if (!watch->version)
         return NEVER;
     if (!watch->request && now >= watch->retry_at) {
+        AUTO_FREE char *node = url_escape(watch->node ? watch->node : "");
         AUTO_FREE char *path =
             xasprintf("/api/v1/%s?watch=true&allowWatchBookmarks=true"
-                      "&resourceVersion=%" PRIu64 "&timeoutSeconds=%" PRId64,
-                      watch->resource, watch->version, jitter(10 * MINUTE) / SECOND);
+                      "&resourceVersion=%" PRIu64 "&timeoutSeconds=%" PRId64 "%s%s",
+                      watch->resource, watch->version, jitter(10 * MINUTE) / SECOND,
+                      *node ? "&fieldSelector=spec.nodeName%3D" : "", node);
         watch->opened_at = now;
         watch->request = client_send(watch->client, &(struct call){.path = path,
                                                                    .timeout = 11 * MINUTE,

@@ -24,6 +24,7 @@ struct watch {
     void (*on_lost)(void *context); // events may be missing: list, then start again
     void *context;
 
+    char *node; // the only node whose pods it covers, from the next time it opens; NULL for all
     uint64_t version; // of the last event; 0 while stopped
     struct request *request;
     struct buffer partial;
