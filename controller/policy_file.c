@@ -243,11 +243,10 @@ static void read_rule(struct parser *parser, struct field field, size_t index)
     struct field name = get(&field, "name");
     bool named = expect(parser, &name, YAML_TEXT, "a short name");
     rule->name = named ? xstrdup(name.node->text) : xasprintf("rules[%zu]", index);
-    bool printable = *rule->name && strlen(rule->name) <= 63;
-    for (const char *c = rule->name; *c; c++)
-        printable &= *c >= ' ' && *c <= '~';
-    if (!printable)
-        problem(parser, &name, "can't be a metric label; write 1 to 63 printable ASCII characters");
+    AUTO_BUFFER shown = {0};
+    text_escape(&shown, rule->name, "");
+    if (!shown.length || !streq(shown.data, rule->name) || shown.length > 63)
+        problem(parser, &name, "can't be a metric label; write 1 to 63 bytes of printable text");
     bool taken = streq(rule->name, "defaults");
     for (const struct rule *other = policy->rules; other < rule; other++)
         taken |= streq(other->name, rule->name);

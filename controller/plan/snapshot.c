@@ -3,6 +3,9 @@
 #include "base/text.h"
 #include "k8s/decode.h"
 #include "k8s/listing.h"
+#include "k8s/names.h"
+
+#define DUMP_COMMAND "`kubectl get nodes,pods,pdb -A -o json`"
 
 static const struct shape ledger_shape[] = {
     {"metadata", SHAPE({"name"}, {"namespace"}, {"resourceVersion"})}, {"data"}, {NULL}};
@@ -70,12 +73,24 @@ void snapshot_free(struct snapshot *snapshot)
     *snapshot = (struct snapshot){0};
 }
 
+enum { OTHER_KIND = -1, NO_KIND = -2 };
+
+// A damaged kind must not pass for another resource, or its object would be left out unnoticed.
+static int kind_of(const char *name)
+{
+    for (int i = 0; name && kind_names[i]; i++) {
+        if (strcasecmp(name, kind_names[i]) == 0)
+            return i;
+    }
+    return is_set(name) && name_is_label_value(name) ? OTHER_KIND : NO_KIND;
+}
+
 static bool add_json_item(void *context, struct slice text)
 {
     AUTO_JSON head = skim(text, SHAPE({"kind"}));
-    int kind = text_index(json_text_at(head, "kind"), kind_names);
+    int kind = kind_of(json_text_at(head, "kind"));
     AUTO_JSON object = kind < 0 ? NULL : skim(text, kind_shapes[kind]);
-    return head && (kind < 0 || snapshot_add(context, (enum object_kind)kind, object));
+    return kind < 0 ? kind == OTHER_KIND : snapshot_add(context, (enum object_kind)kind, object);
 }
 
 // kubectl's own JSON takes the quick way. Whatever it turns down, YAML reads, or explains by line.
@@ -99,7 +114,12 @@ static bool add_yaml(struct snapshot *snapshot, const struct yaml *node, struct 
         if (!add_yaml(snapshot, items->items[i], error))
             return false;
     }
-    int kind = items ? -1 : text_index(yaml_get_text(node, "kind"), kind_names);
+    int kind = items ? OTHER_KIND : kind_of(yaml_get_text(node, "kind"));
+    if (kind == NO_KIND)
+        return fail(error,
+                    "%u: this is no Kubernetes object, as it has no valid kind; make the dump "
+                    "with " DUMP_COMMAND,
+                    node->line);
     AUTO_JSON object = kind < 0 ? NULL : yaml_to_json(node);
     return kind < 0 || snapshot_add(snapshot, (enum object_kind)kind, object) ||
            fail(error,
@@ -119,9 +139,7 @@ bool snapshot_parse_dump(struct snapshot *snapshot, const char *name, const stru
         if (!documents || !add_yaml(snapshot, documents, &inner))
             return fail(error, "%s:%s", name, inner.text);
     }
-    return snapshot->node_count ||
-           fail(error, "%s has no nodes; make it with `kubectl get nodes,pods,pdb -A -o json`",
-                name);
+    return snapshot->node_count || fail(error, "%s has no nodes; make it with " DUMP_COMMAND, name);
 }
 
 struct fetch {

@@ -104,9 +104,9 @@ static void print_rows(struct screen *screen, const struct forecast *forecast)
 static void print_danger(struct screen *screen, const struct forecast *forecast, enum danger danger)
 {
     static const char *const words[DANGER_COUNT][2] = {
-        {"lost", "no owner recreates them"},
-        {"will be Pending", "no other node takes them"},
-        {"will loop", "their replacements can be put back on the tainted node"},
+        {"lost", "no owner, so never recreated"},
+        {"will be Pending", "no other node fits"},
+        {"will loop", "the replacement can land on the tainted node"},
         {"blocked", "a disruption budget refuses"},
     };
     AUTO_BUFFER names = {0};
