@@ -3,6 +3,7 @@
 Their other arguments can only be parameters. Those marked `long` start first, and the rest run
 meanwhile.
 """
+import contextlib
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -23,6 +24,14 @@ def pytest_configure(config):
 @pytest.fixture
 def rig(cluster):
     """A placeholder: run_one makes each test's Rig."""
+
+
+@pytest.fixture
+def lone_rig(cluster):
+    """For a test whose load would make the others late."""
+    with contextlib.closing(Rig(cluster)) as made:
+        yield made
+        print(*(evictd.output()[-5000:] for evictd in made.started))
 
 
 def run_one(item, cluster, logs):

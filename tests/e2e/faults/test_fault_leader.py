@@ -181,8 +181,9 @@ def test_renewals_and_probes_ignore_the_rate_limit(rig):
 
 
 @both_protocols
-def test_renewals_pass_evictions_that_hang(rig, protocol):
+def test_renewals_pass_evictions_that_hang(lone_rig, protocol):
     """There are more due pods than an HTTP/2 connection has streams."""
+    rig = lone_rig
     for number in range(110):
         rig.api.create(objects.pod(rig.namespace, f"pod-{number}", rig.node))
     relay = rig.relay(protocol)

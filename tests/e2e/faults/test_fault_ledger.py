@@ -40,6 +40,12 @@ def writes(rig, evictd, since=0):
             if request.verb != "get"]
 
 
+def assert_successor_keeps(rig, due):
+    """If a busy machine starts it only after the deadline, it must act at once."""
+    successor = rig.start()
+    assert rig.assert_removed("pod", due, SLACK + max(0, time.time() - due)).user == successor.user
+
+
 def ledger_lines(evictd):
     return [line for line in evictd.logs(level="warn") if "ledger" in line["msg"]]
 
@@ -54,8 +60,7 @@ def test_restart_keeps_the_deadline(rig, skew, end):
     start = rig.taint(taint("a", added=None if skew is None else time.time() + skew))
     sleep_until(start + 4)
     getattr(first, end)()
-    second = rig.start()
-    assert rig.assert_removed("pod", start + 8).user == second.user
+    assert_successor_keeps(rig, start + 8)
 
 
 def test_entry_is_written_within_a_second_and_goes_with_its_taint(rig):
@@ -108,8 +113,7 @@ def test_entry_survives_an_unrelated_change_of_the_node(rig):
     sleep_until(due - 5)
     rig.api.patch("Node", None, f"{rig.node}?fieldManager=labeller",
                   {"metadata": {"labels": {"pool": "b"}}})
-    rig.start()
-    rig.assert_removed("pod", due)
+    assert_successor_keeps(rig, due)
 
 
 @pytest.mark.parametrize("skew", [None, 0, 3600], ids=["no-time-added", "time-added", "ahead"])
@@ -132,8 +136,7 @@ def test_outage_start_survives_a_restart(rig):
     rig.taint(taint(UNREACHABLE, added=time.time()))
     sleep_until(start + 7)
     first.kill()
-    rig.start()
-    rig.assert_removed("pod", start + 12)
+    assert_successor_keeps(rig, start + 12)
 
 
 def test_unreadable_lines_are_ignored(rig):
@@ -141,12 +144,11 @@ def test_unreadable_lines_are_ignored(rig):
     due = rig.schedule(10)
     wait_entry(rig)
     first.kill()
-    junk = f"junk\n\n{'f' * 16} {'9' * 40} a1\n{'e' * 16} -5\n\u0000 \u00e9\n"
+    junk = f"junk\n\n{'f' * 16} {'9' * 40} a1\n{'e' * 16} -5\n\t \u00e9\n"
     rig.api.patch("ConfigMap", rig.namespace, NAME,
                   {"data": {"starts": junk + ledger(rig)["starts"] + "abc"}})
     sleep_until(due - 5)
-    rig.start()
-    rig.assert_removed("pod", due)
+    assert_successor_keeps(rig, due)
 
 
 @pytest.mark.parametrize("running", [False, True], ids=["at-start", "while-running"])

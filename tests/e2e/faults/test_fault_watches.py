@@ -10,6 +10,7 @@ from relay import (NODE_LIST, NODE_WATCH, POD_LIST, POD_WATCH, answer, halve, ho
 from rig import RECOVERY, both_protocols
 from scene import SLACK, sleep_until
 
+WIDE_POD_WATCH = r"GET /api/v1/pods\?(?!.*fieldSelector).*watch="
 EXPIRED = json.dumps({"type": "ERROR", "object": status(410, "Expired")}).encode() + b"\n"
 # What goes into the stream, and what then becomes of the stream.
 BREAKS = {
@@ -125,12 +126,12 @@ def test_changes_missed_by_broken_watches_are_caught_up(rig, protocol, name):
 def test_410_as_a_status_leads_to_a_new_list(rig, watch, listing):
     relay = rig.relay()
     rig.start(via=relay)
-    due = rig.schedule(6)
+    due = rig.schedule(8)
     relay.wait_open(watch)
     gone = relay.on(watch, answer(410), times=1)
     relay.inject(watch, b"", "end")
     rig.assert_removed("pod", due)
-    assert relay.requests(listing, gone.hits[0].time)[0].time < due
+    assert relay.requests(listing, gone.hits[0].time)[0].time < due - 1
     rig.assert_works(SLACK)
 
 
@@ -183,6 +184,7 @@ def test_bad_list_is_not_taken_for_an_empty_one(rig, protocol, name):
 def test_watch_that_keeps_failing_is_not_hammered(rig):
     relay = rig.relay()
     rig.start(via=relay)
+    relay.wait_open(NODE_WATCH)
     failing = relay.on(NODE_WATCH, answer(200, b""))
     relay.inject(NODE_WATCH, b"", "end")
     time.sleep(8)
@@ -191,17 +193,23 @@ def test_watch_that_keeps_failing_is_not_hammered(rig):
     rig.assert_works()
 
 
-@pytest.mark.parametrize("watching", [False, True], ids=["first-node", "watch-running"])
+def taint_other_nodes(rig, relay, count):
+    """For one tainted node the pod watch is narrow, and for more it covers all."""
+    for _ in range(count):
+        rig.taint(taint("a"), node=rig.add_node())
+    if count:
+        relay.wait_open(POD_WATCH if count == 1 else WIDE_POD_WATCH)
+
+
+@pytest.mark.parametrize("others", [0, 1, 2], ids=["no-watch", "narrow-watch", "wide-watch"])
 @pytest.mark.parametrize("delay", [hold_reply, hold_request], ids=["old-list", "new-list"])
-def test_pods_change_while_their_list_is_on_its_way(rig, watching, delay):
+def test_pods_change_while_their_list_is_on_its_way(rig, others, delay):
     relay = rig.relay()
     rig.start(via=relay)
     for name, seconds in {"deleted": 0, "replaced": 0, "raised": 0, "lowered": 3600,
                           "steady": 0}.items():
         rig.pod(name, toleration("a", seconds))
-    if watching:
-        rig.taint(taint("a"), node=rig.add_node())
-        relay.wait_open(POD_WATCH)
+    taint_other_nodes(rig, relay, others)
     relay.on(POD_LIST + f".*{rig.node}", delay, times=1)
     rig.taint(taint("a"))
     relay.wait_held(POD_LIST)
@@ -223,7 +231,7 @@ def test_late_events_do_not_undo_a_newer_list(rig):
     relay = rig.relay()
     rig.start(via=relay)
     rig.add_node()
-    rig.taint(taint("a"), node=rig.add_node())
+    taint_other_nodes(rig, relay, 2)
     relay.stall(POD_WATCH)
     rig.pod("deleted")
     rig.api.delete("Pod", rig.namespace, "deleted")
