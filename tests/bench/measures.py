@@ -11,7 +11,7 @@ from fleet import Pod, each, node_name
 TOLERATED_FOR = 2
 # Slow enough for the built-in's rate limit, and no divisor of TOLERATED_FOR, so that a new taint
 # never coincides with a deadline.
-SAMPLE_GAP = 0.37
+SAMPLE_GAP = 0.6
 
 
 class Layout:

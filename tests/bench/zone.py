@@ -1,5 +1,6 @@
 """The scale cases on the replaying server: a zone fails, at full size and at a tenth."""
 import functools
+import itertools
 import sys
 import time
 from collections import Counter
@@ -36,9 +37,11 @@ def rates(replay):
 
 def await_removals(replay, pod_count):
     end = time.monotonic() + TOLERATED_FOR + 2 * pod_count / RATE + 30
-    for second in range(1, 10**6):
+    for second in itertools.count(1):
+        all_removed, events = len(replay.removed) == pod_count, len(replay.announced)
         time.sleep(1)
-        if len(replay.announced) >= pod_count or time.monotonic() > end:
+        finished = all_removed and len(replay.announced) == events
+        if finished or time.monotonic() > end:
             return
         if second % 15 == 0:
             say(f"  removed {len(replay.removed):,} of {pod_count:,}")
