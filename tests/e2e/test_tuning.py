@@ -117,9 +117,10 @@ def test_managed_cluster_and_detection_of_the_built_in(scene):
     scene.pod("guarded", toleration("a", 4), labels={"app": "web"})
     scene.budget("web")
     assert evictd.metric("evictd_builtin_controller_detected") == 0
-    # Without the DaemonSet controller's index of pods, the built-in misses new taints.
+    # The built-in misses new taints without a pod index, which one of the other two makes.
     built_in = scene.cluster.start_controller_manager(
-        controllers="taint-eviction-controller,daemonset-controller")
+        "--node-monitor-grace-period=1h",
+        controllers="taint-eviction-controller,daemonset-controller,node-lifecycle-controller")
     try:
         start = scene.taint(taint("a"))
         assert scene.assert_removed("early", start + 3).resource == "pods/eviction"
