@@ -99,10 +99,16 @@ static void note_reply(struct request *request, mono_t now)
     }
 }
 
+static void note_traffic(struct client *client)
+{
+    client->waiting_since = NEVER;
+    client->transport.progress = true;
+}
+
 static size_t on_header(char *line, size_t one, size_t length, void *context)
 {
     struct request *request = context;
-    request->client->waiting_since = NEVER;
+    note_traffic(request->client);
     if (length <= 2 && (*line == '\r' || *line == '\n') && request->status < 200) {
         curl_easy_getinfo(request->easy, CURLINFO_RESPONSE_CODE, &request->status);
         if (request->status >= 200)
@@ -114,7 +120,7 @@ static size_t on_header(char *line, size_t one, size_t length, void *context)
 static size_t on_body(char *bytes, size_t one, size_t length, void *context)
 {
     struct request *request = context;
-    request->client->waiting_since = NEVER;
+    note_traffic(request->client);
     request->vouched_at = mono_now();
     bool more = true;
     if (request->cancelled)
@@ -197,6 +203,7 @@ static void collect(void *context)
         struct request *request;
         curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, (char **)&request);
         CURLcode code = message->data.result;
+        client->transport.progress = true;
         struct error error;
         bool misconfigured =
             code && endpoint_explain(&client->endpoint, code, request->detail, &error);

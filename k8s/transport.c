@@ -8,11 +8,37 @@ struct socket_watcher {
     struct socket_watcher *prev, *next;
 };
 
-static void act(struct transport *transport, curl_socket_t fd, int what)
+static void drive(struct transport *transport, curl_socket_t fd, int what)
 {
     int running;
     curl_multi_socket_action(transport->multi, fd, what, &running);
     transport->after_io(transport->context);
+}
+
+// libcurl 7.88 can leave one HTTP/2 stream's bytes in its buffer after serving another. The socket
+// then looks idle, and a reply or a watch event would wait for the next packet. So after progress,
+// libcurl is told to read again until nothing more comes.
+static void nudge(void *context)
+{
+    struct transport *transport = context;
+    curl_socket_t fds[8];
+    size_t count = 0;
+    for (struct socket_watcher *each = transport->sockets; each && count < COUNT(fds);
+         each = each->next)
+        fds[count++] = each->io.fd;
+    transport->progress = false;
+    while (count)
+        drive(transport, fds[--count], CURL_CSELECT_IN);
+    if (transport->progress)
+        timer_after(&transport->nudge, 0);
+}
+
+static void act(struct transport *transport, curl_socket_t fd, int what)
+{
+    drive(transport, fd, what);
+    timer_after(&transport->nudge, 100 * MILLISECOND); // for bytes that were read while sending
+    if (transport->progress)
+        nudge(transport);
 }
 
 static void on_io(struct ev_loop *loop, ev_io *io, int events)
@@ -69,6 +95,7 @@ void transport_open(struct transport *transport, void (*after_io)(void *), void 
     *transport =
         (struct transport){.multi = curl_multi_init(), .after_io = after_io, .context = context};
     timer_init(&transport->timer, on_timer, transport);
+    timer_init(&transport->nudge, nudge, transport);
     curl_multi_setopt(transport->multi, CURLMOPT_SOCKETFUNCTION, watch_socket);
     curl_multi_setopt(transport->multi, CURLMOPT_SOCKETDATA, transport);
     curl_multi_setopt(transport->multi, CURLMOPT_TIMERFUNCTION, set_timer);
@@ -81,4 +108,5 @@ void transport_close(struct transport *transport)
     while (transport->sockets)
         forget(transport, transport->sockets);
     timer_stop(&transport->timer);
+    timer_stop(&transport->nudge);
 }

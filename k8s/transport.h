@@ -7,7 +7,8 @@
 
 struct transport {
     CURLM *multi;
-    struct timer timer;
+    struct timer timer, nudge;
+    bool progress; // set by the owner whenever libcurl hands it anything
     struct socket_watcher *sockets;
     void (*after_io)(void *context); // called outside libcurl, to collect finished transfers
     void *context;
