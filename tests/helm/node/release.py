@@ -95,6 +95,8 @@ class Release:
 
     def close(self):
         print(self.kubectl("get", "pods,events"))  # pytest shows these if the test failed
+        for name in ("containerd", "kubelet"):
+            print((self.cluster.dir / f"{name}.log").read_text(errors="replace")[-4000:])
         for pod in self.pods():
             if pod["status"]["phase"] == "Running":
                 print(self.api.raw("GET", f"/api/v1/namespaces/{self.namespace}/pods/"
