@@ -79,6 +79,19 @@ static void on_reply(void *context, const struct reply *reply)
     destroy(&events->sending, queued);
 }
 
+// A removal's message starts as the built-in's does. Added only here, the rest is shared in the
+// queue.
+static void post(struct events *events, struct queued_event *queued)
+{
+    struct pod_event event = queued->event;
+    AUTO_FREE char *removal =
+        xasprintf("Marking for deletion Pod %s/%s: %s", event.namespace, event.name, event.message);
+    event.message = queued->vital ? removal : event.message;
+    call_post_event(events->client,
+                    (struct call){.timeout = 15 * SECOND, .on_reply = on_reply, .context = queued},
+                    &event);
+}
+
 mono_t events_step(struct events *events, mono_t last_removal_at, mono_t now)
 {
     bool filling = events->waiting > CAPACITY / 2;
@@ -97,10 +110,7 @@ mono_t events_step(struct events *events, mono_t last_removal_at, mono_t now)
         DL_APPEND(events->sending, queued);
         events->waiting--;
         events->in_flight++;
-        call_post_event(
-            events->client,
-            (struct call){.timeout = 15 * SECOND, .on_reply = on_reply, .context = queued},
-            &queued->event);
+        post(events, queued);
     }
     return NEVER;
 }

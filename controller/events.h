@@ -13,7 +13,7 @@ struct events {
     uint64_t dropped;
 };
 
-// A vital Event pushes ordinary ones out of a full queue.
+// A vital Event, which tells of a removal, pushes ordinary ones out of a full queue.
 void events_add(struct events *events, const struct pod *pod, const char *reason, bool warning,
                 bool vital, const char *message);
 mono_t events_step(struct events *events, mono_t last_removal_at, mono_t now);

@@ -37,12 +37,12 @@ static void look_for_built_in(struct controller *controller, const struct pod *p
         return;
     controller->built_in_seen = true;
     AUTO_FREE char *name = xasprintf("%s/%s", pod->namespace, pod->name);
-    LOG(LEVEL_WARN, "built-in controller detected", "pod", name, "reason", "DeletionByTaintManager",
-        "detail",
+    const char *advice =
         "evictd can act earlier than it but never later, and budgets, holds, pause and limits "
-        "don't "
-        "restrain it; where you can, start kube-controller-manager with "
-        "--controllers=*,-taint-eviction-controller");
+        "don't restrain it; where you can, start kube-controller-manager with "
+        "--controllers=*,-taint-eviction-controller";
+    LOG(LEVEL_WARN, "built-in controller detected", "pod", name, "reason", "DeletionByTaintManager",
+        "detail", advice);
 }
 
 static void on_pod_list(void *context, const char *node, struct pod **pods, size_t count)

@@ -67,8 +67,8 @@ static void report_removal(const struct subject *s, const char *message, enum me
     if (method == METHOD_DRY_RUN)
         return;
     histogram_observe(&counters->lateness, lateness_bounds, -s->left);
-    // Alerts written for the built-in match this reason, and some the start of this message.
-    post(s, "TaintManagerEviction", lost, "Marking for deletion Pod %s: %s; %s", s->pod,
+    // Alerts written for the built-in match this reason.
+    post(s, "TaintManagerEviction", lost, "%s; %s",
          method == METHOD_DELETE ? "deleted after the Eviction failed" : "evicted", s->fate_text);
 }
 

@@ -2,6 +2,7 @@
 # Plants one bug at a time in a copy of eviction/, and fails unless the simulation catches each.
 # The arguments are the simulation's object files; `make sim-mutants` sets COMPILE and LIBS.
 set -euo pipefail
+: "${COMPILE:?}" "${LIBS:?}"
 objects=("$@")
 read -ra compile <<<"$COMPILE"
 read -ra libs <<<"$LIBS"
