@@ -19,14 +19,16 @@ MEASURES = {
     "start": ("Start to first eviction", 1 / 10),
     "updates": ("CPU for {updated:,} pod updates, no node tainted", 1 / 100),
     "updates-tainted": ("The same, while another node is tainted", 1 / 4),
+    "updates-wide": ("The same, while two other nodes are tainted", 1 / 4),
     "reaction": ("Taint to removal request, median", 0.75),
     "lateness": ("Lateness after a timed toleration, median", 0.5),
     "drain": ("{small_drain:,} pods drained, default settings", 1 / 10),
     "unlimited": ("{large_drain:,} pods drained, no rate limit", 1.15),
 }
 STEPS = {
-    "updates": lambda run: run.update_cpu(tainted=False),
-    "updates-tainted": lambda run: run.update_cpu(tainted=True),
+    "updates": lambda run: run.update_cpu(tainted=0),
+    "updates-tainted": lambda run: run.update_cpu(tainted=1),
+    "updates-wide": lambda run: run.update_cpu(tainted=2),
     "reaction": lambda run: run.reaction(),
     "lateness": lambda run: run.lateness(),
     "drain": lambda run: run.drain(run.layout.small_drain),

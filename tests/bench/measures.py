@@ -31,7 +31,7 @@ class Layout:
                      for node, size in zip(self.nodes, sizes) for slot in range(size)]
         self.large_drain = self.pods[:55 * full]
         self.small_drain = self.pods[:55 * max(1, full // 5)]
-        self.updated = self.pods[55::4][:10 * node_count]  # none is on the first node
+        self.updated = self.pods[110::4][:10 * node_count]  # none is on the first two nodes
         samples = min(21, node_count // 3)
         canaries = [pod for pod in self.pods[55 * full:] if pod.app == "app-0"]
         self.first = canaries.pop()
@@ -90,13 +90,13 @@ class Run:
         self.fleet.settle(self.controller.process)
 
     def update_cpu(self, tainted):
-        self.fleet.taint(self.layout.nodes[:1], "harmless" if tainted else None)
+        self.fleet.taint(self.layout.nodes[:tainted], "harmless")
         self.settle()
         before = meter.cpu(self.controller.process)
         self.fleet.update_pods(self.layout.updated)
         time.sleep(0.5)
         used = meter.cpu(self.controller.process) - before
-        self.fleet.taint(self.layout.nodes[:1])
+        self.fleet.taint(self.layout.nodes[:tainted])
         return used
 
     def reaction(self):
