@@ -37,8 +37,10 @@ jobs:
       contents: read
       packages: write
     env:
-      REGISTRY: ghcr.io
+      REGISTRY: ${{ vars.REGISTRY }}
     steps:
+      - name: Check that the repository variable REGISTRY names the registry's host
+        run: test -n "$REGISTRY"
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
@@ -47,8 +49,8 @@ jobs:
       - uses: docker/login-action@v3
         with:
           registry: ${{ env.REGISTRY }}
-          username: ${{ github.actor }}
-          password: ${{ github.token }}
+          username: ${{ vars.REGISTRY_USERNAME || github.actor }}
+          password: ${{ secrets.REGISTRY_PASSWORD || github.token }}
       - name: Package the chart, whose version must be the tag's
         run: |
           hack/tools.sh helm >>"$GITHUB_PATH"
