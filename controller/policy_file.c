@@ -213,12 +213,25 @@ static void read_labels(struct parser *parser, struct field field, struct select
     }
 }
 
+// Commenting out a list's last item must not widen a rule to every pod.
+static void refuse_blank(struct parser *parser, const struct field *map, const char *const *keys)
+{
+    for (size_t i = 0; i < map->node->count; i += 2) {
+        const struct yaml *key = map->node->items[i];
+        struct field at = member(map, key->text, key);
+        if (yaml_is_null(map->node->items[i + 1]) && text_index(key->text, keys) >= 0)
+            problem(parser, &at,
+                    "is empty; name something, or leave the key out to match everything");
+    }
+}
+
 static void read_match(struct parser *parser, struct field field, struct rule *rule)
 {
     static const char *const keys[] = {"taints",    "namespaces", "workloads",
                                        "podLabels", "nodeLabels", NULL};
     if (!expect_map(parser, &field, keys))
         return;
+    refuse_blank(parser, &field, keys);
     read_taint_keys(parser, get(&field, "taints"), false, &rule->taints);
     read_names(parser, get(&field, "namespaces"), false, name_is_namespace,
                "a namespace's exact name", &rule->namespaces);
@@ -253,6 +266,7 @@ static void read_rule(struct parser *parser, struct field field, size_t index)
     if (taken)
         problem(parser, named ? &name : &field, "the name \"%.64s\" is taken; choose another",
                 rule->name);
+    refuse_blank(parser, &field, (const char *const[]){"match", NULL});
     read_match(parser, get(&field, "match"), rule);
     read_settings(parser, &field, &rule->settings);
 }

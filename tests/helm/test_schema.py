@@ -45,6 +45,8 @@ BAD = [
     {"maxEvictionsPerSecond": "fast"}, {"maxNodesPerMinute": 1.5}, {"maxNodesPerMinute": -1},
     {"drainTaints": {"a": "b"}}, {"drainTaints": [""]}, {"defaults": ["a"]}, {"rules": {"a": "b"}},
     {"rules": ["a"]}, {"rules": [{}] * 101}, rule(name="n" * 64), rule(action="delete"),
+    rule(match=None), match(namespaces=None), match(podLabels=None), match(taints=[]),
+    match(workloads=[]), match(taints=["spot=true:NoExecute"]), match(namespaces=["shop-*"]),
     match(workloads=["deployment"]), match(podLabels=["a"]), match(nodeLabels={"a": ["b"]}),
     *(defaults(lead=value) for value in (-1, "-1s", "1d", "1m30", "s", "", "never", True, [1])),
     *(defaults(terminationGracePeriod=value) for value in (0, "0", "0s", "0m0s")),

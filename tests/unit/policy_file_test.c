@@ -29,6 +29,9 @@ Test(policy_file, errors_give_line_key_and_fix)
         {"rules: [{match: {taints: ['a=b:NoExecute']}}]",
          "p:1: rules[0].match.taints[0]: \"a=b:NoExecute\" can never match"},
         {"rules: [{match: {namespaces: []}}]", "p:1: rules[0].match.namespaces: is empty"},
+        {"rules:\n- match:\n    namespaces:\n    # - test",
+         "p:3: rules[0].match.namespaces: is empty"},
+        {"rules:\n- match:\n  lead: 1", "p:2: rules[0].match: is empty"},
         {"rules: [{match: {workloads: [daemonset]}}]", "did you mean DaemonSet?"},
         {"rules: [{name: a}, {name: a}]", "p:1: rules[1].name: the name \"a\" is taken"},
         {"maxNodesPerMinute: 1.5", "is not a whole number"},
@@ -57,8 +60,7 @@ Test(policy_file, spellings_give_the_same_policy)
 {
     static const char *const spellings[] = {
         "paused: true\nrules: [{lead: 90}, {lead: 90}]",
-        "\xef\xbb\xbf# why\r\n---\r\npaused: yes\r\nrules:\r\n- lead: '1m30s' # why\r\n- lead: "
-        "1.5m\r\n",
+        "\xef\xbb\xbf---\r\npaused: yes\r\nrules:\r\n- lead: '1m30s' # why\r\n- lead: 1.5m\r\n",
         "paused: True\ndefaults:\nrules:\n- &first {lead: 90s}\n- {<<: *first, name: second}",
         "{\"paused\": true, \"rules\": [{\"lead\": 90.0}, {\"lead\": \"90\"}]}",
     };
