@@ -6,7 +6,10 @@
 #include <utlist.h>
 
 enum { CAPACITY = 4096, AT_ONCE = 4, AT_ONCE_WHEN_FILLING = 24, TRIES = 5 };
-#define RESERVE 0.25 // of the request budget, left to removals
+// The part of the request budget that is left to removals. Retries of blocked pods leave 0.2 and
+// may never end, so an Event that has waited long gets past them now and then.
+#define RESERVE 0.25
+#define OVERDUE_RESERVE 0.1
 #define LULL (100 * MILLISECOND)
 #define PATIENCE (10 * SECOND)
 
@@ -102,7 +105,11 @@ mono_t events_step(struct events *events, mono_t last_removal_at, mono_t now)
             queued = events->ordinary;
         // Wait for a lull in the removals, unless that would cost the Event.
         mono_t lull = filling ? now : MIN(last_removal_at + LULL, queued->queued_at + PATIENCE);
-        mono_t affordable = bucket_ready_at(&events->client->rate, RESERVE, now);
+        const struct bucket *rate = &events->client->rate;
+        mono_t spare = bucket_ready_at(rate, RESERVE, now),
+               scarce = bucket_ready_at(rate, OVERDUE_RESERVE, now);
+        mono_t overdue = MAX(queued->queued_at + PATIENCE, events->sent_at + LULL);
+        mono_t affordable = MIN(spare, MAX(scarce, overdue));
         mono_t at = MAX(MAX(lull, affordable), events->pause_until);
         if (at > now)
             return at;
@@ -110,6 +117,7 @@ mono_t events_step(struct events *events, mono_t last_removal_at, mono_t now)
         DL_APPEND(events->sending, queued);
         events->waiting--;
         events->in_flight++;
+        events->sent_at = now;
         post(events, queued);
     }
     return NEVER;

@@ -7,7 +7,7 @@ struct events {
     struct client *client;
     struct queued_event *vital, *ordinary, *sending;
     size_t waiting, in_flight;
-    mono_t pause_until;
+    mono_t pause_until, sent_at;
     unsigned failures;
     bool complained;
     uint64_t dropped;

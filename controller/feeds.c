@@ -60,6 +60,11 @@ static void on_pod(void *context, struct pod *pod, bool gone)
     engine_put_pod(controller->engine, pod, gone, moment_now());
 }
 
+static void on_doubt(void *context, const char *node)
+{
+    engine_doubt_pods(((struct controller *)context)->engine, node);
+}
+
 static void follow(void *context, const char *node)
 {
     pod_feed_follow(&((struct controller *)context)->pods, node);
@@ -95,7 +100,7 @@ void feeds_init(struct controller *controller)
                    (struct node_feed_hooks){on_node, on_node_gone, on_node_list_begin,
                                             on_node_list_end, on_node_list_failure, controller});
     pod_feed_init(&controller->pods, client,
-                  (struct pod_feed_hooks){on_pod_list, on_pod, controller});
+                  (struct pod_feed_hooks){on_pod_list, on_pod, on_doubt, controller});
     controller->engine =
         engine_create((struct engine_hooks){follow, unfollow, relist_nodes, report_notice,
                                             report_taint_ended, controller},

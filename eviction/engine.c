@@ -125,6 +125,8 @@ void engine_set_policy(struct engine *engine, const struct policy *policy, mono_
     const struct policy *old = engine->policy;
     if (old && (old->paused != policy->paused || old->dry_run != policy->dry_run))
         restart_removals(engine, old->dry_run != policy->dry_run);
+    if (old && old->dry_run != policy->dry_run)
+        queue_close_gate(engine);
     engine->policy = policy;
     // The little burst makes up for timers that fire late.
     double rate = policy->max_evictions_per_second;
@@ -312,6 +314,13 @@ void engine_put_pods(struct engine *engine, const char *name, struct pod **pods,
     }
     node->listed = true;
     confirm_pods_listed(engine, node, now.mono);
+}
+
+void engine_doubt_pods(struct engine *engine, const char *name)
+{
+    struct tracked_node *node = find_node(engine, name);
+    if (node)
+        node->pods_current = false;
 }
 
 void engine_visit_clocks(struct engine *engine, clock_visitor *visit, void *context)

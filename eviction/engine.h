@@ -88,6 +88,7 @@ void engine_end_node_list(struct engine *engine);
 void engine_put_pods(struct engine *engine, const char *node, struct pod **pods, size_t count,
                      struct moment now);
 void engine_put_pod(struct engine *engine, struct pod *pod, bool gone, struct moment now);
+void engine_doubt_pods(struct engine *engine, const char *node); // until they are listed again
 
 // Gives the next thing to send, or else false and when to ask again. `api` is the request budget,
 // from which the caller pays.

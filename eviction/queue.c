@@ -3,7 +3,8 @@
 #include <math.h>
 
 enum {
-    IN_FLIGHT = 32, // well under the 100 streams that a server may allow
+    IN_FLIGHT = 32,         // well under the 100 streams that a server may allow
+    HEALTHY_IN_FLIGHT = 16, // so that a hanging webhook leaves room for the pods of failed nodes
     SLOW_IN_FLIGHT = 8,
     READS_IN_FLIGHT = 24,
     LOOKAHEAD = 32,
@@ -14,7 +15,7 @@ enum {
 #define COURTESY (250 * MILLISECOND)
 
 // The part of the request budget that each lane leaves to those before it.
-static const double reserve[LANE_COUNT] = {[LANE_TURN] = 0.1, [LANE_SLOW] = 0.5};
+static const double reserve[LANE_COUNT] = {[LANE_TURN] = 0.2, [LANE_SLOW] = 0.2};
 
 // A node's pods go together, so that one read serves them.
 static bool goes_first(const struct heap_item *one, const struct heap_item *other)
@@ -135,6 +136,15 @@ static mono_t gate_opens_at(struct engine *engine, mono_t now)
                : engine->drains[engine->drain_count - most] + MINUTE;
 }
 
+void queue_close_gate(struct engine *engine)
+{
+    engine->drain_count = 0;
+    for (struct tracked_node *node = engine->nodes; node; node = node->hh.next) {
+        for (size_t i = 0; i < node->clocks.count; i++)
+            node->clocks.items[i].draining = false;
+    }
+}
+
 static void begin_draining(struct engine *engine, struct tracked_pod *first, mono_t now)
 {
     struct tracked_node *node = first->node;
@@ -170,6 +180,8 @@ static bool launch(struct engine *engine, struct tracked_pod *tracked, enum lane
     if (now < removal_force_at(tracked))
         tracked->stage = ACTION_EVICT;
     tracked->slow_lane = lane >= LANE_TURN;
+    if (tracked->slow_lane)
+        engine->slow_before_turn = lane == LANE_TURN;
     tracked->group->in_flight++;
     tracked->group->sent_at = now;
     engine->in_flight++;
@@ -215,7 +227,9 @@ static mono_t may_go_at(struct engine *engine, const struct tracked_pod *tracked
         engine->limited[LIMIT_EVICTIONS_PER_SECOND] |= at > now;
     }
     // evictd's own pod waits for the other answers, which it might not live to see.
-    if (engine->in_flight >= (tracked->rank.own ? 1 : IN_FLIGHT) ||
+    unsigned room =
+        tracked->rank.healthy_node ? HEALTHY_IN_FLIGHT + engine->slow_in_flight : IN_FLIGHT;
+    if (engine->in_flight >= (tracked->rank.own ? 1 : room) ||
         (lane >= LANE_TURN && engine->slow_in_flight >= SLOW_IN_FLIGHT))
         return NEVER;
     if (tracked->group->in_flight >= tracked->group->window)
@@ -284,7 +298,9 @@ bool engine_next(struct engine *engine, const struct bucket *api, mono_t now, st
     }
     memset(engine->limited, 0, sizeof engine->limited);
     for (enum lane lane = 0; lane < LANE_COUNT; lane++) {
-        if (next_in_lane(engine, lane, api, now, action, wake))
+        bool swap = lane >= LANE_TURN && engine->slow_before_turn;
+        if (next_in_lane(engine, swap ? LANE_TURN + LANE_SLOW - lane : lane, api, now, action,
+                         wake))
             return true;
     }
     return false;

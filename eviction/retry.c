@@ -161,7 +161,8 @@ static void on_failed(struct engine *engine, struct tracked_pod *tracked, struct
                       span_t retry_after, mono_t now)
 {
     enum outcome outcome = notice.outcome;
-    if (outcome != OUTCOME_GONE) {
+    bool failed = notice.outcome >= OUTCOME_THROTTLED;
+    if (failed) {
         notice.repeated = tracked->told_failed;
         tracked->told_failed = true;
         notify(engine, tracked, notice);
@@ -169,8 +170,8 @@ static void on_failed(struct engine *engine, struct tracked_pod *tracked, struct
     bool may_have_worked = outcome == OUTCOME_NETWORK || outcome == OUTCOME_SERVER;
     tracked->may_be_evicted |= may_have_worked && tracked->stage == ACTION_EVICT;
     tracked->may_be_deleted |= may_have_worked && tracked->stage == ACTION_DELETE;
-    if (tracked->stage == ACTION_EVICT && !tracked->force_after && outcome != OUTCOME_THROTTLED &&
-        outcome != OUTCOME_GONE) {
+    if (tracked->stage == ACTION_EVICT && !tracked->force_after && failed &&
+        outcome != OUTCOME_THROTTLED) {
         escalate(tracked);
         return;
     }

@@ -156,6 +156,7 @@ struct engine {
     struct read *reads;
     struct heap pod_alarms, group_alarms, node_alarms, lanes[LANE_COUNT];
     unsigned in_flight, slow_in_flight;
+    bool slow_before_turn; // the two last lanes alternate, so that neither starves
 
     struct bucket eviction_rate, early_lists;
     mono_t *drains; // when nodes began to drain in the last minute, oldest first
@@ -181,6 +182,7 @@ void queue_init(struct engine *engine);
 void queue_ready(struct engine *engine, struct tracked_pod *tracked);
 void queue_move(struct engine *engine, struct tracked_pod *tracked, enum place place);
 void queue_invite(struct engine *engine, struct group *group);
+void queue_close_gate(struct engine *engine); // no node counts as draining any more
 
 // confirm.c
 bool confirm_holds(const struct tracked_pod *tracked, mono_t now);

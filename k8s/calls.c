@@ -2,17 +2,10 @@
 
 #include <inttypes.h>
 
-const char *const outcome_names[OUTCOME_COUNT] = {"removed",
-                                                  "gone",
-                                                  "budget",
-                                                  "multiple-budgets",
-                                                  "admission",
-                                                  "webhook",
-                                                  "namespace-terminating",
-                                                  "throttled",
-                                                  "forbidden",
-                                                  "server",
-                                                  "network"};
+const char *const outcome_names[OUTCOME_COUNT] = {
+    "removed",          "gone",      "unsent",  "budget",
+    "multiple-budgets", "admission", "webhook", "namespace-terminating",
+    "throttled",        "forbidden", "server",  "network"};
 
 // Takes `path` and `body`.
 static void submit(struct client *client, struct call call, const char *method, char *path,
@@ -123,7 +116,7 @@ enum outcome classify_removal(const struct reply *reply, struct error *detail)
         return OUTCOME_REMOVED;
     *detail = reply_describe(reply);
     if (!reply->status)
-        return OUTCOME_NETWORK;
+        return reply->unsent ? OUTCOME_UNSENT : OUTCOME_NETWORK;
     AUTO_JSON status = json_read(&reply->body);
     const char *message = json_text_at(status, "message"),
                *kind = json_text_at(status, "details.kind");

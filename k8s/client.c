@@ -81,7 +81,7 @@ static void note_reply(struct request *request, mono_t now)
     curl_easy_getinfo(request->easy, CURLINFO_RETRY_AFTER, &retry_after);
     curl_easy_getinfo(request->easy, CURLINFO_LOCAL_PORT, &request->local_port);
     request->reply.retry_after = MIN(span_times(MAX(retry_after, 0), SECOND), 10 * MINUTE);
-    request->opened_at = client->answered_at = now;
+    request->opened_at = now;
     count(client, request->call.method, request->status);
     // The local port tells connections apart: after a GOAWAY, a watch stays on the old one.
     struct request *other;
@@ -91,7 +91,8 @@ static void note_reply(struct request *request, mono_t now)
     }
     if (request->status == 401)
         credentials_doubt(&client->credentials);
-    if (request->status < 500 && request->status != 429) {
+    // Lists and watches prove nothing: the cache answers them while etcd is down.
+    if (request->status < 500 && request->status != 429 && !request->call.on_chunk) {
         span_t lost_for = now - client->healthy_at;
         client->healthy_at = now;
         if (lost_for > MINUTE && client->on_regained)
@@ -204,6 +205,7 @@ static void collect(void *context)
         curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, (char **)&request);
         CURLcode code = message->data.result;
         client->transport.progress = true;
+        request->reply.unsent = code == CURLE_ABORTED_BY_CALLBACK;
         struct error error;
         bool misconfigured =
             code && endpoint_explain(&client->endpoint, code, request->detail, &error);
@@ -218,7 +220,7 @@ static void collect(void *context)
 bool client_init(struct client *client, struct kube_config *config, struct error *error)
 {
     mono_t now = mono_now();
-    *client = (struct client){.waiting_since = NEVER, .answered_at = now, .healthy_at = now};
+    *client = (struct client){.waiting_since = NEVER, .healthy_at = now};
     curl_global_init(CURL_GLOBAL_DEFAULT);
     credentials_init(&client->credentials, config, dispatch_soon, client);
     transport_open(&client->transport, collect, client);

@@ -39,8 +39,8 @@ struct client {
     struct bucket rate;
 
     mono_t waiting_since; // of the first request since the server last sent anything, or NEVER
-    mono_t answered_at;   // the last reply of any kind
-    mono_t healthy_at;    // the last reply that a working API server gives
+
+    mono_t healthy_at; // the last reply that a working API server gives
     void (*on_regained)(void *context,
                         span_t lost_for); // before that reply is handled; may be NULL
     void *context;

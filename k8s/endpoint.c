@@ -112,6 +112,13 @@ bool endpoint_explain(const struct endpoint *endpoint, CURLcode code, const char
     const char *source = endpoint->config->source;
     if (!*detail)
         detail = curl_easy_strerror(code);
+    if (strncmp(detail, "Unsupported proxy", 17) == 0) { // libcurl quotes the URL, password and all
+        fail(error,
+             "can't use the proxy's URL; write proxy-url in %s, or https_proxy, like "
+             "http://HOST:PORT",
+             source);
+        return true;
+    }
     switch (code) {
     case CURLE_PEER_FAILED_VERIFICATION:
     case CURLE_SSL_CACERT_BADFILE:

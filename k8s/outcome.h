@@ -5,6 +5,8 @@ enum outcome {
     OUTCOME_REMOVED,
     OUTCOME_GONE, // not found, or another pod has its name
 
+    OUTCOME_UNSENT, // its confirmation or the Lease ran out while evictd was connecting
+
     // Refusals: someone said no, and forceAfter runs.
     OUTCOME_BUDGET,
     OUTCOME_MULTIPLE_BUDGETS,

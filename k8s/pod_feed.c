@@ -7,6 +7,7 @@
 
 // Few, so that a Lease renewal never sits behind many megabytes on the connection.
 enum { LISTS_AT_ONCE = 4 };
+#define SLOW_LIST SECOND
 
 struct change {
     struct pod *pod;
@@ -20,7 +21,7 @@ struct followed {
     mono_t wanted_at, listed_at;
     uint64_t listed_version; // 0 before the first list
     unsigned failures;
-    bool listing_now;
+    bool listing_now, was_slow;
     struct listing listing;
     struct pod **pods; // of the running list
     struct change *held;
@@ -91,10 +92,12 @@ static bool on_event(void *context, const struct event *event)
     struct change change = {decode_on(node, object), event->type == EVENT_DELETED};
     if (!change.pod)
         return false;
-    if (node->listing_now)
+    if (node->listing_now) {
         *APPEND(node->held, node->held_count) = change;
-    else
+        feed->hooks.on_doubt(feed->hooks.context, node->name);
+    } else {
         deliver(node, change);
+    }
     return true;
 }
 
@@ -115,10 +118,11 @@ static void on_list_failure(struct followed *node, const struct reply *reply, mo
     want(node, now + reply_backoff(reply, ++node->failures));
     if (!reply->status || reply->status == 429 || reply->status == 503)
         feed->pause_until = now + reply_backoff(reply, feed->failures);
-    // This server's cache is behind the version asked for, perhaps for good: start from its own.
+    // Either this server's cache is behind, or etcd was restored. Only etcd can tell which.
     if (reply->status == 504 || reply->status == 410) {
         pod_feed_restart(feed);
         feed->newest = 0;
+        feed->uncached_until = now + MINUTE;
     }
 }
 
@@ -144,6 +148,11 @@ static void on_list_end(void *context, const struct list_result *result)
         deliver(node, node->held[i]);
     node->pod_count = node->held_count = 0;
     end_list(node);
+    // A slow answer may be an old one. But if the server is slow every time, pods must still go.
+    bool slow = now - result->reply->began > SLOW_LIST;
+    if (slow && !node->was_slow)
+        feed->hooks.on_doubt(feed->hooks.context, node->name);
+    node->was_slow = slow;
     node->failures = result->undecodable ? node->failures + 1 : 0;
     if (result->undecodable) {
         LOG(LEVEL_WARN, "undecodable pod", "node", node->name, "detail",
@@ -230,7 +239,9 @@ bool pod_feed_is_current(const struct pod_feed *feed, const char *name, mono_t s
     const struct followed *node = find(feed, name);
     if (!node)
         return false;
-    if (node->listed_at >= since - 100 * MILLISECOND)
+    // A read that follows its list may have had to wait for the rate limit.
+    double rate = feed->client->rate.rate;
+    if (node->listed_at >= since - 100 * MILLISECOND - (rate > 0 ? (span_t)(3 * SECOND / rate) : 0))
         return true;
     // A watch that was opened again may still be catching up, so only an unbroken one counts.
     return !node->in_wanted.heap && !node->listing_now && watch_is_open(&feed->watch) &&
@@ -262,6 +273,9 @@ void pod_feed_start_list(struct pod_feed *feed)
     heap_remove(&node->in_wanted);
     node->listing_now = true;
     feed->lists_running++;
-    AUTO_FREE char *path = listing_pods_path(NULL, node->name, feed->newest);
+    bool cached = mono_now() >= feed->uncached_until && !(feed->uncached_until && !feed->newest);
+    AUTO_FREE char *path = cached
+                               ? listing_pods_path(NULL, node->name, feed->newest)
+                               : listing_path("/api/v1", NULL, "pods", "spec.nodeName", node->name);
     listing_start(&node->listing, path);
 }

@@ -12,9 +12,10 @@
 #include "k8s/watch.h"
 
 struct pod_feed_hooks {
-    // Both take the pods, and must not call the feed.
+    // The first two take the pods.
     void (*on_list)(void *context, const char *node, struct pod **pods, size_t count);
     void (*on_pod)(void *context, struct pod *pod, bool gone);
+    void (*on_doubt)(void *context, const char *node); // don't act on its pods until the next list
     void *context;
 };
 
@@ -26,7 +27,7 @@ struct pod_feed {
     struct heap wanted; // nodes that need a list, by when
     unsigned lists_running, failures;
     size_t never_listed;
-    mono_t pause_until;
+    mono_t pause_until, uncached_until;
     uint64_t newest; // the newest version seen, below which no list may go
 };
 

@@ -10,6 +10,7 @@ struct reply {
     span_t retry_after;  // 0 without the header
     mono_t began;        // no later than the server got the request
     const char *failure; // why the status is 0
+    bool unsent;         // `not_after` passed first
     bool misconfigured;  // TLS or the credential plugin failed, which waiting seldom cures
 };
 

@@ -302,3 +302,55 @@ Test(engine, a_toleration_raised_behind_a_stalled_watch_counts)
     run_until(20);
     cr_expect_eq(first_sent(ACTION_EVICT, "p"), 10000);
 }
+
+Test(engine, an_unsent_eviction_does_not_count_as_tried)
+{
+    start("{}");
+    add_pod("b", 0, "", "");
+    w.blocked_answer = OUTCOME_UNSENT;
+    taint(0, TAINT(UNREACHABLE));
+    run_until(20);
+    cr_expect_gt(w.sent_count, 3);
+    cr_expect_eq(first_sent(ACTION_DELETE, NULL), -1);
+}
+
+Test(engine, retries_that_use_up_the_rate_limit_do_not_starve_force)
+{
+    start("{drainTaints: [drain], defaults: {forceAfter: 30s}}");
+    bucket_configure(&w.api, 5, 10, T0);
+    add_pods('b', 100, 100, "");
+    add_pod("b-forced", 100, "", "");
+    for (int node = 0; node <= 100; node++)
+        taint(node, node < 100 ? "{key: drain, effect: NoSchedule}" : TAINT("a"));
+    run_until(120);
+    cr_expect_geq(first_sent(ACTION_DELETE, "b-forced"), 30000);
+}
+
+Test(engine, a_dry_run_lets_no_node_past_the_limit_for_good)
+{
+    start("{dryRun: true, maxNodesPerMinute: 1}");
+    add_pods('p', 3, 3, "");
+    for (int node = 0; node < 3; node++)
+        taint(node, TAINT("a"));
+    run_until(600);
+    cr_expect(w.notices[NOTICE_REHEARSED] == 3 && !w.sent_count);
+    struct policy_file real = policy_of("maxNodesPerMinute: 1");
+    engine_set_policy(w.engine, &real.policy, w.now);
+    run_until(659);
+    cr_expect_eq(w.sent_count, 1);
+    engine_set_policy(w.engine, &w.policy.policy, w.now);
+    policy_file_free(&real);
+}
+
+Test(engine, pods_in_doubt_wait_for_a_list)
+{
+    start("maxEvictionsPerSecond: 1");
+    add_pod("first", 0, "", "");
+    struct listed *second = add_pod("second", 0, "", "");
+    taint(0, TAINT("a"));
+    run_until(0.5);
+    second->spec = "tolerations: [{key: a}]";
+    engine_doubt_pods(w.engine, "n0");
+    run_until(9);
+    cr_expect_eq(w.sent_count, 1);
+}
