@@ -62,6 +62,9 @@ def churn(scene, node, dice, end):
         name = f"{node.name}-{dice.randrange(PODS_PER_NODE)}"
         if name in living:
             living[name].life.end(lambda: scene.api.delete("Pod", scene.namespace, name))
+            # An Eviction that the API server is handling during a forced delete can take a
+            # namesake made in that instant with it, whatever its UID precondition.
+            time.sleep(1)
         seconds = dice.choice([0, 0, 1, 2, 4, 8, math.inf])
         # Each has its own owner, or the damping of loops would hold it back.
         before = time.time()
