@@ -158,10 +158,9 @@ static void write_record(struct ledger *ledger)
 
 mono_t ledger_step(struct ledger *ledger, mono_t now, bool hurry)
 {
-    if (!ledger->open || !is_dirty(ledger))
-        return NEVER;
-    ledger->dirty_since = MIN(ledger->dirty_since, now);
-    if (ledger->request)
+    bool dirty = ledger->open && is_dirty(ledger);
+    ledger->dirty_since = dirty ? MIN(ledger->dirty_since, now) : NEVER;
+    if (!dirty || ledger->request)
         return NEVER;
     mono_t due = ledger->record && !hurry ? MAX(ledger->next_at, ledger->dirty_since + BATCH)
                                           : ledger->next_at;

@@ -4,6 +4,8 @@
 #include "k8s/names.h"
 
 #include <signal.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
 
 // On SIGTERM: time for answers, the ledger and Events; then for the Lease's release.
 #define FLUSH_WITHIN (700 * MILLISECOND)
@@ -12,7 +14,8 @@
 struct runner {
     struct controller controller;
     ev_prepare before_sleep;
-    struct timer wake;
+    ev_io alarm;
+    mono_t alarm_at;
     ev_signal signals[3];
 };
 
@@ -71,6 +74,17 @@ static mono_t stop_step(struct controller *controller, mono_t now)
     return end;
 }
 
+// A timerfd rings on time, where libev's timers round up to a millisecond.
+static void set_alarm(struct runner *runner, mono_t at)
+{
+    if (at == runner->alarm_at)
+        return;
+    runner->alarm_at = at;
+    at = MAX(at, 1); // 0 would switch it off
+    timerfd_settime(runner->alarm.fd, TFD_TIMER_ABSTIME,
+                    &(struct itimerspec){.it_value = {at / SECOND, at % SECOND}}, NULL);
+}
+
 // Level-triggered: after any event, each part does what is due and says when it next has work.
 static void step(struct ev_loop *loop, ev_prepare *watcher, int events)
 {
@@ -84,9 +98,9 @@ static void step(struct ev_loop *loop, ev_prepare *watcher, int events)
     wakes[count++] = reloader_step(&controller->policy, now);
     wakes[count++] = probe_step(&controller->probe, now);
     wakes[count++] = leadership_step(controller, now);
-    wakes[count++] = pod_feed_step(&controller->pods, now);
     wakes[count++] = stopping ? NEVER : removals_step(controller);
     now = mono_now();
+    wakes[count++] = pod_feed_step(&controller->pods, now);
     wakes[count++] = node_feed_step(&controller->nodes, now);
     wakes[count++] = ledger_step(&controller->ledger, now, stopping);
     wakes[count++] =
@@ -104,12 +118,14 @@ static void step(struct ev_loop *loop, ev_prepare *watcher, int events)
     mono_t wake = NEVER;
     while (count--)
         wake = MIN(wake, wakes[count]);
-    timer_after(&runner->wake, time_add(wake, -now));
+    set_alarm(runner, wake);
 }
 
-static void on_wake(void *context)
+// The step follows, and sets the alarm again, which also quiets it.
+static void on_alarm(struct ev_loop *loop, ev_io *watcher, int events)
 {
-    (void)context; // the step follows
+    (void)loop, (void)events;
+    CONTAINER(watcher, struct runner, alarm)->alarm_at = INT64_MIN;
 }
 
 static void on_signal(struct ev_loop *loop, ev_signal *watcher, int events)
@@ -176,11 +192,13 @@ static void run_loop(struct runner *runner)
     LOG(LEVEL_INFO, "listening", "address", controller->http.address, "version", EVICTD_VERSION,
         "server", controller->client.endpoint.host, "namespace", controller->namespace);
     reloader_log(&controller->policy);
-    timer_init(&runner->wake, on_wake, NULL);
+    ev_io_init(&runner->alarm, on_alarm, timerfd_create(CLOCK_BOOTTIME, TFD_CLOEXEC), EV_READ);
+    ev_io_start(loop, &runner->alarm);
     ev_prepare_init(&runner->before_sleep, step);
     ev_prepare_start(loop, &runner->before_sleep);
     ev_run(loop, 0);
-    timer_stop(&runner->wake);
+    ev_io_stop(loop, &runner->alarm);
+    close(runner->alarm.fd);
     if (!*controller->fatal->text)
         LOG(LEVEL_INFO, "stopped", NULL);
 }

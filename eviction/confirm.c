@@ -61,6 +61,15 @@ mono_t confirm_prepare(struct engine *engine, const struct tracked_pod *tracked,
     return NEVER;
 }
 
+static void begin_read(struct engine *engine, struct tracked_node *node, bool of_pods, mono_t now,
+                       struct action *action)
+{
+    node->read = xcalloc(1, sizeof *node->read);
+    *node->read = (struct read){node, now, of_pods};
+    DL_APPEND(engine->reads, node->read);
+    *action = (struct action){ACTION_READ_NODE, node->node->name, .ticket = node->read};
+}
+
 bool confirm_start(struct engine *engine, const struct tracked_pod *tracked, mono_t now,
                    struct action *action)
 {
@@ -68,14 +77,24 @@ bool confirm_start(struct engine *engine, const struct tracked_pod *tracked, mon
     if (node->read || watch_is_behind(node) || now < node->read_again_at)
         return false;
     bool of_pods = !pods_are_known(tracked, now);
-    node->read = xcalloc(1, sizeof *node->read);
-    *node->read = (struct read){node, now, of_pods};
-    DL_APPEND(engine->reads, node->read);
+    begin_read(engine, node, of_pods, now, action);
     if (of_pods)
         engine->hooks.follow(engine->hooks.context, node->node->name);
-    else
-        *action = (struct action){ACTION_READ_NODE, node->node->name, .ticket = node->read};
     return !of_pods;
+}
+
+// Pods that don't tolerate a new taint are due from its start, so one read beside their first list
+// confirms them all. It is a guess, and so is made only with requests to spare.
+bool confirm_eagerly(struct engine *engine, const struct bucket *api, mono_t now,
+                     struct action *action)
+{
+    struct tracked_node *node = engine->just_tainted;
+    engine->just_tainted = NULL;
+    if (!node || node->read || node->listed || !engine->active || engine->policy->paused ||
+        bucket_ready_at(api, 0.9, now) > now)
+        return false;
+    begin_read(engine, node, false, now, action);
+    return true;
 }
 
 static void end_read(struct engine *engine, struct read *read)
@@ -160,6 +179,8 @@ void confirm_forget(struct engine *engine, struct tracked_node *node)
     node->read = NULL;
     node->read_failures = 0;
     node->read_again_at = LONG_AGO;
+    if (engine->just_tainted == node)
+        engine->just_tainted = NULL;
     heap_remove(&node->alarm.item);
     discard(node);
 }

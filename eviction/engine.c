@@ -210,8 +210,12 @@ void engine_put_node(struct engine *engine, struct node *fresh, bool live, struc
                                          now.mono - clock->outage_start);
     }
     clocks_free(&ended);
+    bool followed = node->followed;
     if (changed)
         review_node(engine, node, now.mono);
+    // Nearly every pod tolerates a failed node for a while.
+    if (live && !followed && node->followed && !node->failed)
+        engine->just_tainted = node;
     confirm_review(engine, node, now.mono);
 }
 

@@ -296,6 +296,8 @@ bool engine_next(struct engine *engine, const struct bucket *api, mono_t now, st
         else
             break;
     }
+    if (confirm_eagerly(engine, api, now, action))
+        return true;
     memset(engine->limited, 0, sizeof engine->limited);
     for (enum lane lane = 0; lane < LANE_COUNT; lane++) {
         bool swap = lane >= LANE_TURN && engine->slow_before_turn;

@@ -39,7 +39,8 @@ void removal_begin(struct engine *engine, struct tracked_pod *tracked, mono_t no
     }
     group->members++;
     tracked->group = group;
-    tracked->due_since = now;
+    // In the first list, no edit can have made the pod due later than its deadline says.
+    tracked->due_since = tracked->node->listed ? now : LONG_AGO;
     tracked->stage = ACTION_EVICT;
 }
 

@@ -154,6 +154,7 @@ struct engine {
     struct tracked_pod *orphans; // forgotten while in flight
     struct group *groups;
     struct read *reads;
+    struct tracked_node *just_tainted; // to be read while its pods are being listed
     struct heap pod_alarms, group_alarms, node_alarms, lanes[LANE_COUNT];
     unsigned in_flight, slow_in_flight;
     bool slow_before_turn; // the two last lanes alternate, so that neither starves
@@ -189,6 +190,8 @@ bool confirm_holds(const struct tracked_pod *tracked, mono_t now);
 mono_t confirm_prepare(struct engine *engine, const struct tracked_pod *tracked, mono_t now);
 bool confirm_start(struct engine *engine, const struct tracked_pod *tracked, mono_t now,
                    struct action *action);
+bool confirm_eagerly(struct engine *engine, const struct bucket *api, mono_t now,
+                     struct action *action);
 void confirm_pods_listed(struct engine *engine, struct tracked_node *node, mono_t now);
 void confirm_review(struct engine *engine, struct tracked_node *node, mono_t now);
 void confirm_forget(struct engine *engine, struct tracked_node *node);

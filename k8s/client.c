@@ -100,16 +100,16 @@ static void note_reply(struct request *request, mono_t now)
     }
 }
 
-static void note_traffic(struct client *client)
+static void note_traffic(struct client *client, size_t length)
 {
     client->waiting_since = NEVER;
-    client->transport.progress = true;
+    client->transport.received += length;
 }
 
 static size_t on_header(char *line, size_t one, size_t length, void *context)
 {
     struct request *request = context;
-    note_traffic(request->client);
+    note_traffic(request->client, length);
     if (length <= 2 && (*line == '\r' || *line == '\n') && request->status < 200) {
         curl_easy_getinfo(request->easy, CURLINFO_RESPONSE_CODE, &request->status);
         if (request->status >= 200)
@@ -121,7 +121,7 @@ static size_t on_header(char *line, size_t one, size_t length, void *context)
 static size_t on_body(char *bytes, size_t one, size_t length, void *context)
 {
     struct request *request = context;
-    note_traffic(request->client);
+    note_traffic(request->client, length);
     request->vouched_at = mono_now();
     bool more = true;
     if (request->cancelled)
@@ -204,7 +204,7 @@ static void collect(void *context)
         struct request *request;
         curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, (char **)&request);
         CURLcode code = message->data.result;
-        client->transport.progress = true;
+        client->transport.finished = true;
         request->reply.unsent = code == CURLE_ABORTED_BY_CALLBACK;
         struct error error;
         bool misconfigured =

@@ -8,7 +8,7 @@
 
 // clang-format off
 const struct shape node_shape[] = {
-    {"metadata", SHAPE({"name"}, {"uid"}, {"resourceVersion"}, {"labels"},
+    {"metadata", SHAPE({"name"}, {"uid"}, {"resourceVersion"}, {"labels", every_member},
         {"managedFields", SHAPE({"time"},
             {"fieldsV1", SHAPE({"f:spec", SHAPE({"f:taints", SHAPE({"."})})})})})},
     {"spec", SHAPE({"taints"}, {"unschedulable"})},
@@ -16,7 +16,7 @@ const struct shape node_shape[] = {
 
 static const struct shape pod_metadata[] = {
     {"name"}, {"namespace"}, {"uid"}, {"resourceVersion"}, {"creationTimestamp"},
-    {"deletionTimestamp"}, {"labels"},
+    {"deletionTimestamp"}, {"labels", every_member},
     {"annotations", SHAPE({MIRROR_ANNOTATION}, {HOLD_ANNOTATION})},
     {"ownerReferences", SHAPE({"apiVersion"}, {"kind"}, {"name"}, {"uid"}, {"controller"})},
     {NULL}};

@@ -1,5 +1,7 @@
 #include "k8s/skim.h"
 
+const struct shape every_member[] = {{NULL}};
+
 struct cursor {
     const char *at, *end;
 };
@@ -67,6 +69,11 @@ static json_t *whole_value(const char *from, const char *to)
         at++;
     if (*from == '"' && at + 1 == to)
         return json_stringn_nocheck(from + 1, (size_t)(at - from - 1));
+    json_int_t number = 0; // and so is a small count
+    for (at = from; at < to && to - from < 10 && *at >= '0' && *at <= '9'; at++)
+        number = number * 10 + (*at - '0');
+    if (at == to && (*from != '0' || to - from == 1))
+        return json_integer(number);
     return json_loadb(from, (size_t)(to - from), JSON_DECODE_ANY | JSON_ALLOW_NUL, NULL);
 }
 
@@ -94,6 +101,12 @@ static bool read_member(struct cursor *cursor, const struct shape *shape, json_t
     const char *key = cursor->at;
     if (!skip_value(cursor))
         return false;
+    if (shape == every_member) {
+        AUTO_JSON name = whole_value(key, cursor->at);
+        return name && take(cursor, ':') &&
+               json_object_set_new_nocheck(object, json_string_value(name),
+                                           read_value(cursor, NULL, false)) == 0;
+    }
     const struct shape *member = find_member(shape, key, cursor->at);
     if (!take(cursor, ':'))
         return false;

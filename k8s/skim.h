@@ -18,6 +18,9 @@ struct shape {
 
 #define SHAPE(...) ((const struct shape[]){__VA_ARGS__, {NULL}})
 
+// Keeps an object whole too, but is quicker for a map of short strings.
+extern const struct shape every_member[];
+
 // What jansson would give, less the members outside `shape`. NULL if the text is cut short, if its
 // brackets don't balance, or if a kept value is not JSON.
 json_t *skim(struct slice text, const struct shape *shape);

@@ -26,18 +26,22 @@ static void nudge(void *context)
     for (struct socket_watcher *each = transport->sockets; each && count < COUNT(fds);
          each = each->next)
         fds[count++] = each->io.fd;
-    transport->progress = false;
+    transport->received = 0;
+    transport->finished = false;
     while (count)
         drive(transport, fds[--count], CURL_CSELECT_IN);
-    if (transport->progress)
+    if (transport->received || transport->finished)
         timer_after(&transport->nudge, 0);
 }
 
 static void act(struct transport *transport, curl_socket_t fd, int what)
 {
+    transport->received = 0;
+    transport->finished = false;
     drive(transport, fd, what);
-    timer_after(&transport->nudge, 100 * MILLISECOND); // for bytes that were read while sending
-    if (transport->progress)
+    // It happens when a stream ends or fills its 16 KiB buffer. The timer covers any other way.
+    timer_after(&transport->nudge, 100 * MILLISECOND);
+    if (transport->finished || transport->received > 12 << 10)
         nudge(transport);
 }
 

@@ -8,7 +8,8 @@
 struct transport {
     CURLM *multi;
     struct timer timer, nudge;
-    bool progress; // set by the owner whenever libcurl hands it anything
+    size_t received; // the owner adds what libcurl hands it
+    bool finished;   // the owner sets it when a transfer ends
     struct socket_watcher *sockets;
     void (*after_io)(void *context); // called outside libcurl, to collect finished transfers
     void *context;
