@@ -36,7 +36,7 @@ struct engine *engine_create(struct engine_hooks hooks, const struct policy *pol
     return engine;
 }
 
-static struct tracked_node *find_node(const struct engine *engine, const char *name)
+struct tracked_node *find_node(const struct engine *engine, const char *name)
 {
     struct tracked_node *node;
     HASH_FIND_STR(engine->nodes, name, node);

@@ -85,8 +85,10 @@ void settle(struct engine *engine, struct tracked_pod *tracked)
     }
     notify(engine, tracked,
            (struct notice){tracked->may_be_deleted ? NOTICE_FORCED : NOTICE_EVICTED});
-    if (tracked->node)
-        loop_count_removal(tracked->node, tracked);
+    // By name, since the watch can show the pod gone before the answer comes.
+    struct tracked_node *node = find_node(engine, tracked->pod->node);
+    if (node)
+        loop_count_removal(node, tracked);
 }
 
 void review_first_sight(struct engine *engine, struct tracked_pod *tracked, mono_t now)

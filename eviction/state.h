@@ -168,6 +168,7 @@ struct engine {
 // engine.c
 void alarm_set(struct heap *alarms, struct alarm *alarm, mono_t at); // NEVER clears it
 span_t engine_backoff(struct engine *engine, unsigned failures, span_t retry_after);
+struct tracked_node *find_node(const struct engine *engine, const char *name);
 void forget_pod(struct engine *engine, struct tracked_pod *tracked);
 
 // review.c

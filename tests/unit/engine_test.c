@@ -152,9 +152,12 @@ static void serve(const struct action *action)
     memcpy(sent->pod, pod->name, sizeof sent->pod);
     enum outcome outcome =
         action->kind == ACTION_EVICT && *pod->name == 'b' ? w.blocked_answer : OUTCOME_REMOVED;
-    engine_outcome(w.engine, action->ticket, outcome, "", 0, w.now);
     pod->gone = outcome == OUTCOME_REMOVED && action->kind != ACTION_MARK;
-    if (pod->gone)
+    bool watch_first = w.sent_count % 2; // the watch and the answer come in either order
+    if (pod->gone && watch_first)
+        engine_put_pod(w.engine, pod_object(pod), true, now());
+    engine_outcome(w.engine, action->ticket, outcome, "", 0, w.now);
+    if (pod->gone && !watch_first)
         engine_put_pod(w.engine, pod_object(pod), true, now());
 }
 
