@@ -17,9 +17,9 @@ build/asan/sim: $(call objects,asan,$(SIM) $(LIBRARY))
 build/release/sim: $(call objects,release,$(SIM) $(LIBRARY))
 	@echo "LD $@"; $(CC) $(CFLAGS) $^ $(LIBS) -o $@
 
-# Criterion ignores how a test's process ends unless it aborts, so a leak must abort.
+# Criterion passes a test that leaks, so its output is searched for a report too.
 test-unit: build/asan/unit
-	ASAN_OPTIONS=abort_on_error=1 $< --jobs $(JOBS) 2>&1 | tee build/unit.log
+	$< --jobs $(JOBS) 2>&1 | tee build/unit.log
 	@grep -q 'Failing: 0 | Crashing: 0' build/unit.log && ! grep -q 'Sanitizer' build/unit.log
 
 test-sim: build/asan/sim
