@@ -57,6 +57,8 @@ def _start_kubelet(cluster: ControlPlane) -> None:
         "cgroupsPerQOS": False, "enforceNodeAllocatable": [], "failSwapOn": False,
         "makeIPTablesUtilChains": False, "resolvConf": "", "clusterDNS": [ADDRESS],
         "evictionHard": {}, "imageGCHighThresholdPercent": 100, "syncFrequency": "2s",
+        # Without pod cgroups, 1.34's resize code now and then crashes the kubelet.
+        "featureGates": {"InPlacePodVerticalScaling": False},
         "volumePluginDir": "/var/lib/kubelet/volume-plugins",
         "authentication": {"anonymous": {"enabled": True}, "webhook": {"enabled": False}},
         "authorization": {"mode": "AlwaysAllow"}}))
