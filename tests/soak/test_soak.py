@@ -11,6 +11,7 @@ import statistics
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from datetime import datetime
 
 from cluster import ControlPlane
 from cluster.objects import owner, taint, toleration
@@ -158,6 +159,19 @@ def judge(scene, nodes, gaps, end):
     return wrong + list(removals.values()), missed, owed
 
 
+def tell_story(scene, pod, limit, removals, gaps):
+    """Prints what happened around a missed pod, in seconds from its creation."""
+    born = pod.life.has_begun
+    print(f"\n{pod.name}, tolerating {pod.seconds} s, was owed by {limit - born:.1f}; removed at",
+          [round(each.time - born, 1) for each in removals], "no leader in",
+          [(round(a - born, 1), round(b - born, 1)) for a, b in gaps if abs(a - born) < 40])
+    for number, evictd in enumerate(scene.started):
+        for line in evictd.logs():
+            at = datetime.fromisoformat(line["ts"]).timestamp() - born
+            if -10 < at < limit - born + 10 and line.get("pod", pod.name).endswith(pod.name):
+                print(f"  {at:.1f} replica {number}", line["msg"], line.get("in", ""))
+
+
 def test_soak():
     with ControlPlane() as cluster:
         scene = Scene(cluster)
@@ -183,6 +197,8 @@ def test_soak():
             job.result()
         wrong, missed, owed = judge(scene, nodes, gaps, end)
         removed = len(scene.removals())
+        for pod, limit, its in missed[:10]:
+            tell_story(scene, pod, limit, its, gaps)
         scene.close()
 
     # The first quarter is for warming up.
