@@ -37,13 +37,14 @@ podDisruptionBudget:
   # Replaces maxUnavailable when set.
   minAvailable: null
 
-# No CPU limit: throttling would delay evictions and Lease renewals.
+# From the benchmark (docs/performance.md). There is no CPU limit, as throttling would delay
+# evictions and Lease renewals.
 resources:
   requests:
-    cpu: 10m
+    cpu: 100m
     memory: 32Mi
   limits:
-    memory: 192Mi
+    memory: 256Mi
 
 priorityClassName: system-cluster-critical
 nodeSelector:
