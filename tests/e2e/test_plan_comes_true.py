@@ -29,6 +29,8 @@ def test_prediction_comes_true(scene):
     apps = {next(iter(scene.wait_running(app, [source]))): app for app in workloads}
     scene.pod("bare")
     shy, reserved, plain = scene.add_node(), scene.add_node(paid="yes"), scene.add_node()
+    # An agent that is created before its node's taint and scheduled after it would stay Pending.
+    scene.wait_running("agent", [source, shy, reserved, plain])
     scene.taint(taint("spare", effect="PreferNoSchedule"), node=shy)
     scene.taint(taint("app", "billing", "NoSchedule"), node=reserved)
     time.sleep(1.5)  # the ledger is written, and every pod's arrival lies in the past
@@ -56,6 +58,12 @@ def test_prediction_comes_true(scene):
         "Pod", scene.namespace, fieldSelector=f"spec.nodeName={source}")] == [stays]
     assert [apps[name] for name, item in predicted.items()
             if "pending" in item["dangers"]] == ["pinned"]
-    [pending] = scene.api.items("Pod", scene.namespace, fieldSelector="status.phase=Pending")
-    assert pending["metadata"]["labels"]["app"] == "pinned"
-    assert pending["status"]["conditions"][0]["reason"] == "Unschedulable"
+
+    def pending():
+        pods = scene.api.items("Pod", scene.namespace, fieldSelector="status.phase=Pending")
+        return [(pod["metadata"]["labels"]["app"],
+                 [each.get("reason") for each in pod["status"].get("conditions", [])])
+                for pod in pods]
+
+    # The scheduler and the kubelet may still be at work on the last replacements.
+    wait_for(lambda: pending() == [("pinned", ["Unschedulable"])], "only `pinned` to be Pending")
