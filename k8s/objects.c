@@ -9,11 +9,6 @@ const char *const comparison_names[] = {"Equal", "Exists", "Lt",           "Gt",
 const char *const workload_names[] = {"Deployment", "ReplicaSet", "StatefulSet", "Job",
                                       "DaemonSet",  "Other",      "None",        NULL};
 
-void labels_add(struct labels *labels, const char *key, const char *value)
-{
-    *APPEND(labels->items, labels->count) = (struct label){intern(key), intern(value)};
-}
-
 const char *labels_get(const struct labels *labels, const char *key)
 {
     for (size_t i = 0; i < labels->count; i++) {

@@ -121,7 +121,6 @@ struct budget {
     bool lets_unready_go;
 };
 
-void labels_add(struct labels *labels, const char *key, const char *value);
 const char *labels_get(const struct labels *labels, const char *key); // NULL if absent
 void labels_free(struct labels *labels);
 
