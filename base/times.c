@@ -168,3 +168,14 @@ struct time_text wall_format(wall_t wall, int fraction_digits)
              fraction_digits ? MIN(fraction_digits, 6) + 1 : 0, fraction);
     return out;
 }
+
+mono_t past_api_time(wall_t time, struct moment now)
+{
+    return time.ms ? MIN(time_add(mono_from_wall(time, now), SECOND), now.mono) : now.mono;
+}
+
+struct moment moment_from(mono_t mono, struct moment known)
+{
+    span_t since = mono - known.mono + known.beyond;
+    return (struct moment){mono, {known.wall.ms + since / MILLISECOND}, since % MILLISECOND};
+}

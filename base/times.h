@@ -31,6 +31,10 @@ double span_seconds(span_t span); // NEVER is infinity
 mono_t mono_from_wall(wall_t wall, struct moment now);
 wall_t wall_from_mono(mono_t mono,
                       struct moment now); // rounds up, so a stored start is never early
+struct moment moment_from(mono_t mono, struct moment known); // both clocks, if neither has stepped
+
+// The API's times are cut to whole seconds, so a second more is never early. Now, if it is unset.
+mono_t past_api_time(wall_t time, struct moment now);
 
 // `first`, doubled `doublings` times, up to `most`.
 span_t span_doubled(span_t first, unsigned doublings, span_t most);

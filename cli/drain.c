@@ -59,7 +59,8 @@ static bool check_rights(const struct targets *targets, struct error *error)
     return true;
 }
 
-static bool show_plan(const struct targets *targets, unsigned *dangers, struct error *error)
+// The caller frees the survey, even after a failure.
+static bool show_plan(const struct targets *targets, struct survey *survey, struct error *error)
 {
     struct query query = targets->query;
     query.edits = &(struct taint_edit){{DRAIN_TAINT_KEY, "", EFFECT_NO_SCHEDULE}};
@@ -71,19 +72,29 @@ static bool show_plan(const struct targets *targets, unsigned *dangers, struct e
     query.node_name_count = targets->count;
     query.selector = (struct selector){0};
     query.selector_text = NULL;
-    struct survey survey;
-    bool ok = survey_take(&survey, &(struct survey){0}, &query, error);
-    if (ok) {
-        AUTO_FREE char *nodes = targets_describe(targets);
-        replace_string(&survey.forecast.heading, xasprintf("Plan to drain %s.", nodes));
-        struct screen screen = screen_of_stdout(survey.forecast.now.mono);
-        render_table(&screen, &survey.forecast);
-        screen_newline(&screen);
-        screen_flush(&screen);
-        *dangers = forecast_dangers(&survey.forecast);
+    if (!survey_take(survey, &(struct survey){0}, &query, error))
+        return false;
+    AUTO_FREE char *nodes = targets_describe(targets);
+    replace_string(&survey->forecast.heading, xasprintf("Plan to drain %s.", nodes));
+    struct screen screen = screen_of_stdout(survey->forecast.now.mono);
+    render_table(&screen, &survey->forecast);
+    screen_newline(&screen);
+    screen_flush(&screen);
+    return true;
+}
+
+// The floors that the plan has lowered, as entries of the nodes' records.
+static json_t *lowered_floors(const struct forecast *plan)
+{
+    json_t *entries = json_array();
+    for (const struct impact *each = plan->impacts; each; each = each->hh.next) {
+        // Only what was shown can be accepted.
+        if (each->accepted_floor != INT64_MAX &&
+            each->dangers & (1U << DANGER_DOWNTIME | 1U << DANGER_DEGRADED))
+            json_array_append_new(entries, workload_encode(&(struct drained_workload){
+                                               each->key, .accepted_floor = each->accepted_floor}));
     }
-    survey_free(&survey);
-    return ok;
+    return entries;
 }
 
 static bool accept_dangers(const struct targets *targets, unsigned dangers, struct error *error)
@@ -124,11 +135,15 @@ static bool mark_node(struct waiting *waiting, size_t index, struct error *error
 }
 
 // No pod moves until every node is cordoned, or its replacement might land on the next one.
-static bool mark_nodes(struct waiting *waiting, struct error *error)
+static bool mark_nodes(struct waiting *waiting, const json_t *floors, struct error *error)
 {
     const struct targets *targets = waiting->targets;
     progress_expect_drain(&waiting->progress);
     round_run(&waiting->progress);
+    size_t i;
+    const json_t *entry;
+    json_array_foreach(floors, i, entry)
+        workload_accept_floor(waiting->progress.workloads, entry);
     waiting_catch_signals(waiting);
     size_t cordoned = targets->count == 1, marked = 0;
     while (cordoned < targets->count && !waiting->interrupted &&
@@ -150,14 +165,19 @@ static bool mark_nodes(struct waiting *waiting, struct error *error)
 
 static bool drain(struct targets *targets, struct error *error)
 {
-    unsigned dangers = 0;
-    if (!check_controller(targets, error) || !check_rights(targets, error) ||
-        !show_plan(targets, &dangers, error) || !accept_dangers(targets, dangers, error))
+    if (!check_controller(targets, error) || !check_rights(targets, error))
+        return false;
+    struct survey plan;
+    bool accepted = show_plan(targets, &plan, error) &&
+                    accept_dangers(targets, forecast_dangers(&plan.forecast), error);
+    AUTO_JSON floors = accepted ? lowered_floors(&plan.forecast) : NULL;
+    survey_free(&plan);
+    if (!accepted)
         return false;
     struct waiting waiting;
     bool ok =
         (waiting_start(&waiting, targets, error) || fail_within(error, "nothing was changed")) &&
-        mark_nodes(&waiting, error) && waiting_follow(&waiting, error);
+        mark_nodes(&waiting, floors, error) && waiting_follow(&waiting, error);
     waiting_free(&waiting);
     return ok;
 }

@@ -2,12 +2,11 @@
 
 #include "base/text.h"
 #include "drain/answer.h"
-#include "eviction/returning.h"
 #include "forecast/snapshot/fetch.h"
 #include "k8s/calls.h"
 
-// Two rounds do the work, unless the ReplicaSet controller is busy.
-enum { LAST_ROUND = 20 };
+// A patch names the pod's version, so it fails if the pod has just changed.
+enum { LAST_ROUND = 6 };
 #define ROUND (500 * MILLISECOND)
 #define AUTO_SNAPSHOT __attribute__((cleanup(snapshot_free))) struct snapshot
 
@@ -19,10 +18,13 @@ static bool has_record(const struct pod *pod)
 static bool fetch(struct client *client, struct snapshot *snapshot, size_t *count,
                   struct error *error)
 {
-    AUTO_FREE char *label = url_escape(DETACHED_LABEL);
-    AUTO_FREE char *path = xasprintf("/api/v1/pods?labelSelector=%s&limit=500", label);
-    if (!snapshot_fetch(snapshot, client, KIND_POD, path, error))
-        return false;
+    static const char *const labels[] = {DETACHED_LABEL, FIRST_DETACHED_LABEL};
+    for (size_t i = 0; i < COUNT(labels); i++) {
+        AUTO_FREE char *label = url_escape(labels[i]);
+        AUTO_FREE char *path = xasprintf("/api/v1/pods?labelSelector=%s&limit=500", label);
+        if (!snapshot_fetch(snapshot, client, KIND_POD, path, error))
+            return false;
+    }
     *count = 0;
     for (size_t i = 0; i < snapshot->pod_count; i++)
         *count += has_record(snapshot->pods[i]);
@@ -35,18 +37,14 @@ bool count_detached_pods(struct client *client, size_t *count, struct error *err
     return fetch(client, &snapshot, count, error);
 }
 
-// Returns whether it has changed the pod. If not, `why` says what it waits for.
+// Returns whether it has changed the pod. If not, `why` says why.
 static bool take_next_step(struct client *client, const struct pod *pod, struct error *why)
 {
-    struct returning returning;
-    returning_init(&returning);
-    enum action_kind next = returning_next_request(&returning, pod, false, 0);
-    if (next == ACTION_READ_REPLICA_SET)
-        return fail(why,
-                    "no ReplicaSet has adopted it; if its ReplicaSet has gone, delete the pod");
     struct answer answer;
-    (next == ACTION_RESTORE_LABEL ? call_restore_label
-                                  : call_forget_detachment)(client, call_for(&answer), pod);
+    if (pod->disruption == DISRUPTION_EVICTION_API) // The guard does not protect such a pod.
+        call_clear_disruption(client, call_for(&answer), pod);
+    else
+        call_give_back(client, call_for(&answer), pod, true);
     wait_for(&answer);
     *why = answer.description;
     return answer.status / 100 == 2;

@@ -38,7 +38,11 @@ char *describe_leaving(const struct row *row, mono_t now)
         break;
     }
     if (row->leaves_at == NEVER)
-        return xstrdup(row->state == ROW_WAVE ? "never (wave)" : "never");
+        return xstrdup(row->state == ROW_WAVE    ? "never (wave)"
+                       : row->state == ROW_FLOOR ? "never (floor)"
+                                                 : "never");
+    if (row->needs_accepting)
+        return xstrdup("if accepted");
     if (row->force_at != NEVER && !row->preempted)
         return xasprintf("forced %s", in(row->force_at, now).text);
     switch (row->state) {
@@ -51,6 +55,8 @@ char *describe_leaving(const struct row *row, mono_t now)
         return row->replaced_first
                    ? xasprintf("once replaced%s", at_most(row, " (max ", ")", now).text)
                    : xstrdup(in(row->wait_ends, now).text);
+    case ROW_FLOOR:
+        return xstrdup("in its turn (floor)");
     case ROW_BUDGET:
         return xstrdup("in its turn");
     case ROW_SCHEDULED:
@@ -104,6 +110,9 @@ char *describe_state(const struct row *row, mono_t now)
                          row->waits_for->name, bound.text);
     case ROW_REPLACEMENT:
         return xasprintf("waits for its replacement to be Ready%s", bound.text);
+    case ROW_FLOOR:
+        return xasprintf("is held by its workload's floor, and waits for %s%s", row->awaited,
+                         bound.text);
     case ROW_BUDGET:
         return describe_budget_wait(row, now);
     case ROW_UNKNOWN:
@@ -186,13 +195,16 @@ char *describe_danger(const struct row *row, enum danger danger, mono_t now)
         [DANGER_LOOP] = "the replacement can land on the tainted node",
         [DANGER_BLOCKED] = "a disruption budget refuses",
         [DANGER_DOWNTIME] = "the workload is left with no Ready pod",
-        [DANGER_FORCED] = "a budget on a healthy node is overridden",
+        [DANGER_FORCED] = "a budget or a floor on a healthy node is overridden",
+        [DANGER_DEGRADED] = "the workload goes below its floor",
         [DANGER_DATA_LOSS] = "an emptyDir on disk is deleted",
         [DANGER_JOB_FAILS] = "the Job's backoffLimit or podFailurePolicy allows no other try",
         [DANGER_STUCK] = ("no replacement until the dead node confirms the end: fence the machine, "
                           "then set the out-of-service taint")};
     if (danger == DANGER_PENDING && row->landing.pending_reason)
         return xstrdup(row->landing.pending_reason);
+    if (danger == DANGER_BLOCKED && row->budget_effect != BUDGET_BLOCKS)
+        return xstrdup("its replacement won't be available, and the floor keeps it until then");
     if (danger == DANGER_BUILT_IN)
         return xasprintf("the built-in controller deletes it %s, whatever its budget, unless the "
                          "guard is active or "
@@ -203,8 +215,9 @@ char *describe_danger(const struct row *row, enum danger danger, mono_t now)
 
 enum colour colour_of_dangers(unsigned set)
 {
-    unsigned grave = 1U << DANGER_DOWNTIME | 1U << DANGER_LOST | 1U << DANGER_JOB_FAILS |
-                     1U << DANGER_STUCK | 1U << DANGER_PENDING | 1U << DANGER_DATA_LOSS;
+    unsigned grave = 1U << DANGER_DOWNTIME | 1U << DANGER_DEGRADED | 1U << DANGER_LOST |
+                     1U << DANGER_JOB_FAILS | 1U << DANGER_STUCK | 1U << DANGER_PENDING |
+                     1U << DANGER_DATA_LOSS;
     return set & grave ? RED : set ? YELLOW : PLAIN;
 }
 
@@ -224,6 +237,8 @@ void render_impact(struct screen *screen, const struct impact *impact)
         buffer_printf(&line, ", %zu displaced by other pods", impact->displaced);
     if (impact->first_up_at == LONG_AGO)
         buffer_puts(&line, ", replaced first");
+    if (impact->accepted_floor != INT64_MAX)
+        buffer_printf(&line, ", only with a floor of %lld", (long long)impact->accepted_floor);
     AUTO_FREE char *dangers = describe_dangers(impact->dangers);
     buffer_printf(&line, "%s%s", *dangers ? ": " : "", dangers);
     screen_paragraph(screen, colour_of_dangers(impact->dangers), 2, buffer_text(&line));

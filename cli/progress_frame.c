@@ -89,7 +89,7 @@ static struct time_text fraction(size_t part, size_t whole)
 
 static struct time_text gone_of(const struct drained_workload *workload)
 {
-    const struct tally *tally = &workload->tally;
+    const struct pod_tally *tally = &workload->tally;
     return fraction(tally->gone, tally->gone + tally->waiting + tally->terminating);
 }
 

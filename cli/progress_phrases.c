@@ -7,9 +7,9 @@ char *name_workload(const struct drained_workload *workload)
 
 bool workload_is_moving(const struct drained_workload *workload)
 {
-    const struct tally *tally = &workload->tally;
-    return tally->next && tally->next->state == ROW_REPLACEMENT && tally->starting &&
-           !tally->starting->unschedulable;
+    const struct pod_tally *tally = &workload->tally;
+    return tally->next && tally->next->state == ROW_REPLACEMENT && tally->status.new_pods.worst &&
+           !tally->status.new_pods.worst->unschedulable;
 }
 
 const char *stage_word(const struct drained_workload *workload)
@@ -20,11 +20,13 @@ const char *stage_word(const struct drained_workload *workload)
     case WORKLOAD_STOPPING:
         return "stopping";
     case WORKLOAD_STARTING:
-        return workload->tally.starting && *workload->tally.starting->node ? "starting" : "pending";
+        return workload->tally.status.new_pods.worst && *workload->tally.status.new_pods.worst->node
+                   ? "starting"
+                   : "pending";
     default:
-        if (!workload_is_replaced(workload) || !workload->wanted || !workload->tally.ready)
+        if (!workload_is_replaced(workload) || !workload->wanted || !workload_ready(workload))
             return "gone";
-        return workload->tally.newest ? "moved" : "ready";
+        return workload->tally.status.new_pods.newest ? "moved" : "ready";
     }
 }
 
@@ -49,45 +51,53 @@ char *describe_node_progress(const struct drained_node *node)
 
 static char *describe_end(const struct drained_workload *workload)
 {
-    const struct tally *tally = &workload->tally;
+    const struct pod_tally *tally = &workload->tally;
     if (workload->key.workload == WORKLOAD_NONE)
         return xstrdup("nothing recreates it");
     if (workload->key.workload == WORKLOAD_DAEMON_SET)
         return xstrdup("its DaemonSet's pod stays gone");
     if (!workload->wanted)
         return xstrdup("it has finished, or is deleted or scaled to 0");
-    if (workload->key.workload == WORKLOAD_OTHER && tally->ready < workload->wanted)
+    if (workload->key.workload == WORKLOAD_OTHER && workload_ready(workload) < workload->wanted)
         return xasprintf("its %s has made no replacement", workload->key.owner_kind);
-    return tally->newest ? xasprintf("Ready on %s", tally->newest->node) : xstrdup("Ready");
+    return tally->status.new_pods.newest
+               ? xasprintf("Ready on %s", tally->status.new_pods.newest->node)
+               : xstrdup("Ready");
 }
 
 char *describe_replacements(const struct drained_workload *workload)
 {
-    const struct tally *tally = &workload->tally;
-    const struct pod *pod = tally->starting;
+    const struct pod_tally *tally = &workload->tally;
+    const struct member *pod = tally->status.new_pods.worst;
     if (workload->stage == WORKLOAD_DONE)
         return describe_end(workload);
     if (!workload_is_replaced(workload))
         return xstrdup("");
+    int64_t count = tally->status.new_pods.starting + tally->status.new_pods.unscheduled;
     if (pod && pod->unschedulable)
-        return xasprintf("a new pod is unschedulable: %s", pod->unschedulable);
-    if (pod && tally->unready_since > 1)
-        return xasprintf("%zu new pods are starting", tally->unready_since);
+        return xasprintf("a new pod is unschedulable: %s", pod->trouble);
+    if (pod && pod->trouble)
+        return xasprintf("a new pod is in %s on %s", pod->trouble, pod->node);
+    if (pod && count > 1)
+        return xasprintf("%lld new pods are starting", (long long)count);
+    if (pod && pod->ready)
+        return xasprintf("a new pod is Ready on %s, and waits out minReadySeconds", pod->node);
     if (pod)
         return *pod->node ? xasprintf("a new pod is starting on %s", pod->node)
                           : xstrdup("a new pod waits for the scheduler");
     if (workload->failure)
         return xasprintf("no new pod can be created: %s", workload->failure);
     if (workload->stage == WORKLOAD_STARTING)
-        return xstrdup(tally->ready + tally->unready_before < workload->wanted
-                           ? "no new pod has been created"
-                           : "fewer pods are Ready than before");
-    return tally->newest ? xasprintf("a new pod is Ready on %s", tally->newest->node) : xstrdup("");
+        return xstrdup(tally->status.new_pods.missing ? "no new pod has been created"
+                                                      : "fewer pods are Ready than before");
+    return tally->status.new_pods.newest
+               ? xasprintf("a new pod is Ready on %s", tally->status.new_pods.newest->node)
+               : xstrdup("");
 }
 
 char *describe_workload_progress(const struct drained_workload *workload, mono_t now)
 {
-    const struct tally *tally = &workload->tally;
+    const struct pod_tally *tally = &workload->tally;
     struct buffer out = {0};
     AUTO_FREE char *replacements = describe_replacements(workload);
     if (workload_is_moving(workload)) {
@@ -96,11 +106,12 @@ char *describe_workload_progress(const struct drained_workload *workload, mono_t
     }
     if (tally->next) {
         AUTO_FREE char *state = describe_state(tally->next, now);
-        if (tally->next->state == ROW_REPLACEMENT && tally->newest &&
-            tally->ready >= workload->wanted)
+        if (tally->next->state == ROW_REPLACEMENT && tally->status.new_pods.newest &&
+            workload_ready(workload) >= workload->wanted)
             return xasprintf("%s; the old one goes next", replacements);
         // A narrow terminal cuts the end, so the cause comes first.
-        if (tally->next->state == ROW_REPLACEMENT && (tally->starting || workload->failure))
+        if ((tally->next->state == ROW_REPLACEMENT || tally->next->state == ROW_FLOOR) &&
+            (tally->status.new_pods.worst || workload->failure))
             return xasprintf("%s; the old pod %s", replacements, state);
         buffer_puts(&out, state);
     } else if (tally->terminating == 1) {

@@ -74,7 +74,7 @@ static size_t print_unreplaced(struct screen *screen, const struct progress *pro
 {
     size_t count = 0;
     for (const struct drained_workload *each = progress->workloads; each; each = each->hh.next) {
-        bool missing = each->key.workload == WORKLOAD_OTHER && each->tally.ready < each->wanted;
+        bool missing = each->key.workload == WORKLOAD_OTHER && workload_ready(each) < each->wanted;
         if (!missing && workload_is_replaced(each) && each->wanted)
             continue;
         if (!count++)
@@ -125,7 +125,7 @@ void complain_of_what_is_left(const struct progress *progress)
     for (const struct drained_workload *each = progress->workloads; each; each = each->hh.next) {
         AUTO_FREE char *name = name_workload(each), *why = describe_replacements(each);
         if (each->stage != WORKLOAD_DONE && *why)
-            text_complain("  %s has %zu of %zu pods Ready elsewhere: %s", name, each->tally.ready,
-                          each->wanted, why);
+            text_complain("  %s has %zu of %zu pods Ready elsewhere: %s", name,
+                          workload_ready(each), each->wanted, why);
     }
 }

@@ -25,7 +25,7 @@ static void print_line(const struct progress_view *view, struct screen *screen, 
 // All that a line tells, less its countdown.
 static char *essence_of(const struct drained_workload *workload)
 {
-    const struct tally *tally = &workload->tally;
+    const struct pod_tally *tally = &workload->tally;
     AUTO_FREE char *replacements = describe_replacements(workload);
     return xasprintf("%s %zu %zu %zu %zu %d %s", stage_word(workload), tally->waiting,
                      tally->terminating, tally->serving, workload->wanted,

@@ -85,6 +85,7 @@ bool ledger_decode(struct ledger_contents *contents, const json_t *config_map)
                                            .draining = decode_stamps(data, "draining")};
     contents->policy = xstrdup(json_string_value(json_object_get(data, "policy.yaml")));
     contents->dry_run = streq(json_text_at(data, "dryRun"), "true");
+    contents->cannot_detach = streq(json_text_at(data, "detaches"), "false");
     AUTO_FREE char *starts = xstrdup(json_text_at(data, "starts"));
     for (char *rest = starts, *text; (text = strsep(&rest, "\n"));) {
         struct ledger_line line = {0};
@@ -128,9 +129,10 @@ json_t *ledger_encode(struct ledger_contents *contents)
             buffer_printf(&starts, " %" PRId64, entry->outage_start.ms);
         buffer_puts(&starts, "\n");
     }
-    json_t *data = json_pack("{so ss ss* ss}", "version", json_sprintf("%d", LEDGER_VERSION),
-                             "dryRun", contents->dry_run ? "true" : "false", "policy.yaml",
-                             contents->policy, "starts", buffer_text(&starts));
+    json_t *data = json_pack("{so ss* ss ss* ss}", "version", json_sprintf("%d", LEDGER_VERSION),
+                             "detaches", contents->cannot_detach ? "false" : NULL, "dryRun",
+                             contents->dry_run ? "true" : "false", "policy.yaml", contents->policy,
+                             "starts", buffer_text(&starts));
     struct saved_waits *waits = &contents->waits;
     int64_t room =
         ROOM - (int64_t)(starts.length + (contents->policy ? strlen(contents->policy) : 0));

@@ -22,6 +22,7 @@ struct ledger_contents {
     size_t count;
     char *policy; // NULL if there is none
     bool dry_run;
+    bool cannot_detach; // the controller may not patch pods
     struct saved_waits waits;
     bool damaged; // it has data but no version, and is read as empty
 };

@@ -161,6 +161,26 @@ static void read_wave(struct parser *parser, struct field field, struct settings
                 field.node->text, WAVE_LIMIT, WAVE_LIMIT);
 }
 
+static void read_max_unavailable(struct parser *parser, struct field field, struct settings *out)
+{
+    static const char forms[] = "a count such as 1, a percentage such as 25%, or auto";
+    if (!expect(parser, &field, YAML_TEXT, forms))
+        return;
+    const char *text = field.node->text;
+    size_t digits = strspn(text, "0123456789");
+    const char *unit = text + digits + strspn(text + digits, " ");
+    bool automatic = strcasecmp(text, "auto") == 0, percent = streq(unit, "%");
+    int32_t number = digits && digits <= 9 ? (int32_t)strtol(text, NULL, 10) : -1;
+    out->max_unavailable_is_set = automatic || (number >= 0 && (percent ? number <= 100 : !*unit));
+    if (!out->max_unavailable_is_set)
+        problem(parser, &field, "\"%.64s\" is %s; write %s", text,
+                percent && number > 100 ? "above 100%" : "not understood", forms);
+    else if (automatic)
+        out->max_unavailable.automatic = true;
+    else
+        *(percent ? &out->max_unavailable.percent : &out->max_unavailable.count) = number;
+}
+
 static void read_settings(struct parser *parser, const struct field *field, struct settings *out)
 {
     int action =
@@ -169,6 +189,7 @@ static void read_settings(struct parser *parser, const struct field *field, stru
     for (enum setting which = 0; which < SETTING_COUNT; which++)
         read_duration(parser, get(field, setting_names[which]), which, out);
     read_wave(parser, get(field, "wave"), out);
+    read_max_unavailable(parser, get(field, "maxUnavailable"), out);
 
     const struct settings *defaults = &parser->file->policy.defaults;
     const struct settings *low = out->set[SETTING_MIN_TOLERATION] ? out : defaults;
@@ -284,7 +305,8 @@ static void read_match(struct parser *parser, struct field field, struct rule *r
 
 static void read_rule(struct parser *parser, struct field field, size_t index)
 {
-    static const char *const keys[] = {"name", "match", "action", "wave", SETTING_NAMES, NULL};
+    static const char *const keys[] = {"name",           "match",       "action", "wave",
+                                       "maxUnavailable", SETTING_NAMES, NULL};
     if (!expect_map(parser, &field, keys))
         return;
     struct policy *policy = &parser->file->policy;
@@ -330,7 +352,8 @@ static void read_policy(struct parser *parser, const struct field *root)
         (unsigned)read_limit(parser, get(root, "maxNodesPerMinute"), true);
     read_taint_keys(parser, get(root, "drainTaints"), true, &policy->drain_taints);
     struct field defaults = get(root, "defaults"), rules = get(root, "rules");
-    if (expect_map(parser, &defaults, (const char *const[]){"action", "wave", SETTING_NAMES, NULL}))
+    if (expect_map(parser, &defaults,
+                   (const char *const[]){"action", "wave", "maxUnavailable", SETTING_NAMES, NULL}))
         read_settings(parser, &defaults, &policy->defaults);
     if (!expect(parser, &rules, YAML_LIST, "a list, with a dash before each rule"))
         return;

@@ -10,6 +10,7 @@
 static const struct right {
     const char *verb, *resource;
     bool to_remove;
+    bool to_detach; // the chart grants it only where an admission policy can confine it
 } rights[] = {{"watch", "nodes"},
               {"get", "nodes"},
               {"list", "pods"},
@@ -17,7 +18,8 @@ static const struct right {
               {"create", "pods/eviction", true},
               {"delete", "pods", true},
               {"patch", "pods/status", true},
-              {"create", "events", true}};
+              {"create", "events", true},
+              {"patch", "pods", true, true}};
 
 void startup_step_failed(struct startup_step *step, const char *what, const struct reply *reply,
                          unsigned failures, struct error *fatal)
@@ -65,9 +67,14 @@ static void on_review(void *context, const struct reply *reply)
     }
     access->undecided = 0;
     access->checked++;
-    if (result == REVIEW_DENIED)
+    if (result == REVIEW_DENIED && right->to_detach) {
+        engine_lacks_right_to_patch_pods(access->engine);
+        LOG(LEVEL_WARN, "nothing is replaced first", "detail",
+            "evictd may not patch pods; the Helm chart grants that from Kubernetes 1.30 on");
+    } else if (result == REVIEW_DENIED) {
         buffer_printf(missing, "%s%s %s", missing->length ? ", " : "", right->verb,
                       right->resource);
+    }
     if (access->checked == COUNT(rights) || right[1].to_remove != right->to_remove)
         report_missing(access, !right->to_remove);
 }

@@ -1,6 +1,7 @@
 // Finds missing rights early, and says so once.
 #pragma once
 
+#include "eviction/engine/engine.h"
 #include "k8s/calls.h"
 
 // A start-up step that the server may keep denying.
@@ -16,6 +17,7 @@ void startup_step_failed(struct startup_step *step, const char *what, const stru
 struct access {
     struct client *client;
     struct error *fatal; // gets its text if evictd can't even read
+    struct engine *engine;
 
     size_t checked;
     bool checking;
@@ -25,6 +27,6 @@ struct access {
     struct buffer missing;
 };
 
-// Set the first two fields. A dry run leaves the rights to remove for later.
+// Set the first three fields. A dry run leaves the rights to remove for later.
 mono_t access_step(struct access *access, bool dry_run, mono_t now);
 void access_free(struct access *access);

@@ -217,7 +217,7 @@ void controller_init(struct controller *controller, struct controller_options op
         .probe = {client},
         .lease = {client, options.lease, LEASE_NAME, on_lease_failure, controller},
         .ledger = {client, engine, policy},
-        .access = {client, &controller->fatal},
+        .access = {client, &controller->fatal, engine},
         .guard = {client, options.namespace},
         .events = {client},
         .started = moment_now().wall};

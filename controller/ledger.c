@@ -184,6 +184,7 @@ static void write_record(struct ledger *ledger)
             "the taints past its capacity start again after a restart");
     ledger->overfull = overfull;
     visit.contents.policy = ledger->withdrawn ? NULL : xstrdup(ledger->policy->current->compact);
+    visit.contents.cannot_detach = !engine_may_patch_pods(ledger->engine);
     visit.contents.dry_run = ledger->policy->force_dry_run && !ledger->withdrawn;
     AUTO_JSON body = json_copy(ledger->record);
     json_object_set_new(body, "data", ledger_encode(&visit.contents));

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "model/kinds.h"
 
 #include <dirent.h>
 #include <math.h>
@@ -123,7 +124,7 @@ static void write_draining(struct page *page, const struct counters *counters,
     family(page, "evictd_recovery_seconds", "histogram",
            "Time from a pod's removal until its replacement was Ready.");
     for (unsigned workload = 0; workload < WORKLOAD_COUNT; workload++) {
-        if (workload_is_followed((enum workload)workload))
+        if (workload_kinds[workload].resource)
             write_histogram(page, &counters->recovery[workload], recovery_bounds, "workload",
                             workload_names[workload]);
     }
@@ -143,8 +144,9 @@ static void write_draining(struct page *page, const struct counters *counters,
 static void write_census(struct page *page, const struct engine *engine, mono_t now)
 {
     static const char *const states[STATE_COUNT] = {
-        "staying", "skipped", "scheduled",        "held",     "due", "limited", "paused", "blocked",
-        "dry-run", "leaving", "waiting-for-wave", "replacing"};
+        "staying",          "skipped",   "scheduled", "held",    "due",
+        "limited",          "paused",    "blocked",   "dry-run", "leaving",
+        "waiting-for-wave", "replacing", "floor"};
     struct census census;
     engine_census(engine, now, &census);
     family(page, "evictd_pods", "gauge", "Pods on tainted nodes.");

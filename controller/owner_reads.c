@@ -10,13 +10,13 @@ static void log_result(struct requests *requests, enum read_result result,
     requests->side_failures = result == READ_FAILED ? requests->side_failures + 1 : 0;
     if (requests->side_failures == 3)
         LOG(LEVEL_WARN, "owner read failed", "error", reply_describe(reply).text, "detail",
-            "retrying; replacements are followed and started first only once it works");
+            "retrying; pods that have a floor, or are replaced first, wait until it works");
     if (result != READ_FORBIDDEN || requests->said_forbidden)
         return;
     requests->said_forbidden = true;
     const char *detail =
         "without get on deployments, replicasets, statefulsets, jobs and persistentvolumeclaims, "
-        "pods are evicted without being replaced first, and a missing replacement goes unreported";
+        "pods that have a floor, or are replaced first, wait";
     LOG(LEVEL_WARN, "rights missing", "error", reply_describe(reply).text, "detail", detail);
 }
 
@@ -24,10 +24,10 @@ static void on_owner(void *context, const struct reply *reply)
 {
     struct pending_request *pending = context;
     struct owner *object;
-    enum read_result result = classify_owner(reply, &object);
+    enum read_result result = classify_owner(reply, pending->workload, &object);
     log_result(pending->requests, result, reply);
-    (pending->kind == ACTION_READ_OWNER ? engine_owner_read : engine_replica_set_read)(
-        pending->requests->engine, pending->ticket, result, object, reply->retry_after, mono_now());
+    engine_owner_read(pending->requests->engine, pending->ticket, result, object,
+                      reply->retry_after, mono_now());
     pending_finish(pending);
 }
 
@@ -57,6 +57,9 @@ static bool on_pod(void *context, const json_t *item)
     return true;
 }
 
+static void list_pods(struct pending_request *pending, const char *namespace, const char *selector,
+                      uint64_t version);
+
 static void on_list_end(void *context, const struct list_result *result)
 {
     struct pending_request *pending = context;
@@ -64,6 +67,11 @@ static void on_list_end(void *context, const struct list_result *result)
     struct pod_feed *feed = &requests->feeds->pods;
     span_t retry_after = result->reply->retry_after;
     log_result(requests, result->ok ? READ_OK : READ_FAILED, result->reply);
+    if (pending->kind == ACTION_LIST_DETACHED && result->ok && !pending->first_format) {
+        pending->first_format = true;
+        list_pods(pending, NULL, FIRST_DETACHED_LABEL, 0);
+        return;
+    }
     if (pending->kind == ACTION_LIST_DETACHED) {
         engine_detached_pods_listed(requests->engine, pending->ticket, result->ok, retry_after,
                                     mono_now());
@@ -93,15 +101,13 @@ void owner_read_start(struct pending_request *pending, const struct action *acti
     if (action->kind == ACTION_LIST_DETACHED) {
         list_pods(pending, NULL, DETACHED_LABEL, 0);
     } else if (action->kind == ACTION_LIST_SIBLINGS) {
-        list_pods(pending, action->namespace, action->name, pending->requests->feeds->pods.newest);
+        AUTO_FREE char *selector = selector_format(action->selector);
+        list_pods(pending, action->namespace, selector, pending->requests->feeds->pods.newest);
     } else if (action->kind == ACTION_READ_CLAIM) {
         call.on_reply = on_claim;
         pending->request = call_get_claim(client, call, action->namespace, action->name);
-    } else if (action->kind == ACTION_READ_REPLICA_SET) {
-        const struct pod *pod = action->pod;
-        AUTO_FREE char *name = xasprintf("%s-%s", pod->owner_name, pod->detachment->template_hash);
-        pending->request = call_get_owner(client, call, WORKLOAD_REPLICA_SET, pod->namespace, name);
     } else {
+        pending->workload = action->workload;
         pending->request =
             call_get_owner(client, call, action->workload, action->namespace, action->name);
     }

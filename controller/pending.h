@@ -20,7 +20,9 @@ struct pending_request {
     struct requests *requests;
     void *ticket;
     enum action_kind kind;
+    enum workload workload; // of an owner that is read
     const char *node;
+    bool first_format;       // of the detached pods that are being listed
     struct request *request; // of a call
     struct listing listing;  // of a list
     struct pending_request *prev, *next;

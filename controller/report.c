@@ -1,6 +1,7 @@
 #include "controller/report.h"
 
 #include "base/log.h"
+#include "eviction/rules/candidate.h"
 
 // What every line about a pod has to say.
 struct subject {
@@ -91,15 +92,24 @@ static void tell_replace_result(const struct subject *s)
     s->reporter->counters.replacements[notice->result]++;
     if (notice->result == RESULT_READY) {
         log_line(s, LEVEL_INFO, "replaced", "result", result,
-                 "its Deployment has enough Ready pods without it");
+                 "its Deployment has enough available pods without it");
     } else if (notice->result == RESULT_UNDONE) {
-        log_line(s, LEVEL_INFO, "given back", "result", result,
-                 "its ReplicaSet can adopt it again");
+        log_line(s, LEVEL_INFO, "given back", "result", result, "its ReplicaSet has it again");
     } else {
         AUTO_FREE char *detail = xasprintf("%.600s, so it is evicted as usual", notice->detail);
         log_line(s, notice->result == RESULT_TIMED_OUT ? LEVEL_WARN : LEVEL_INFO, "not replaced",
                  "result", result, detail);
     }
+}
+
+static void tell_detachment(const struct subject *s)
+{
+    AUTO_FREE char *detail =
+        xasprintf("its ReplicaSet starts a replacement, and it is evicted once that is available%s",
+                  spreads_over_domains(s->notice->pod)
+                      ? "; its hard spread counts it meanwhile, and may be left skewed"
+                      : "");
+    log_line(s, LEVEL_INFO, "detached", "", NULL, detail);
 }
 
 static void tell_refusal(const struct subject *s)
@@ -187,8 +197,7 @@ static void report(const struct subject *s)
                  "pods of a lower wave leave its node first");
         break;
     case NOTICE_DETACHED:
-        log_line(s, LEVEL_INFO, "detached", "", NULL,
-                 "its ReplicaSet starts a replacement, and it is evicted once that is Ready");
+        tell_detachment(s);
         break;
     case NOTICE_REPLACE_ENDED:
         tell_replace_result(s);
@@ -197,8 +206,14 @@ static void report(const struct subject *s)
         log_line(s, LEVEL_WARN, "not given back", "error", notice->detail,
                  "it stays detached from its ReplicaSet; retrying");
         break;
-    case NOTICE_DETACHED_POD_EVICTED:
-        log_line(s, LEVEL_INFO, "detached pod evicted", "", NULL, "its ReplicaSet has gone");
+    case NOTICE_HELD_BY_FLOOR:
+        log_line(s, notice->late ? LEVEL_WARN : LEVEL_INFO, "held by floor", "", NULL,
+                 notice->detail);
+        if (notice->late)
+            post_event(s, "ReplacementNotReady", true, "Not evicted: %s", notice->detail);
+        break;
+    case NOTICE_FLOOR_OVERRIDDEN:
+        log_line(s, LEVEL_WARN, "floor overridden", "", NULL, notice->detail);
         break;
     case NOTICE_UNKNOWN_OPERATOR:
         log_line(s, LEVEL_WARN, "kept", "", NULL,

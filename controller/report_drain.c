@@ -1,7 +1,7 @@
 #include "controller/report_drain.h"
 
 #include "base/log.h"
-#include "k8s/workloads.h"
+#include "model/kinds.h"
 
 #include <stdio.h>
 
@@ -75,7 +75,7 @@ void report_recovery(struct reporter *reporter, const struct recovery_notice *no
         xasprintf("Pod %s left %s %s ago: %s", notice->pod, notice->from_node,
                   span_format(notice->after - notice->after % SECOND).text, detail);
     add_event(reporter,
-              &(struct event_target){owner_api_version(notice->workload), workload,
+              &(struct event_target){workload_kinds[notice->workload].api_version, workload,
                                      notice->namespace, notice->owner_name, notice->owner_uid},
               "ReplacementNotReady", true, message);
 }

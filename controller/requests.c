@@ -40,8 +40,10 @@ static void on_removal(void *context, const struct reply *reply)
 {
     struct pending_request *pending = context;
     struct error detail;
-    enum outcome outcome =
-        (pending->kind == ACTION_DETACH ? classify_detachment : classify_removal)(reply, &detail);
+    bool detaches = pending->kind == ACTION_DETACH;
+    enum outcome outcome = detaches || pending->kind == ACTION_GIVE_BACK
+                               ? classify_owner_change(reply, detaches, &detail)
+                               : classify_removal(reply, &detail);
     engine_outcome(pending->requests->engine, pending->ticket, outcome, detail.text,
                    reply->retry_after, mono_now());
     pending_finish(pending);
@@ -71,16 +73,15 @@ static void perform(struct requests *requests, const struct action *action, mono
         owner_read_start(pending, action);
         break;
     case ACTION_DETACH:
-        pending->request = call_detach(client, call, action->pod, action->ready_wanted);
+        pending->request = call_detach(client, call, action->pod, &action->detachment);
         break;
-    case ACTION_RESTORE_LABEL:
-        pending->request = call_restore_label(client, call, action->pod);
+    case ACTION_CLEAR_DISRUPTION:
+        pending->request = call_clear_disruption(client, call, action->pod);
         break;
-    case ACTION_FORGET_DETACHMENT:
-        pending->request = call_forget_detachment(client, call, action->pod);
+    case ACTION_GIVE_BACK:
+        pending->request = call_give_back(client, call, action->pod, action->may_patch_pods);
         break;
     case ACTION_EVICT:
-    case ACTION_EVICT_DETACHED:
         pending->request = call_evict(client, call, action->pod, action->grace_seconds);
         break;
     case ACTION_MARK:

@@ -2,6 +2,8 @@
 
 #include "drain/record.h"
 #include "eviction/timing.h"
+#include "k8s/decode.h"
+#include "model/kinds.h"
 
 // NEVER if it is unknown.
 static mono_t start_of(const struct taint_clock *clock, struct moment now)
@@ -49,8 +51,8 @@ static bool add_recorded(struct progress *progress, size_t index, struct moment 
 {
     const struct drained_node *node = &progress->nodes[index];
     const struct clocks *clocks = &progress->clocks[index];
-    AUTO_JSON entries =
-        recorded_workloads(mirror_find(&progress->mirrors[FOLLOWED_NODES], "", node->name));
+    const json_t *object = mirror_find(&progress->mirrors[FOLLOWED_NODES], "", node->name);
+    AUTO_JSON entries = decode_recorded_workloads(object);
     size_t i;
     const json_t *entry;
     json_array_foreach(entries, i, entry)
@@ -61,7 +63,7 @@ static bool add_recorded(struct progress *progress, size_t index, struct moment 
         if (!is_part(progress, clocks, &clocks->items[i], now) || (own && node->tainted_from))
             continue;
         progress->joined_late = true;
-        accounted &= entries && own;
+        accounted &= entries && own && !record_began_late(object);
     }
     return accounted;
 }
@@ -108,8 +110,10 @@ void earlier_losses_add(struct progress *progress, struct moment now)
     }
     if (!count)
         return;
-    for (int workload = 0; workload <= WORKLOAD_JOB; workload++)
-        guess_owners(progress, (enum workload)workload, unaccounted, count);
+    for (enum workload workload = 0; workload < WORKLOAD_COUNT; workload++) {
+        if (workload_kinds[workload].resource)
+            guess_owners(progress, workload, unaccounted, count);
+    }
     for (const struct mirrored *item = progress->mirrors[FOLLOWED_PODS].items; item;
          item = item->hh.next) {
         const struct pod *pod = item->object;

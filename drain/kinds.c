@@ -1,28 +1,14 @@
 #include "drain/kinds.h"
 
 #include "config/ledger_format.h"
-#include "drain/record.h"
 #include "k8s/decode.h"
+#include "k8s/decode_owner.h"
 #include "k8s/lease.h"
+#include "k8s/workloads.h"
 
 // clang-format off
-static const struct shape recorded_node_shape[] = {
-    {"metadata", SHAPE({"name"}, {"uid"}, {"resourceVersion"}, {"labels", every_member},
-        {"annotations", SHAPE({DRAIN_ANNOTATION})},
-        {"managedFields", SHAPE({"time"},
-            {"fieldsV1", SHAPE({"f:spec", SHAPE({"f:taints", SHAPE({"."})})})})})},
-    {"spec", SHAPE({"taints"}, {"unschedulable"})},
-    {NULL}};
 static const struct shape state_shape[] = {
     {"metadata", SHAPE({"name"}, {"namespace"}, {"resourceVersion"})}, {"data"}, {"spec"}, {NULL}};
-static const struct shape workload_shape[] = {
-    {"metadata", SHAPE({"name"}, {"namespace"}, {"uid"},
-        {"deletionTimestamp"}, {"ownerReferences", SHAPE({"kind"})})},
-    {"spec", SHAPE({"replicas"}, {"strategy"}, {"parallelism"}, {"completions"}, {"suspend"},
-        {"selector", SHAPE({"matchLabels", SHAPE({TEMPLATE_HASH_LABEL})})},
-        {"template", SHAPE({"spec", SHAPE({"nodeSelector"})})})},
-    {"status", SHAPE({"succeeded"}, {"conditions", SHAPE({"type"}, {"status"}, {"message"})})},
-    {NULL}};
 // clang-format on
 
 static void *keep_json(const json_t *object)
@@ -36,14 +22,6 @@ static void *keep_node(const json_t *object)
     void *kept = node ? keep_json(object) : NULL;
     node_free(node);
     return kept;
-}
-
-// The items of a list have no kind, and decode_owner needs a Job's.
-static void *keep_job(const json_t *object)
-{
-    json_t *job = keep_json(object);
-    json_object_set_new(job, "kind", json_string("Job"));
-    return job;
 }
 
 // Most ReplicaSets are a Deployment's, whose pods go by the Deployment.
@@ -79,10 +57,10 @@ static void drop_budget(void *object)
 }
 
 #define OWNERS(workload, api, resource, keep)                                                      \
-    [FOLLOWED_OWNERS + (workload)] = {api, resource, NULL, workload_shape, keep, drop_json}
+    [FOLLOWED_OWNERS + (workload)] = {api, resource, NULL, owner_shape, keep, drop_json}
 
 const struct mirror_kind followed_kinds[FOLLOWED_COUNT] = {
-    [FOLLOWED_NODES] = {"/api/v1", "nodes", NULL, recorded_node_shape, keep_node, drop_json},
+    [FOLLOWED_NODES] = {"/api/v1", "nodes", NULL, node_shape, keep_node, drop_json},
     [FOLLOWED_PODS] = {"/api/v1", "pods", NULL, annotated_pod_shape, keep_pod, drop_pod},
     [FOLLOWED_BUDGETS] = {"/apis/policy/v1", "poddisruptionbudgets", NULL, budget_shape,
                           keep_budget, drop_budget, .optional = true},
@@ -93,7 +71,7 @@ const struct mirror_kind followed_kinds[FOLLOWED_COUNT] = {
     OWNERS(WORKLOAD_DEPLOYMENT, "/apis/apps/v1", "deployments", keep_json),
     OWNERS(WORKLOAD_REPLICA_SET, "/apis/apps/v1", "replicasets", keep_replica_set),
     OWNERS(WORKLOAD_STATEFUL_SET, "/apis/apps/v1", "statefulsets", keep_json),
-    OWNERS(WORKLOAD_JOB, "/apis/batch/v1", "jobs", keep_job),
+    OWNERS(WORKLOAD_JOB, "/apis/batch/v1", "jobs", keep_json),
 };
 
 char *deployment_name_of(const json_t *replica_set)

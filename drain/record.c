@@ -1,6 +1,6 @@
 #include "drain/record.h"
 
-#include "eviction/rules/policy.h"
+#include "k8s/decode.h"
 #include "k8s/fields.h"
 
 static bool is_drain_taint(const json_t *taint)
@@ -44,40 +44,40 @@ bool node_was_cordoned_by_drain(const json_t *node)
     return json_is_true(json_at(record, "cordoned"));
 }
 
-json_t *recorded_workloads(const json_t *node)
+bool record_began_late(const json_t *node)
 {
     AUTO_JSON record = read_record(node);
-    json_t *workloads = json_at(record, "workloads");
-    const char *added = json_text_at(find_drain_taint(node), "timeAdded");
-    bool current = *added && field_equals(record, "since", added) && json_is_array(workloads);
-    return current ? json_incref(workloads) : NULL;
+    return json_is_true(json_at(record, "late"));
 }
 
-static bool is_listed(const json_t *workloads, const json_t *wanted)
+static json_t *find_entry(const json_t *workloads, const json_t *wanted)
 {
     static const char *const keys[] = {"namespace", "workload", "ownerKind", "name"};
     size_t i;
-    const json_t *each;
+    json_t *each;
     json_array_foreach(workloads, i, each) {
         bool same = true;
         for (size_t k = 0; same && k < COUNT(keys); k++)
             same = json_equal(json_at(each, keys[k]), json_at(wanted, keys[k]));
         if (same)
-            return true;
+            return each;
     }
-    return false;
+    return NULL;
 }
 
 static void add_workloads(json_t *record, const json_t *node, const json_t *workloads)
 {
-    AUTO_JSON known = recorded_workloads(node);
+    AUTO_JSON known = decode_recorded_workloads(node);
     if (!known)
         return;
     size_t i;
     json_t *each;
     json_array_foreach(workloads, i, each) {
-        if (!is_listed(known, each))
+        json_t *entry = find_entry(known, each), *floor = json_at(each, "floor");
+        if (!entry)
             json_array_append(known, each);
+        else if (floor) // A second `drain` has accepted more.
+            json_object_set(entry, "floor", floor);
     }
     json_object_set(record, "workloads", known);
 }
@@ -124,21 +124,40 @@ json_t *patch_to_cordon(const json_t *node)
     return make_patch(node, spec, record);
 }
 
+static bool lowers_floor(const json_t *workloads)
+{
+    size_t i;
+    const json_t *each;
+    json_array_foreach(workloads, i, each) {
+        if (json_at(each, "floor"))
+            return true;
+    }
+    return false;
+}
+
 json_t *patch_to_drain(const json_t *node, const json_t *workloads, const char *now)
 {
     AUTO_JSON spec = json_object();
     AUTO_JSON record = read_record(node);
+    AUTO_JSON known = decode_recorded_workloads(node);
+    const json_t *old = find_drain_taint(node);
     add_cordon(spec, record, node);
-    if (node_has_drain_taint(node)) {
+    // Under a taint that was set by hand, only a lowered floor needs a record.
+    if (known || (old && !lowers_floor(workloads))) {
         add_workloads(record, node, workloads);
-    } else {
-        json_t *taints = other_taints(node);
-        json_array_append_new(taints, json_pack("{ss ss ss}", "key", DRAIN_TAINT_KEY, "effect",
-                                                "NoSchedule", "timeAdded", now));
-        json_object_set_new(spec, "taints", taints);
-        json_object_set_new(record, "since", json_string(now));
-        json_object_set_new(record, "workloads", json_deep_copy(workloads));
+        return make_patch(node, spec, record);
     }
+    const char *since = *json_text_at(old, "timeAdded") ? json_text_at(old, "timeAdded") : now;
+    json_t *taints = other_taints(node);
+    json_array_append_new(taints, json_pack("{ss ss* ss ss}", "key", DRAIN_TAINT_KEY, "value",
+                                            json_string_value(json_at(old, "value")), "effect",
+                                            "NoSchedule", "timeAdded", since));
+    json_object_set_new(spec, "taints", taints);
+    json_object_set_new(record, "since", json_string(since));
+    json_object_set_new(record, "workloads", json_deep_copy(workloads));
+    json_object_del(record, "late");
+    if (old)
+        json_object_set_new(record, "late", json_true());
     return make_patch(node, spec, record);
 }
 

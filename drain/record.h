@@ -4,8 +4,6 @@
 
 #include "base/json.h"
 
-#define DRAIN_ANNOTATION "evictd/drain"
-
 // Each of these four gives a merge patch for the node, or NULL if there is nothing to change. The
 // patch holds the node's version, so it is refused if someone else has written since.
 // `workloads` is an array of the record's entries.
@@ -16,7 +14,4 @@ json_t *patch_to_undrain(const json_t *node);
 
 bool node_has_drain_taint(const json_t *node);
 bool node_was_cordoned_by_drain(const json_t *node);
-
-// The workloads that had pods on the node when its present drain taint was set. NULL if `drain`
-// did not set that taint. The caller releases it.
-json_t *recorded_workloads(const json_t *node);
+bool record_began_late(const json_t *node); // after the taint, so pods may have left before it

@@ -3,6 +3,7 @@
 #include "base/intern.h"
 #include "drain/earlier.h"
 #include "forecast/predict.h"
+#include "model/kinds.h"
 
 static struct leaver *find_leaver(const struct progress *progress, const struct pod *pod)
 {
@@ -66,7 +67,7 @@ void round_note_gone(struct progress *progress, const struct pod *pod)
 
 static const json_t *find_owner(const struct progress *progress, struct workload_key key)
 {
-    if (key.workload > WORKLOAD_JOB)
+    if (!workload_kinds[key.workload].resource)
         return NULL;
     return mirror_find(&progress->mirrors[FOLLOWED_OWNERS + key.workload], key.namespace, key.name);
 }
@@ -102,14 +103,13 @@ static void make_forecast(struct progress *progress, struct moment now)
     for (struct mirrored *item = progress->mirrors[FOLLOWED_PODS].items; item;
          item = item->hh.next) {
         struct pod *pod = *APPEND(snapshot.pods, snapshot.pod_count) = item->object;
-        const json_t *deployment =
-            pod->workload == WORKLOAD_DEPLOYMENT && progress_node(progress, pod->node)
-                ? find_owner(progress, workload_key_of(pod))
-                : NULL;
-        if (deployment)
-            snapshot_add(&snapshot, KIND_DEPLOYMENT, deployment);
+        enum object_kind kind = kind_with_floor(pod->workload);
+        const json_t *owner = kind != KIND_COUNT && progress_node(progress, pod->node)
+                                  ? find_owner(progress, workload_key_of(pod))
+                                  : NULL;
+        if (json_is_object(owner))
+            snapshot_add(&snapshot, kind, owner);
     }
-    snapshot.has[KIND_DEPLOYMENT] = true;
     AUTO_FREE bool *chosen = xcalloc(progress->node_count, sizeof *chosen);
     const struct installation *installation = &progress->installation;
     for (size_t i = 0; i < progress->node_count; i++) {
@@ -128,10 +128,12 @@ static void make_forecast(struct progress *progress, struct moment now)
                                            .saved = &installation->ledger.waits,
                                            .dry_run = installation_is_dry_run(installation),
                                            .without_placement = true,
+                                           .cannot_detach = installation->ledger.cannot_detach,
                                            .is_shown = every_pod});
     free(snapshot.pods);
     free(snapshot.budgets);
-    json_decref(snapshot.objects[KIND_DEPLOYMENT]);
+    for (size_t i = 0; i < KIND_COUNT; i++)
+        json_decref(snapshot.objects[i]);
 }
 
 bool round_pod_leaves(const struct progress *progress, const struct pod *pod)
@@ -159,7 +161,7 @@ static void count_row(struct progress *progress, const struct row *row)
     node->staying += !leaves && round_pod_stays(progress, pod);
     if (!leaves)
         return;
-    struct tally *tally = &(leaver ? leaver : add_leaver(progress, node, pod))->workload->tally;
+    struct pod_tally *tally = &(leaver ? leaver : add_leaver(progress, node, pod))->workload->tally;
     node->left++;
     tally->terminating += pod->terminating;
     tally->waiting += !pod->terminating;
@@ -178,7 +180,7 @@ static void begin_round(struct progress *progress)
             node->stage = drains ? NODE_DRAINING : NODE_UNTAINTED;
     }
     for (struct drained_workload *each = progress->workloads; each; each = each->hh.next)
-        each->tally = (struct tally){0};
+        workload_begin_round(each);
     for (struct leaver *leaver = progress->leavers; leaver; leaver = leaver->hh.next) {
         leaver->node->gone += leaver->gone;
         leaver->workload->tally.gone += leaver->gone;
@@ -209,12 +211,12 @@ void round_run(struct progress *progress)
         struct drained_workload *workload =
             workload_find(progress->workloads, workload_key_of(pod));
         if (workload)
-            workload_count(workload, pod, find_leaver(progress, pod), progress->began);
+            workload_count(workload, pod, find_leaver(progress, pod), now);
     }
     struct drained_workload *workload, *next;
     HASH_ITER(hh, progress->workloads, workload, next) {
         bool first = !workload->counted;
-        workload_conclude(workload, find_replacer(progress, workload->key), now.mono);
+        workload_conclude(workload, find_replacer(progress, workload->key), progress->began, now);
         // Halfway through a list, a replacement may be missing that is Ready.
         if (!progress->mirrors[FOLLOWED_PODS].listing.request)
             workload_time_downtime(workload, now.mono);

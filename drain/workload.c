@@ -2,10 +2,9 @@
 
 #include "base/intern.h"
 #include "base/text.h"
+#include "k8s/fields.h"
 #include "k8s/workloads.h"
-
-// An owner that evictd does not know may never replace its pod.
-#define UNKNOWN_OWNER_WAIT (30 * SECOND)
+#include "workload/timing.h"
 
 struct drained_workload *workload_find(struct drained_workload *all, struct workload_key key)
 {
@@ -34,7 +33,8 @@ struct drained_workload *workload_add(struct drained_workload **all, struct work
         return workload;
     }
     workload = xcalloc(1, sizeof *workload);
-    *workload = (struct drained_workload){key, source, .lost_at = mono_now(), .down_since = NEVER};
+    *workload = (struct drained_workload){key, source, .accepted_floor = INT64_MAX,
+                                          .lost_at = mono_now(), .down_since = NEVER};
     HASH_ADD(hh, *all, key, sizeof key, workload);
     return workload;
 }
@@ -43,6 +43,7 @@ void workload_remove(struct drained_workload **all, struct drained_workload *wor
 {
     HASH_DEL(*all, workload);
     release_key(workload->key);
+    free(workload->tally.members);
     free(workload->failure);
     free(workload->said);
     free(workload);
@@ -51,9 +52,21 @@ void workload_remove(struct drained_workload **all, struct drained_workload *wor
 json_t *workload_encode(const struct drained_workload *workload)
 {
     const struct workload_key *key = &workload->key;
-    return json_pack("{ss ss ss ss sI}", "namespace", key->namespace, "workload",
-                     workload_names[key->workload], "ownerKind", key->owner_kind, "name", key->name,
-                     "ready", (json_int_t)workload->ready_before);
+    return json_pack(
+        "{ss ss ss ss sI so*}", "namespace", key->namespace, "workload",
+        workload_names[key->workload], "ownerKind", key->owner_kind, "name", key->name, "ready",
+        (json_int_t)workload->ready_before, "floor",
+        workload->accepted_floor == INT64_MAX ? NULL : json_integer(workload->accepted_floor));
+}
+
+void workload_accept_floor(struct drained_workload *all, const json_t *entry)
+{
+    for (struct drained_workload *each = all; each; each = each->hh.next) {
+        if (field_equals(entry, "namespace", each->key.namespace) &&
+            field_equals(entry, "ownerKind", each->key.owner_kind) &&
+            field_equals(entry, "name", each->key.name))
+            each->accepted_floor = json_integer_value(json_at(entry, "floor"));
+    }
 }
 
 void workload_add_recorded(struct drained_workload **all, const json_t *entry)
@@ -73,26 +86,19 @@ bool workload_is_replaced(const struct drained_workload *workload)
     return workload->key.workload != WORKLOAD_DAEMON_SET && workload->key.workload != WORKLOAD_NONE;
 }
 
-void workload_count(struct drained_workload *workload, const struct pod *pod, bool leaves,
-                    wall_t drain_began)
+void workload_begin_round(struct drained_workload *workload)
 {
-    struct tally *tally = &workload->tally;
+    free(workload->tally.members);
+    workload->tally = (struct pod_tally){0};
+}
+
+void workload_count(struct drained_workload *workload, const struct pod *pod, bool leaves,
+                    struct moment now)
+{
+    struct pod_tally *tally = &workload->tally;
     tally->serving += pod_serves(pod);
-    // A detached pod would stand in for a replacement that is missing.
-    if (leaves || pod->terminating || pod->phase == PHASE_FINISHED || pod_is_detached(pod))
-        return;
-    // Creation times are cut to whole seconds, and come from another clock.
-    bool older = pod->created.ms + 2000 <= drain_began.ms;
-    if (pod->ready) {
-        tally->ready++;
-        if (!older && (!tally->newest || pod->created.ms > tally->newest->created.ms))
-            tally->newest = pod;
-        return;
-    }
-    tally->unready_before += older;
-    tally->unready_since += !older;
-    if (!older && (!tally->starting || (pod->unschedulable && !tally->starting->unschedulable)))
-        tally->starting = pod;
+    if (!leaves && !pod->terminating && pod->phase != PHASE_FINISHED)
+        *APPEND(tally->members, tally->member_count) = member_of(pod, false, now);
 }
 
 // A Job serves nobody. Whoever deleted a workload, or scaled it to 0, meant it to stop.
@@ -103,47 +109,56 @@ void workload_time_downtime(struct drained_workload *workload, mono_t now)
     workload->down_since = serves && !workload->tally.serving ? now : NEVER;
 }
 
-static void read_owner(struct drained_workload *workload, const json_t *object)
+// Returns whether it has all the pods that it can be expected to get.
+static bool step_staying_pods(struct drained_workload *workload, const json_t *object,
+                              mono_t new_since, mono_t now)
 {
-    struct owner *owner = object ? decode_owner(object) : NULL;
-    if (owner)
-        workload->wanted = owner->terminating ? 0 : (size_t)owner->replicas;
-    else if (object || workload->key.workload == WORKLOAD_OTHER)
-        workload->wanted = MAX(workload->ready_before, 1);
-    else
-        workload->wanted = 0;
-    replace_string(&workload->failure, owner && *owner->failure ? xstrdup(owner->failure) : NULL);
-    owner_free(owner);
-}
-
-static bool is_ready_again(const struct drained_workload *workload, mono_t now)
-{
-    const struct tally *tally = &workload->tally;
+    struct pod_tally *tally = &workload->tally;
+    enum workload kind = (enum workload)workload->key.workload;
+    struct owner *read = object ? decode_owner(object, kind) : NULL;
+    bool unknown = !read && (object || kind == WORKLOAD_OTHER);
+    workload->wanted = read ? (size_t)read->replicas : unknown ? MAX(workload->ready_before, 1) : 0;
+    replace_string(&workload->failure, read && *read->failure ? xstrdup(read->failure) : NULL);
     bool guessed = workload->source == SOURCE_GUESS;
-    if (workload->key.workload == WORKLOAD_OTHER)
-        return !tally->unready_since && (guessed || tally->ready >= workload->wanted ||
-                                         now >= workload->lost_at + UNKNOWN_OWNER_WAIT);
-    if (tally->ready >= workload->wanted)
-        return true;
-    // A pod elsewhere that was not Ready before the drain is not waited for.
-    return !tally->unready_since && tally->ready + tally->unready_before >= workload->wanted &&
-           (guessed || tally->ready >= MAX(workload->ready_before, 1));
+    bool given_up = unknown && (guessed || now >= workload->lost_at + SUCCESSOR_CREATED_WITHIN);
+    struct owner owner = {kind,
+                          .replicas = (int64_t)(given_up ? tally->member_count : workload->wanted),
+                          .min_ready = read ? read->min_ready : 0};
+    owner_free(read);
+    AUTO_FREE struct member **members = xcalloc(tally->member_count, sizeof *members);
+    for (size_t i = 0; i < tally->member_count; i++)
+        members[i] = &tally->members[i];
+    tally->status =
+        workload_step(&(struct workload_view){kind, &owner, members, tally->member_count,
+                                              .complete = true, .new_since = new_since},
+                      now);
+    // An old pod that was Ready when the drain began is waited for.
+    int64_t least = guessed || given_up ? 0 : (int64_t)MAX(workload->ready_before, 1);
+    return tally->status.recovered && tally->status.staying >= MIN(least, owner.replicas);
 }
 
-void workload_conclude(struct drained_workload *workload, const json_t *owner, mono_t now)
+void workload_conclude(struct drained_workload *workload, const json_t *owner, wall_t drain_began,
+                       struct moment now)
 {
-    const struct tally *tally = &workload->tally;
+    const struct pod_tally *tally = &workload->tally;
     if (!workload->counted) {
         if (!workload->ready_before) // else the record has told
             workload->ready_before = tally->serving;
         workload->down_at_first = !tally->serving;
         workload->counted = true;
     }
-    read_owner(workload, owner);
-    workload->stage = tally->waiting                  ? WORKLOAD_WAITING
-                      : tally->terminating            ? WORKLOAD_STOPPING
-                      : is_ready_again(workload, now) ? WORKLOAD_DONE
-                                                      : WORKLOAD_STARTING;
+    // Creation times come from another clock.
+    mono_t new_since = drain_began.ms ? mono_from_wall(drain_began, now) - SECOND + 1 : LONG_AGO;
+    bool recovered = step_staying_pods(workload, owner, new_since, now.mono);
+    workload->stage = tally->waiting       ? WORKLOAD_WAITING
+                      : tally->terminating ? WORKLOAD_STOPPING
+                      : recovered          ? WORKLOAD_DONE
+                                           : WORKLOAD_STARTING;
+}
+
+size_t workload_ready(const struct drained_workload *workload)
+{
+    return (size_t)workload->tally.status.staying;
 }
 
 void workload_note_change(struct drained_workload *workload, const struct pod *before,

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "forecast/impact.h"
+#include "workload/step.h"
 
 #include <uthash.h>
 
@@ -20,15 +21,13 @@ enum workload_source {
 };
 
 // What one round finds. The pointers are good until the loop runs again.
-struct tally {
+struct pod_tally {
     size_t waiting, terminating, gone; // of the pods that have or had a deadline
     const struct row *next;            // the first of those that wait
     size_t serving;                    // Ready pods, wherever they are
-    size_t ready;                      // those of them that stay
-    size_t unready_before;             // pods that are not Ready, and older than the drain
-    size_t unready_since;              // the newer ones
-    const struct pod *starting;        // one that is not Ready, an unschedulable one first
-    const struct pod *newest;          // of the Ready ones that are newer than the drain
+    struct member *members;            // those that stay
+    size_t member_count;
+    struct workload_status status; // of those
 };
 
 struct drained_workload {
@@ -37,8 +36,9 @@ struct drained_workload {
     bool counted;        // it has been through a round
     size_t ready_before; // when it was first counted, or as the record says
     size_t wanted;
-    char *failure; // why its controller can't create pods, or NULL
-    struct tally tally;
+    int64_t accepted_floor; // for the record; INT64_MAX unless the operator has lowered it
+    char *failure;          // why its controller can't create pods, or NULL
+    struct pod_tally tally;
     enum workload_stage stage;
 
     mono_t lost_at;    // when its last pod went
@@ -59,14 +59,18 @@ void workload_remove(struct drained_workload **all, struct drained_workload *wor
 
 // An entry of a node's record.
 json_t *workload_encode(const struct drained_workload *workload);
+void workload_accept_floor(struct drained_workload *all, const json_t *entry);
 void workload_add_recorded(struct drained_workload **all, const json_t *entry);
 
 bool workload_is_replaced(const struct drained_workload *workload); // on another node
 
-// A round: zero the tally, count every pod, then conclude. `owner` is NULL if there is none.
+// A round: begin it, count every pod, then conclude. `owner` is NULL if there is none.
+void workload_begin_round(struct drained_workload *workload);
 void workload_count(struct drained_workload *workload, const struct pod *pod, bool leaves,
-                    wall_t drain_began);
-void workload_conclude(struct drained_workload *workload, const json_t *owner, mono_t now);
+                    struct moment now);
+void workload_conclude(struct drained_workload *workload, const json_t *owner, wall_t drain_began,
+                       struct moment now);
+size_t workload_ready(const struct drained_workload *workload); // available, and staying
 void workload_time_downtime(struct drained_workload *workload, mono_t now);
 
 // Between rounds, so that no gap is too short to be seen. Either pod may be NULL.

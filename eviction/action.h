@@ -7,19 +7,18 @@ enum SMALL action_kind {
     ACTION_READ_NODE,
 
     // The steps of a removal.
-    ACTION_DETACH, // takes the pod from its ReplicaSet
+    ACTION_DETACH, // hands the pod from its ReplicaSet to its Deployment
     ACTION_EVICT,
     ACTION_MARK, // sets the pod's DisruptionTarget condition
     ACTION_DELETE,
 
-    // For a detached pod that is no longer due.
-    ACTION_RESTORE_LABEL,
-    ACTION_FORGET_DETACHMENT,
-    ACTION_READ_REPLICA_SET,
-    ACTION_EVICT_DETACHED,
+    // For a detached pod that goes back.
+    ACTION_CLEAR_DISRUPTION,
+    ACTION_GIVE_BACK,
 
-    // For following an owner.
+    // For following a workload.
     ACTION_READ_OWNER,
+    ACTION_READ_REPLICA_SET,
     ACTION_READ_CLAIM,
     ACTION_LIST_SIBLINGS,
 
@@ -33,10 +32,12 @@ struct action {
 
     const struct pod *pod;
     int64_t grace_seconds;
-    int64_t ready_wanted; // to record on a pod that is detached
-    mono_t not_after;     // when its confirmation goes stale
+    struct detachment detachment; // to record on a pod that is detached
+    bool may_patch_pods;
+    mono_t not_after; // when its confirmation goes stale
 
-    // An owner, a claim, or the label selector of a list.
+    // An owner, a claim, or the pods of a list.
     enum workload workload;
     const char *namespace, *name;
+    const struct selector *selector;
 };

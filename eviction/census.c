@@ -14,17 +14,18 @@ static enum pod_state state_of(const struct tracked_pod *tracked, const struct p
         return policy->paused ? STATE_PAUSED : policy->dry_run ? STATE_DRY_RUN : STATE_DUE;
     case REMOVAL_WAITING_FOR_WAVE:
         return STATE_WAITING_FOR_WAVE;
-    case REMOVAL_REPLACING:
-        return STATE_REPLACING;
+    case REMOVAL_HELD:
+        return tracked->removal.by_floor ? STATE_FLOOR : STATE_REPLACING;
     case REMOVAL_REPORTED:
         return policy->paused ? STATE_PAUSED : STATE_DRY_RUN;
     case REMOVAL_ACCEPTED:
     case REMOVAL_TERMINATING:
         return STATE_LEAVING;
     default: // A refused pod stays blocked through its retries.
-        return tracked->member.refused                    ? STATE_BLOCKED
-               : pacer_holds_back(pacer, &tracked->entry) ? STATE_LIMITED
-                                                          : STATE_DUE;
+        return tracked->removal.detach && tracked->removal.by_floor ? STATE_FLOOR
+               : tracked->member.refused                            ? STATE_BLOCKED
+               : pacer_holds_back(pacer, &tracked->entry)           ? STATE_LIMITED
+                                                                    : STATE_DUE;
     }
 }
 

@@ -19,6 +19,7 @@ enum pod_state {
     STATE_LEAVING,
     STATE_WAITING_FOR_WAVE,
     STATE_REPLACING,
+    STATE_FLOOR,
     STATE_COUNT,
 };
 

@@ -3,6 +3,7 @@
 
 #include "eviction/rules/decide.h"
 #include "model/outcome.h"
+#include "workload/step.h"
 
 enum notice_kind {
     NOTICE_SCHEDULED,
@@ -21,7 +22,8 @@ enum notice_kind {
     NOTICE_DETACHED,
     NOTICE_REPLACE_ENDED,
     NOTICE_RETURN_FAILED,
-    NOTICE_DETACHED_POD_EVICTED,
+    NOTICE_HELD_BY_FLOOR,
+    NOTICE_FLOOR_OVERRIDDEN,
     NOTICE_UNKNOWN_OPERATOR,
     NOTICE_UNREADABLE_HOLD,
 };
@@ -60,6 +62,7 @@ struct notice {
     enum outcome outcome; // of REFUSED and FAILED, with `detail` and `repeated`
     const char *detail;   // FORCED: the refusal that was overridden, or NULL
     bool repeated;
+    bool late; // HELD_BY_FLOOR: something is wrong, and it is not just waiting its turn
     enum remover by;
     enum replace_result result;
     span_t span; // REFUSED: forceAfter. LOOP: the wait.
@@ -74,13 +77,6 @@ struct node_notice {
     enum drain drain;
 };
 
-enum unrecovered {
-    UNRECOVERED_NOT_CREATED,
-    UNRECOVERED_UNSCHEDULABLE,
-    UNRECOVERED_STARTING,
-    UNRECOVERED_OLD_POD_TERMINATING,
-    UNRECOVERED_COUNT
-};
 extern const char *const unrecovered_names[UNRECOVERED_COUNT];
 
 // A pod's replacement is Ready, or is still not Ready after a minute.
@@ -93,7 +89,7 @@ struct recovery_notice {
     const char *replacement, *node; // may be NULL
     span_t after;
     enum unrecovered reason;
-    const char *message; // the scheduler's or the controller's; may be NULL
+    const char *message; // the scheduler's, a container's or the controller's; may be NULL
 };
 
 // Only the leader gives notices, but a removal that was sent is reported by a standby too.

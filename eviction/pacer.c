@@ -392,7 +392,7 @@ static void resize_windows(const struct pacer *pacer, const struct pacer_request
     bool slow = now - request->sent_at > SLOW_ANSWER || outcome == OUTCOME_THROTTLED;
     if (slow)
         window_shrink(request->windows[WINDOW_OWNER]);
-    else if (outcome == OUTCOME_REMOVED)
+    else if (outcome == OUTCOME_ACCEPTED)
         window_grow(request->windows[WINDOW_OWNER]);
     // A slow webhook is no reason to send it fewer pods, while there is room for other namespaces.
     (slow && pacer->in_flight >= CROWDED ? window_shrink

@@ -86,20 +86,41 @@ static enum removal_state on_due_while_sending(struct removal *removal,
     return REMOVAL_QUEUED;
 }
 
-static enum removal_state on_due(struct removal *removal, const struct removal_event *event,
-                                 mono_t now)
+// Returns whether a taint has just come due, which needs its own confirmation and Eviction.
+static bool take_due_taints(struct removal *removal, const struct removal_event *event, mono_t now)
 {
     bool begins = !removal_is_under_way(removal->state);
-    // A taint that has just come due needs its own confirmation and its own Eviction.
     bool new_taint = force_waits_update(&removal->waits, event->due);
     if (new_taint) {
-        removal->due_since = begins ? event->due_since : now;
+        removal->due_since = begins && removal->state != REMOVAL_HELD ? event->due_since : now;
         removal->history = nothing_tried;
     }
     if (new_taint && force_waits_at_hard_end(&removal->waits))
         removal->not_before = now;
     if (begins)
         removal->failures = 0;
+    removal->by_floor = event->by_floor;
+    if (event->by_floor)
+        force_waits_note_refusal(&removal->waits, now);
+    return new_taint;
+}
+
+static enum removal_state on_held(struct removal *removal, const struct removal_event *event,
+                                  mono_t now)
+{
+    take_due_taints(removal, event, now);
+    // The watch may show the patch before its answer comes.
+    if (removal->state == REMOVAL_SENDING && removal->request == ACTION_DETACH)
+        return REMOVAL_SENDING;
+    removal->history = nothing_tried;
+    return REMOVAL_HELD;
+}
+
+static enum removal_state on_due(struct removal *removal, const struct removal_event *event,
+                                 mono_t now)
+{
+    bool new_taint = take_due_taints(removal, event, now);
+    bool new_step = removal->detach != event->detach;
     removal->detach = event->detach;
     switch (removal->state) {
     case REMOVAL_CONFIRMING:
@@ -108,14 +129,14 @@ static enum removal_state on_due(struct removal *removal, const struct removal_e
     case REMOVAL_SENDING:
         return on_due_while_sending(removal, event, now);
     case REMOVAL_BLOCKED:
-        return new_taint || now >= unblock_at(removal, event->owner_evicted_at, now)
+        return new_taint || new_step || now >= unblock_at(removal, event->owner_evicted_at, now)
                    ? REMOVAL_QUEUED
                    : REMOVAL_BLOCKED;
     case REMOVAL_STAYING:
     case REMOVAL_SCHEDULED:
     case REMOVAL_SUSPENDED:
     case REMOVAL_WAITING_FOR_WAVE:
-    case REMOVAL_REPLACING:
+    case REMOVAL_HELD:
     case REMOVAL_QUEUED:
     case REMOVAL_BACKING_OFF: // a new taint does not cut the back-off short
     case REMOVAL_ACCEPTED:    // it is still there, so it starts again
@@ -136,13 +157,12 @@ static enum removal_state on_answer(struct removal *removal, const struct remova
                                     mono_t now, struct removal_effects *effects)
 {
     enum outcome outcome = event->outcome;
-    if (removal->request == ACTION_DETACH) { // The review that follows knows what has come of it.
-        bool answered = outcome == OUTCOME_REMOVED || outcome == OUTCOME_FORBIDDEN ||
-                        outcome_is_refusal(outcome);
-        return answered ? REMOVAL_REPLACING : back_off(removal, event, now);
-    }
+    if (removal->request == ACTION_DETACH && outcome == OUTCOME_ACCEPTED)
+        return REMOVAL_HELD;
+    if (removal->request == ACTION_DETACH || event->premature)
+        return back_off(removal, event, now);
     note_answer(removal, outcome, now);
-    if (outcome == OUTCOME_REMOVED && removal->request != ACTION_MARK) {
+    if (outcome == OUTCOME_ACCEPTED && removal->request != ACTION_MARK) {
         removal->not_before = now + TERMINATING_WITHIN;
         return REMOVAL_ACCEPTED;
     }
@@ -173,9 +193,8 @@ static enum removal_state next_state(struct removal *removal, const struct remov
         return state == REMOVAL_REPORTED ? state : REMOVAL_SUSPENDED;
     case ON_LOWER_WAVE:
         return state == REMOVAL_REPORTED ? state : REMOVAL_WAITING_FOR_WAVE;
-    case ON_AWAITS_REPLACEMENT: // The watch may show the patch before its answer comes.
-        return state == REMOVAL_SENDING && removal->request == ACTION_DETACH ? state
-                                                                             : REMOVAL_REPLACING;
+    case ON_HELD:
+        return on_held(removal, event, now);
     case ON_DUE:
         return on_due(removal, event, now);
     case ON_TERMINATING: // Only the answer to a request in flight tells who removed the pod.
@@ -195,7 +214,9 @@ static enum removal_state next_state(struct removal *removal, const struct remov
     case ON_ANSWER:
         return on_answer(removal, event, now, effects);
     case ON_START_OVER:
-        return removal_is_under_way(state) || state == REMOVAL_REPORTED ? REMOVAL_SUSPENDED : state;
+        return removal_is_under_way(state) || state == REMOVAL_HELD || state == REMOVAL_REPORTED
+                   ? REMOVAL_SUSPENDED
+                   : state;
     }
     abort();
 }
@@ -207,7 +228,7 @@ struct removal_effects removal_step(struct removal *removal, const struct remova
     bool awaits_answer = removal->state == REMOVAL_SENDING && event->kind != ON_ANSWER;
     removal->state = next_state(removal, event, now, &effects);
     effects.abort_request = awaits_answer && removal->state != REMOVAL_SENDING;
-    if (!removal_is_under_way(removal->state))
+    if (!removal_is_under_way(removal->state) && removal->state != REMOVAL_HELD)
         force_waits_free(&removal->waits);
     if (removal->state == REMOVAL_BLOCKED)
         effects.review_at = unblock_at(removal, event->owner_evicted_at, now);

@@ -10,7 +10,7 @@ enum SMALL removal_state {
     REMOVAL_SCHEDULED,        // its deadline lies ahead
     REMOVAL_SUSPENDED,        // it is due, but evictd is a standby or paused
     REMOVAL_WAITING_FOR_WAVE, // it is due, but a lower wave has yet to leave its node
-    REMOVAL_REPLACING,        // it is due, and waits for its replacement, or for room to start one
+    REMOVAL_HELD,             // it is due, and waits for its replacement or for its floor
 
     // In these five, the removal is under way.
     REMOVAL_QUEUED,      // it waits for the order and the limits
@@ -31,7 +31,7 @@ enum removal_event_kind {
     ON_DEADLINE_AHEAD,
     ON_SUSPENDED,
     ON_LOWER_WAVE,
-    ON_AWAITS_REPLACEMENT,
+    ON_HELD,
     ON_DUE,
     ON_TERMINATING,
 
@@ -51,16 +51,18 @@ struct removal_event {
     enum removal_event_kind kind;
     mono_t owner_evicted_at; // when a pod of the same owner was last evicted
 
-    // ON_DUE
+    // ON_HELD and ON_DUE
     mono_t due_since;
     struct force_waits *due; // is taken
     bool detach;             // it is to be replaced first
+    bool by_floor;           // its floor keeps it, which counts as a refusal
 
     // ON_SEND
     uint64_t confirmed_clock_id; // the taint for which the request is sent
 
     // ON_ANSWER
     enum outcome outcome;
+    bool premature; // its budget may not have counted its replacement yet
     span_t retry_after;
     uint64_t *random;
 };
@@ -83,17 +85,18 @@ struct removal_history {
     unsigned marks;
 };
 
-// A zeroed struct is staying. It holds memory only while the removal is under way.
+// A zeroed struct is staying. It holds memory only while the pod is held, or its removal is under
+// way.
 struct removal {
     enum removal_state state;
     mono_t not_before; // the end of the back-off, or of the wait in REMOVAL_ACCEPTED
 
-    // While it is under way.
+    // While it is held, or under way.
     mono_t due_since; // a confirmation must have begun after this
     struct force_waits waits;
     struct removal_history history;
     unsigned failures; // in a row
-    bool detach;
+    bool detach, by_floor;
 
     // While it is sending.
     enum action_kind request;

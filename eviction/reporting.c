@@ -65,6 +65,8 @@ void report_cancellation(struct report_subject subject, const char *why)
     report->said = SAID_NOTHING;
     report->sent = SENT_NOTHING;
     report->said_removed = report->said_wave = false;
+    report->said_results = 0;
+    report->said_awaits = 0;
     keep_refusal(report, NULL);
 }
 
@@ -89,15 +91,63 @@ void report_replacing(struct report_subject subject, enum notice_kind kind,
     notify(subject, (struct notice){.kind = kind, .result = result, .detail = detail});
 }
 
+static char *describe_wait(const struct pod_step *step)
+{
+    const struct member *awaited = step->awaited;
+    const char *trouble = awaited ? awaited->trouble : step->failure;
+    return xasprintf("%s%s%s%s%s", awaited_texts[step->reason], awaited ? "; pod " : "",
+                     awaited ? awaited->name : "", is_set(trouble) ? ": " : "",
+                     is_set(trouble) ? trouble
+                     : awaited       ? " is not available"
+                                     : "");
+}
+
+void report_floor(struct report_subject subject, const struct pod_step *step)
+{
+    if (step->reason == AWAITS_READ || subject.report->said_awaits & 1U << step->reason)
+        return;
+    subject.report->said_awaits |= (uint16_t)(1U << step->reason);
+    AUTO_FREE char *awaited = describe_wait(step);
+    AUTO_FREE char *detail = xasprintf("its workload's floor is %lld, so it waits for %s",
+                                       (long long)step->floor, awaited);
+    notify(subject, (struct notice){.kind = NOTICE_HELD_BY_FLOOR,
+                                    .detail = detail,
+                                    .late = step->reason != AWAITS_SIBLINGS});
+}
+
+void report_release(struct report_subject subject, const struct pod_step *step)
+{
+    enum replace_result result = step->reason == BECAUSE_REPLACED ? RESULT_READY
+                                 : step->obstacle && step->reason != BECAUSE_HARD_END
+                                     ? RESULT_NOT_POSSIBLE
+                                     : RESULT_TIMED_OUT;
+    if (subject.report->said_results & 1U << result)
+        return;
+    subject.report->said_results |= (uint8_t)(1U << result);
+    AUTO_FREE char *awaited = step->reason >= AWAITS_READ ? xasprintf("it waited in vain for %s",
+                                                                      awaited_texts[step->reason])
+                                                          : NULL;
+    if (step->by_floor)
+        notify(subject, (struct notice){.kind = NOTICE_FLOOR_OVERRIDDEN, .detail = awaited});
+    if (step->replaces_first)
+        report_replacing(subject, NOTICE_REPLACE_ENDED, result,
+                         step->obstacle ? step->obstacle : awaited);
+}
+
+void report_given_back_pod(struct report_subject subject)
+{
+    subject.report->said_results = 0;
+    report_replacing(subject, NOTICE_REPLACE_ENDED, RESULT_UNDONE, NULL);
+}
+
 void report_request_sent(struct pod_report *report, enum action_kind request, enum outcome outcome)
 {
     if (request != ACTION_EVICT && request != ACTION_DELETE)
         return;
-    bool may_have_worked =
-        outcome == OUTCOME_NETWORK || outcome == OUTCOME_SERVER || outcome == OUTCOME_ABORTED;
-    if (outcome == OUTCOME_REMOVED || (may_have_worked && report->sent != SENT_DELETE))
+    if (outcome == OUTCOME_ACCEPTED ||
+        (outcome_may_have_worked(outcome) && report->sent != SENT_DELETE))
         report->sent = request == ACTION_DELETE ? SENT_DELETE : SENT_EVICTION;
-    report->accepted |= outcome == OUTCOME_REMOVED;
+    report->accepted |= outcome == OUTCOME_ACCEPTED;
 }
 
 void report_answer(struct report_subject subject, const struct answer *answer)
@@ -112,7 +162,7 @@ void report_answer(struct report_subject subject, const struct answer *answer)
         keep_refusal(report, outcome_is_refusal(outcome) && outcome != OUTCOME_NAMESPACE_TERMINATING
                                  ? answer->detail
                                  : NULL);
-    if (answer->request == ACTION_MARK || answer->pod_is_gone)
+    if (answer->request == ACTION_MARK || answer->pod_is_gone || answer->premature)
         return;
     if (outcome_is_refusal(outcome) && answer->request != ACTION_DETACH) {
         // A refusal that leads to a DELETE is counted, but the pod is not called blocked.
@@ -121,7 +171,7 @@ void report_answer(struct report_subject subject, const struct answer *answer)
         notice.repeated = report->said_refused || answer->escalates;
         report->said_refused |= !answer->escalates;
         notify(subject, notice);
-    } else if (outcome_is_failure(outcome) ||
+    } else if (outcome_is_failure(outcome) || outcome_is_refusal(outcome) ||
                (outcome == OUTCOME_GONE && answer->failures >= GONE_TOO_OFTEN)) {
         notice.kind = NOTICE_FAILED;
         notice.repeated = report->said_failed;

@@ -9,7 +9,9 @@
 struct pod_report {
     enum { SAID_NOTHING, SAID_SCHEDULED, SAID_WOULD_EVICT } said;
     bool said_warning, said_refused, said_failed, said_removed, said_skipped, said_wave;
-    const char *refusal; // of the last Eviction, interned; NULL if it was not refused
+    uint8_t said_results; // a bit for each enum replace_result
+    uint16_t said_awaits; // a bit for each enum step_reason
+    const char *refusal;  // of the last Eviction, interned; NULL if it was not refused
 
     enum { SENT_NOTHING, SENT_EVICTION, SENT_DELETE } sent; // a request that may have worked
     bool accepted;
@@ -34,12 +36,16 @@ void report_dry_run(struct report_subject subject);
 void report_wave(struct report_subject subject, const struct pod *waits_for);
 void report_replacing(struct report_subject subject, enum notice_kind kind,
                       enum replace_result result, const char *detail);
+void report_floor(struct report_subject subject, const struct pod_step *step);
+void report_release(struct report_subject subject, const struct pod_step *step);
+void report_given_back_pod(struct report_subject subject);
 
 struct answer {
     enum action_kind request;
     enum outcome outcome;
     const char *detail;
     bool pod_is_gone;  // so a refusal or a failure is not worth a line
+    bool premature;    // nor is a budget's, before it has counted the replacement
     bool escalates;    // a DELETE follows
     unsigned failures; // in a row, with this one
     span_t force_after;

@@ -27,13 +27,22 @@ static bool same_labels(const struct labels *a, const struct labels *b)
     return same;
 }
 
+static bool same_floors(const struct drain_record *a, const struct drain_record *b)
+{
+    bool same = a && b ? a->count == b->count : a == b;
+    for (size_t i = 0; same && a && i < a->count; i++)
+        same = a->items[i].name == b->items[i].name && a->items[i].floor == b->items[i].floor;
+    return same;
+}
+
 bool store_update_node(struct tracked_node *node, struct node *fresh, struct sighting seen,
                        struct moment now, struct clocks *ended)
 {
-    bool relabelled = !node->node || !same_labels(&node->node->labels, &fresh->labels);
+    bool changed = !node->node || !same_labels(&node->node->labels, &fresh->labels) ||
+                   !same_floors(node->node->drain, fresh->drain);
     node_free(node->node);
     node->node = fresh;
-    return clocks_update(&node->clocks, fresh, seen, now, ended) || relabelled;
+    return clocks_update(&node->clocks, fresh, seen, now, ended) || changed;
 }
 
 static void set_knowledge(struct store *store, struct tracked_node *node,
@@ -81,6 +90,7 @@ struct tracked_pod *store_add_pod(struct store *store, struct tracked_node *node
     *tracked = (struct tracked_pod){.node = node,
                                     .sequence = store->sequence++,
                                     .arrived_after_first_list = node->knowledge == PODS_LISTED,
+                                    .doubtful_until = LONG_AGO,
                                     .cause.deadline = NEVER};
     HASH_ADD_KEYPTR(hh, store->pods, pod->uid, (unsigned)strlen(pod->uid), tracked);
     DL_APPEND(node->pods, tracked);

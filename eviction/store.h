@@ -8,9 +8,7 @@
 #include "eviction/owners.h"
 #include "eviction/pacer.h"
 #include "eviction/removal.h"
-#include "eviction/replacing.h"
 #include "eviction/reporting.h"
-#include "eviction/returning.h"
 
 struct tracked_pod {
     struct pod *pod;
@@ -18,8 +16,8 @@ struct tracked_pod {
     struct pod_clock clock;
     uint64_t sequence, list_round;
     bool arrived_after_first_list;
-    bool followed;        // it has left, and its replacement is or was followed
-    bool detached_unseen; // the patch has worked, and the watch has yet to show it
+    bool followed;          // it has left, and its replacement is or was followed
+    bool refused_by_budget; // since it came due
 
     // From the last decision.
     struct cause cause;
@@ -29,8 +27,8 @@ struct tracked_pod {
     struct alarm review;
 
     struct removal removal;
-    struct replacing *replacing; // NULL unless it is due under replaceFirst
-    struct returning *returning; // NULL unless it is being given back
+    struct moving_pod *moving; // may be NULL
+    mono_t doubtful_until;     // a removal that was sent may take effect until then
     struct pod_report report;
     struct loop_delay loop_delay;
     struct owner_member member;

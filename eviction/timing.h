@@ -1,7 +1,7 @@
-// The engine's timing constants. Those of the decision are in rules/decide.h.
+// The engine's timing constants. The others are in rules/decide.h and workload/timing.h.
 #pragma once
 
-#include "base/times.h"
+#include "workload/timing.h"
 
 // Confirmation
 
@@ -58,25 +58,26 @@
 #define BUDGET_COUNTS_WITHIN (2 * SECOND)
 // A ReplicaSet that is not behind deletes a pod that it has too many within this time.
 #define SURPLUS_DELETED_WITHIN (2 * SECOND)
-// Longer than a request's time-out. After this, a patch that got no answer won't take effect.
-#define REQUEST_LANDS_WITHIN (45 * SECOND)
 // Detached pods whose node is unknown are listed this often, until it is back or they are gone.
 #define SEARCH_AGAIN_AFTER (10 * SECOND)
-// A pod that has its label back is adopted within this time, if its ReplicaSet is still there.
-#define ADOPTED_WITHIN SECOND
-#define LONGEST_RETURN_WAIT (8 * SECOND)
+// A patch that gives a pod back holds up its siblings' removals at most this long.
+#define GIVE_BACK_AWAITED_FOR (10 * SECOND)
+#define LONGEST_GIVE_BACK_WAIT (8 * SECOND)
+// A workload with pods to spare waits at most this long for the others to be read.
+#define OTHERS_READ_WITHIN (3 * SECOND)
 
 // Following replacements
 
 // A controller that is not behind creates a replacement within this time.
 #define REPLACEMENT_CREATED_WITHIN (2 * SECOND)
-// An owner is read again, to see whether it was scaled down or deleted. The waits double.
-#define OWNER_READ_WHILE_REPLACING (10 * SECOND)
+// An owner is read again at least this often, to see whether it was scaled down or deleted.
+#define OWNER_READ_WHILE_DUE (10 * SECOND)
 #define OWNER_READ_WHILE_STARTING (30 * SECOND)
-#define LONGEST_OWNER_READ_WAIT (30 * SECOND)
 #define UNRECOVERED_WARNING_AFTER MINUTE
-// A warning waits this long for a list of the owner's pods, again and again while one is wanted.
-#define VERIFIED_WITHIN (5 * SECOND)
+// A pod that is missing from a list is taken to have left within this time.
+#define VANISHED_WITHIN (5 * SECOND)
+// Two conversions of one wall time differ a little, as the clocks are not read at one instant.
+#define CLOCKS_AGREE_WITHIN (10 * MILLISECOND)
 #define FOLLOWED_FOR HOUR
 
 // Handover

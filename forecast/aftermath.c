@@ -7,6 +7,7 @@ void aftermath_init(struct aftermath *aftermath, const struct forecast_input *in
 {
     *aftermath =
         (struct aftermath){input, input->without_placement ? NULL : scheduler_new(input->snapshot)};
+    quotas_index(&aftermath->quotas, input->snapshot);
 }
 
 static const json_t *job_of(const struct aftermath *aftermath, const struct pod *pod)
@@ -56,7 +57,10 @@ static void place(const struct aftermath *aftermath, struct row *row, enum need 
         need = NEED_NONE;
     }
     scheduler_omit(aftermath->scheduler, pod, !row->shown);
-    if (need == NEED_ROOM)
+    const char *quota = quota_refusing(&aftermath->quotas, pod, false);
+    if (quota)
+        row->landing.pending_reason = xasprintf("quota %s is exceeded", quota);
+    else if (need == NEED_ROOM)
         row->landing = scheduler_place(aftermath->scheduler, pod);
     else if (row->shown)
         row->landing = scheduler_try(aftermath->scheduler, pod);
@@ -129,6 +133,7 @@ void aftermath_finish(struct aftermath *aftermath, struct forecast *forecast,
                       "Jobs were not read, so it is unknown whether their pods (%zu here) use up a "
                       "backoffLimit.",
                       aftermath->unread_jobs);
+    quotas_free(&aftermath->quotas);
     if (!aftermath->scheduler)
         return;
     scheduler_settle(aftermath->scheduler);

@@ -2,11 +2,13 @@
 #pragma once
 
 #include "forecast/forecast.h"
+#include "forecast/quotas.h"
 
 struct aftermath {
     const struct forecast_input *input;
     struct scheduler *scheduler; // NULL without placement
-    size_t unread_jobs;          // pods whose forecast would need them
+    struct quotas quotas;
+    size_t unread_jobs; // pods whose forecast would need them
 };
 
 void aftermath_init(struct aftermath *aftermath, const struct forecast_input *input);

@@ -1,6 +1,7 @@
 #include "forecast/budgets.h"
 
 #include "base/table.h"
+#include "forecast/impact.h"
 
 struct account {
     const struct budget *budget;
@@ -185,11 +186,13 @@ void budgets_free(struct budgets *budgets)
     free(budgets);
 }
 
-// Whether the pod goes without spending a disruption. One that is replaced first brings its own.
+// Whether the pod goes without spending a disruption. One that is replaced first brings its own,
+// and one that is not Ready counts on the replacements of the others that are not.
 static bool goes_free(const struct budget *budget, const struct row *row)
 {
     if (row->replaced_first)
-        return budget->healthy >= budget->desired;
+        return budget->healthy + (row->input.pod->ready ? 0 : (int64_t)row->impact->unready) >=
+               budget->desired;
     return !row->input.pod->ready &&
            (budget->lets_unready_go || (budget->desired > 0 && budget->healthy >= budget->desired));
 }

@@ -14,6 +14,7 @@ enum danger {
     DANGER_JOB_FAILS,
     DANGER_STUCK,
     DANGER_BUILT_IN,
+    DANGER_DEGRADED,
     DANGER_COUNT,
 };
 extern const char *const danger_names[]; // ends with NULL

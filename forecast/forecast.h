@@ -13,6 +13,7 @@ struct forecast_input {
     const struct saved_waits *saved;
     bool dry_run;           // by the controller's flag or by the policy
     bool without_placement; // every replacement is taken to find room
+    bool cannot_detach;     // the controller may not patch pods
 
     // Of the pods on the chosen nodes, those that get a row.
     bool (*is_shown)(const void *context, const struct pod *pod);

@@ -51,7 +51,9 @@ static bool needs(const struct pod *pod, enum object_kind kind)
     case KIND_VOLUME:
         return pod->claims;
     case KIND_DEPLOYMENT:
-        return pod->workload == WORKLOAD_DEPLOYMENT;
+    case KIND_REPLICA_SET:
+    case KIND_STATEFUL_SET:
+        return kind_with_floor(pod->workload) == kind;
     case KIND_DAEMON_SET:
         return pod->workload == WORKLOAD_DAEMON_SET;
     case KIND_JOB:

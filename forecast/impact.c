@@ -27,7 +27,8 @@ struct impact *impact_of(struct impact **impacts, const struct pod *pod)
     *impact = (struct impact){.key = workload_key_of(pod),
                               .last_down_at = LONG_AGO,
                               .first_up_at = NEVER,
-                              .evicted_at = LONG_AGO};
+                              .evicted_at = LONG_AGO,
+                              .accepted_floor = INT64_MAX};
     HASH_ADD(hh, *impacts, key, sizeof impact->key, impact);
     return impact;
 }
@@ -43,6 +44,7 @@ void impacts_count_pods(struct impact **impacts, const struct snapshot *snapshot
         const struct pod *pod = snapshot->pods[i];
         struct impact *impact = impact_of(impacts, pod);
         impact->ready += pod_serves(pod);
+        impact->unready += !pod->ready && !pod->terminating && pod->phase != PHASE_FINISHED;
         impact->unschedulable += pod->unschedulable && !pod->terminating;
         if (!pod_is_starting(pod, snapshot, now))
             continue;
@@ -85,7 +87,9 @@ void impact_add(struct impact **impacts, const struct row *row, mono_t now)
     impact->out_of_order |= pod->workload == WORKLOAD_STATEFUL_SET && row->dangers[DANGER_PENDING];
     if (row->replaced_first)
         impact->first_up_at = LONG_AGO;
-    else if (goes && row_recovers(row) && !row->placed_late && !impact->out_of_order)
+    // The floor waits for the replacement, whoever makes it.
+    else if (goes && (row_recovers(row) || (row->floor && !row->dangers[DANGER_PENDING])) &&
+             !row->placed_late && !impact->out_of_order)
         impact->first_up_at = MIN(impact->first_up_at, pod_replaced_by(pod, row->leaves_at));
     for (size_t i = 0; goes && row->shown && i < row->landing.displaced_count; i++) {
         const struct pod *victim = row->landing.displaced[i];
@@ -104,8 +108,9 @@ static bool has_downtime(const struct impact *impact)
 
 void impact_conclude(struct row *row)
 {
-    row->dangers[DANGER_DOWNTIME] = (row_leaves(row) || node_has_failed(row->input.node)) &&
-                                    pod_serves(row->input.pod) && has_downtime(row->impact);
+    row->dangers[DANGER_DOWNTIME] |= (row_leaves(row) || node_has_failed(row->input.node)) &&
+                                     pod_serves(row->input.pod) && has_downtime(row->impact);
+    row->dangers[DANGER_DEGRADED] &= !row->dangers[DANGER_DOWNTIME];
     if (!row->shown)
         return;
     row->impact->dangers |= row_dangers(row);
@@ -147,7 +152,6 @@ void impacts_free(struct impact **impacts)
     HASH_CLEAR(hh, *impacts);
     while (impact) {
         struct impact *next = impact->hh.next;
-        free(impact->surge_ends);
         free(impact);
         impact = next;
     }

@@ -17,7 +17,7 @@ bool pod_serves(const struct pod *pod); // it is Ready and not terminating; NULL
 
 struct impact {
     struct workload_key key;
-    size_t ready, unschedulable; // of its pods in the whole cluster
+    size_t ready, unready, unschedulable; // of its pods in the whole cluster
 
     size_t leaving, ready_leaving;
     size_t ready_down;   // they leave, or their node has failed
@@ -28,12 +28,12 @@ struct impact {
 
     // For the timeline.
     size_t gone;
-    mono_t *surge_ends; // when each pod that was detached so far has been replaced
-    size_t surge_count;
-    mono_t evicted_at; // its last eviction so far, which begins forceAfter anew
+    struct forecast_workload *workload; // NULL unless it has a say in a removal
+    mono_t evicted_at;                  // its last eviction so far, which begins forceAfter anew
 
-    bool hit;         // a pod that is shown leaves, or has a danger
-    unsigned dangers; // of those pods
+    int64_t accepted_floor; // the floor that lets the drain go on, or INT64_MAX if its own does
+    bool hit;               // a pod that is shown leaves, or has a danger
+    unsigned dangers;       // of those pods
     UT_hash_handle hh;
 };
 

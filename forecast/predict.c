@@ -25,9 +25,9 @@ static void decide_row(struct row *row, const struct forecast_input *input, size
                                        .regained_at = saved_regained_at(input->saved, now)};
     pod_clock_update(&row->input.pod_clock, NULL, pod, SEEN_IN_LIST, now);
     row->decision = decide(&row->input, now.mono);
-    row->rank = rank_pod(pod, row->input.node, false);
+    row->rank = rank_pod(pod, row->input.node, false, INT32_MAX);
     row->shown = input->chosen[node] && input->is_shown(input->context, pod);
-    row->force_at = NEVER;
+    row->force_at = row->held_at = NEVER;
     row->hard_end = earliest_hard_end(&row->input);
 }
 
@@ -137,6 +137,7 @@ static void keep_shown_rows(struct forecast *forecast)
     for (struct row *row = forecast->rows; row < forecast->rows + forecast->count; row++) {
         row->next_on_node = NULL;
         row->held_by = NULL;
+        row->member = row->replacement = NULL;
         if (row->shown)
             forecast->rows[kept++] = *row;
         else
@@ -155,8 +156,11 @@ void forecast_make(struct forecast *forecast, const struct forecast_input *input
     AUTO_FREE struct row **rows = xcalloc(forecast->count, sizeof *rows);
     for (size_t i = 0; i < forecast->count; i++)
         rows[i] = &forecast->rows[i];
+    struct forecast_workloads workloads;
+    workloads_gather(&workloads, forecast, input);
     put_in_order(rows, forecast->count, input, forecast->now);
-    timeline_run(forecast, input, rows, first_on_node);
+    timeline_run(forecast, input, &workloads, rows, first_on_node);
+    workloads_finish(&workloads, forecast);
     for (size_t i = 0; i < forecast->count; i++)
         impact_add(&forecast->impacts, rows[i], forecast->now.mono);
     for (size_t i = 0; i < forecast->count; i++)

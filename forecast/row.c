@@ -10,10 +10,18 @@
 
 const char *const budget_effect_names[] = {"none", "allows", "waits", "blocks", "overridden"};
 const char *const row_state_names[] = {
-    [ROW_STAYS] = "stays",     [ROW_TERMINATING] = "terminating", [ROW_SCHEDULED] = "scheduled",
-    [ROW_DRY_RUN] = "dry-run", [ROW_PAUSED] = "paused",           [ROW_LIMIT] = "limit",
-    [ROW_WAVE] = "wave",       [ROW_REPLACEMENT] = "replacement", [ROW_BUDGET] = "budget",
-    [ROW_DUE] = "due",         [ROW_UNKNOWN] = "unknown",
+    [ROW_STAYS] = "stays",
+    [ROW_TERMINATING] = "terminating",
+    [ROW_SCHEDULED] = "scheduled",
+    [ROW_DRY_RUN] = "dry-run",
+    [ROW_PAUSED] = "paused",
+    [ROW_LIMIT] = "limit",
+    [ROW_WAVE] = "wave",
+    [ROW_REPLACEMENT] = "replacement",
+    [ROW_BUDGET] = "budget",
+    [ROW_FLOOR] = "floor",
+    [ROW_DUE] = "due",
+    [ROW_UNKNOWN] = "unknown",
 };
 
 bool row_leaves(const struct row *row)
@@ -57,8 +65,10 @@ bool row_wait(struct row *row, enum row_state state, mono_t until, mono_t at_lat
 
 bool pod_is_starting(const struct pod *pod, const struct snapshot *snapshot, struct moment now)
 {
-    if (pod->ready || pod->terminating || pod->phase == PHASE_FINISHED || pod->unschedulable ||
-        mono_from_wall(pod->created, now) < now.mono - STARTING_FOR)
+    // As in CrashLoopBackOff, ErrImagePull and CreateContainerConfigError.
+    bool fails = pod->waiting && (strstr(pod->waiting, "BackOff") || strstr(pod->waiting, "Err"));
+    if (fails || pod->ready || pod->terminating || pod->phase == PHASE_FINISHED ||
+        pod->unschedulable || mono_from_wall(pod->created, now) < now.mono - STARTING_FOR)
         return false;
     struct node **node = snapshot_find_node(snapshot, pod->node);
     return !node || !node_has_failed(*node);

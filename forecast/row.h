@@ -26,6 +26,7 @@ enum SMALL row_state {
     ROW_LIMIT,
     ROW_WAVE,
     ROW_REPLACEMENT,
+    ROW_FLOOR,
     ROW_BUDGET,
     ROW_DUE,     // nothing
     ROW_UNKNOWN, // its node could not be read
@@ -33,7 +34,14 @@ enum SMALL row_state {
 extern const char *const row_state_names[];
 
 // How far the timeline has taken it.
-enum SMALL row_step { STEP_WAVE, STEP_REPLACE, STEP_ASK_BUDGET, STEP_AWAIT_BUDGET, STEP_DONE };
+enum SMALL row_step {
+    STEP_WAVE,
+    STEP_WORKLOAD,
+    STEP_AWAIT_WORKLOAD,
+    STEP_ASK_BUDGET,
+    STEP_AWAIT_BUDGET,
+    STEP_DONE
+};
 
 struct row {
     struct decide_input input;
@@ -46,26 +54,31 @@ struct row {
     // For the timeline, which visits the row at its `leaves_at`.
     struct heap_item visit;
     enum row_step step;
-    const struct row *held_by;   // in STEP_WAVE
+    const struct row *held_by;           // in STEP_WAVE
+    struct member *member, *replacement; // in its workload; either may be NULL
+    mono_t held_at;                      // when its floor first held it, or NEVER
     mono_t asked_at, allowed_at; // its budget; the second is NEVER until a disruption is set aside
 
     enum row_state state;
     mono_t wait_ends;            // at the latest; NEVER if time alone does not end it
+    const char *awaited;         // in ROW_FLOOR
+    int64_t floor;               // likewise
     const char *limit;           // in ROW_LIMIT, the policy's key
     const struct pod *waits_for; // a pod of a lower wave that holds it up
     mono_t leaves_at;            // an estimate, as if there were no pause; may be NEVER
     mono_t hard_end;             // the earliest under any taint, or NEVER
-    mono_t force_at;             // when a budget is overridden, or NEVER
+    mono_t force_at;             // when a budget or its floor is overridden, or NEVER
 
     struct landing landing;
     const char *not_replaced_first;  // why, where replaceFirst is set; else NULL
     const struct budget *budgets[2]; // the first two that cover it
     enum budget_effect budget_effect;
     bool replaced_first;
-    bool placed_late;    // its replacement was Pending until other pods had moved
-    bool preempted;      // the DaemonSet controller deletes it at once, whatever evictd decides
-    bool comes_back_due; // its DaemonSet puts it back, with a deadline again
-    bool shown;          // the others are on nodes or in namespaces that were not asked for
+    bool needs_accepting; // it goes only if the operator lowers its floor
+    bool placed_late;     // its replacement was Pending until other pods had moved
+    bool preempted;       // the DaemonSet controller deletes it at once, whatever evictd decides
+    bool comes_back_due;  // its DaemonSet puts it back, with a deadline again
+    bool shown;           // the others are on nodes or in namespaces that were not asked for
     bool dangers[DANGER_COUNT];
 };
 

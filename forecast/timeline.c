@@ -1,9 +1,7 @@
 #include "forecast/timeline.h"
 
-#include "eviction/force.h"
 #include "forecast/aftermath.h"
 #include "forecast/budgets.h"
-#include "forecast/surge.h"
 #include "forecast/waits.h"
 
 struct timeline {
@@ -13,7 +11,7 @@ struct timeline {
     struct heap visits;
     struct budgets *budgets;
     struct aftermath aftermath;
-    size_t unread_deployments; // pods whose forecast would need them
+    struct forecast_workloads *workloads;
     struct row **done;
     size_t done_count;
 };
@@ -38,27 +36,12 @@ static void on_allowed(struct row *row)
     visit_by(row, row->allowed_at);
 }
 
-// When forceAfter or emptyWithin ends, if every Eviction is refused from `asked_at` on.
-static mono_t force_time(const struct timeline *timeline, const struct row *row)
+static void on_released(struct row *row, mono_t at)
 {
-    const struct clocks *clocks = row->input.clocks;
-    mono_t at = row->hard_end;
-    for (const struct taint_clock *clock = clocks->items; clock < clocks->items + clocks->count;
-         clock++) {
-        if (!policy_evicts_for(row->input.policy, &clock->taint))
-            continue;
-        struct taint_decision decision = decide_taint(&row->input, clock);
-        span_t wait = decision.effective.value[SETTING_FORCE_AFTER];
-        const struct stamps *waits = &timeline->input->saved->force_waits;
-        const struct stamp *stamp =
-            waits->count ? stamps_find(waits, id_of_taint(row->input.pod->uid, &clock->taint))
-                         : NULL;
-        mono_t saved = stamp ? mono_from_wall(stamp->time, timeline->now) : LONG_AGO;
-        bool running = stamp && force_wait_is_under(clock, saved);
-        mono_t began = MAX(running ? saved : row->asked_at, decision.deadline);
-        at = MIN(at, time_add(wait ? MAX(began, row->impact->evicted_at) : began, wait));
-    }
-    return MAX(at, row->leaves_at);
+    row->step = STEP_ASK_BUDGET;
+    if (row->visit.heap)
+        visit_by(row, at);
+    row->leaves_at = at;
 }
 
 static struct row *first_on_node_of(const struct timeline *timeline, const struct row *row)
@@ -70,7 +53,7 @@ static void finish(struct timeline *timeline, struct row *row)
 {
     row->step = STEP_DONE;
     row->order = timeline->done_count;
-    row->dangers[DANGER_BLOCKED] = row_leaves(row) && row->budget_effect == BUDGET_BLOCKS;
+    row->dangers[DANGER_BLOCKED] |= row_leaves(row) && row->budget_effect == BUDGET_BLOCKS;
     if (row->state == ROW_BUDGET)
         row->wait_ends = row->force_at;
     timeline->done[timeline->done_count++] = row;
@@ -81,12 +64,13 @@ static void go(struct timeline *timeline, struct row *row)
     if (row->leaves_at < row->allowed_at) {
         row->force_at = row->leaves_at;
         row->dangers[DANGER_FORCED] = !node_has_failed(row->input.node);
-    } else {
+    } else if (row->force_at == NEVER) {
         row->impact->evicted_at = row->leaves_at;
     }
     row->step = STEP_DONE;
     aftermath_of_going(&timeline->aftermath, row);
     budgets_note_gone(timeline->budgets, row);
+    workloads_note_gone(timeline->workloads, row);
     finish(timeline, row);
     for (struct row *other = first_on_node_of(timeline, row); other; other = other->next_on_node) {
         if (other->held_by == row && other->step == STEP_WAVE)
@@ -109,14 +93,12 @@ static void visit(struct timeline *timeline, struct row *row)
     switch (now == NEVER ? STEP_DONE : row->step) {
     case STEP_WAVE:
         wait_for_wave(row, first_on_node_of(timeline, row));
-        row->step = row->held_by ? STEP_WAVE : STEP_REPLACE;
+        row->step = row->held_by ? STEP_WAVE : STEP_WORKLOAD;
         break;
-    case STEP_REPLACE:
-        timeline->unread_deployments +=
-            !surge_wait(row, timeline->input, timeline->aftermath.scheduler) && row->shown;
-        if (row->replaced_first)
-            aftermath_of_detaching(&timeline->aftermath, row);
-        row->step = STEP_ASK_BUDGET;
+    case STEP_WORKLOAD:
+        row->step = STEP_AWAIT_WORKLOAD;
+        budgets_look(timeline->budgets, row);
+        workloads_ask(timeline->workloads, row);
         break;
     case STEP_ASK_BUDGET:
         budgets_ask(timeline->budgets, row);
@@ -124,17 +106,22 @@ static void visit(struct timeline *timeline, struct row *row)
         break;
     case STEP_AWAIT_BUDGET:
         if (row->allowed_at > now && !row->preempted)
-            row_wait(row, ROW_BUDGET, row->allowed_at, force_time(timeline, row));
+            row_wait(row, ROW_BUDGET, row->allowed_at,
+                     MAX(force_time(row, MIN(row->asked_at, row->held_at), timeline->input->saved,
+                                    timeline->now),
+                         now));
         if (row->leaves_at == now)
             go(timeline, row);
         break;
+    case STEP_AWAIT_WORKLOAD:
     case STEP_DONE:
         stay(timeline, row);
         break;
     }
 }
 
-void timeline_run(struct forecast *forecast, const struct forecast_input *input, struct row **rows,
+void timeline_run(struct forecast *forecast, const struct forecast_input *input,
+                  struct forecast_workloads *workloads, struct row **rows,
                   struct row *const *first_on_node)
 {
     struct timeline timeline = {input,
@@ -142,8 +129,11 @@ void timeline_run(struct forecast *forecast, const struct forecast_input *input,
                                 forecast->now,
                                 {is_visited_first},
                                 budgets_new(input->snapshot, forecast->now, on_allowed),
+                                .workloads = workloads,
                                 .done = rows};
     aftermath_init(&timeline.aftermath, input);
+    workloads->aftermath = &timeline.aftermath;
+    workloads->on_released = on_released;
     for (size_t i = 0; i < forecast->count; i++) {
         heap_push(&timeline.visits, &rows[i]->visit);
         if (rows[i]->input.pod->terminating)
@@ -151,16 +141,13 @@ void timeline_run(struct forecast *forecast, const struct forecast_input *input,
     }
     for (struct heap_item *item; (item = heap_top(&timeline.visits));) {
         struct row *row = CONTAINER(item, struct row, visit);
+        if (workloads_advance(workloads, row->leaves_at))
+            continue;
         heap_remove(item);
         visit(&timeline, row);
         if (row->step != STEP_DONE)
             heap_push(&timeline.visits, item);
     }
-    if (timeline.unread_deployments)
-        forecast_note(forecast,
-                      "Deployments were not read. Replacing first (%zu here) is taken to work, "
-                      "but it can't under Recreate or maxSurge: 0.",
-                      timeline.unread_deployments);
     aftermath_finish(&timeline.aftermath, forecast, rows);
     budgets_free(timeline.budgets);
     heap_free(&timeline.visits);

@@ -1,7 +1,9 @@
 #include "forecast/waits.h"
 
+#include "eviction/force.h"
 #include "eviction/node_limit.h"
 #include "eviction/timing.h"
+#include "forecast/impact.h"
 
 static bool is_limited(const struct row *row)
 {
@@ -97,4 +99,27 @@ void wait_for_wave(struct row *row, const struct row *first_on_node)
         row->waits_for = last->input.pod;
     if (until == NEVER && row->leaves_at > before)
         row->held_by = last;
+}
+
+mono_t force_time(const struct row *row, mono_t refused_at, const struct saved_waits *saved,
+                  struct moment now)
+{
+    const struct clocks *clocks = row->input.clocks;
+    mono_t at = row->hard_end;
+    for (const struct taint_clock *clock = clocks->items; clock < clocks->items + clocks->count;
+         clock++) {
+        if (!policy_evicts_for(row->input.policy, &clock->taint))
+            continue;
+        struct taint_decision decision = decide_taint(&row->input, clock);
+        span_t wait = decision.effective.value[SETTING_FORCE_AFTER];
+        const struct stamps *waits = &saved->force_waits;
+        const struct stamp *stamp =
+            waits->count ? stamps_find(waits, id_of_taint(row->input.pod->uid, &clock->taint))
+                         : NULL;
+        mono_t stamped = stamp ? mono_from_wall(stamp->time, now) : LONG_AGO;
+        bool running = stamp && force_wait_is_under(clock, stamped);
+        mono_t began = MAX(running ? stamped : refused_at, decision.deadline);
+        at = MIN(at, time_add(wait ? MAX(began, row->impact->evicted_at) : began, wait));
+    }
+    return at;
 }

@@ -1,5 +1,7 @@
 #include "k8s/calls.h"
 
+#include "k8s/decode.h"
+
 #include <inttypes.h>
 
 // Takes `path` and `body`.
@@ -44,70 +46,101 @@ struct request *call_delete(struct client *client, struct call call, const struc
     return submit(client, call, "DELETE", pod_path(pod, ""), delete_options(pod, grace_seconds));
 }
 
-// Takes `metadata` and `status`, which may be NULL.
+// Takes `metadata` and `status`. The second may be NULL.
 static struct request *patch_pod(struct client *client, struct call call, const struct pod *pod,
-                                 json_t *metadata, json_t *status)
+                                 const char *subresource, json_t *metadata, json_t *status)
 {
     call.content_type = "application/strategic-merge-patch+json";
     // A UID can't change, so naming it makes the patch fail on a namesake.
     json_object_set_new(metadata, "uid", json_string(pod->uid));
-    return submit(client, call, "PATCH", pod_path(pod, "/status"),
+    return submit(client, call, "PATCH", pod_path(pod, subresource),
                   json_pack("{so so*}", "metadata", metadata, "status", status));
 }
 
 struct request *call_mark_disrupted(struct client *client, struct call call, const struct pod *pod)
 {
-    return patch_pod(client, call, pod, json_object(),
+    return patch_pod(client, call, pod, "/status", json_object(),
                      json_pack("{s[{ss ss ss ss ss}]}", "conditions", "type", "DisruptionTarget",
                                "status", "True", "reason", "DeletionByEvictd", "message",
                                "evictd: deleting because of a taint, after the Eviction failed",
                                "lastTransitionTime", wall_format(moment_now().wall, 0).text));
 }
 
+// The version keeps a patch that is late from undoing what has happened since.
+static json_t *at_version(const struct pod *pod)
+{
+    return json_pack("{so}", "resourceVersion", json_sprintf("%" PRIu64, pod->version));
+}
+
+struct request *call_clear_disruption(struct client *client, struct call call,
+                                      const struct pod *pod)
+{
+    return patch_pod(
+        client, call, pod, "/status", at_version(pod),
+        json_pack("{s[{ss ss}]}", "conditions", "type", "DisruptionTarget", "$patch", "delete"));
+}
+
+// References merge by UID. With blockOwnerDeletion, OpenShift would ask for a right on the owner.
+static json_t *change_of_owner(const char *old_uid, const char *kind, const char *name,
+                               const char *uid)
+{
+    json_t *references = json_pack("[{ss ss ss ss sb}]", "apiVersion", "apps/v1", "kind", kind,
+                                   "name", name, "uid", uid, "controller", true);
+    if (old_uid)
+        json_array_append_new(references, json_pack("{ss ss}", "uid", old_uid, "$patch", "delete"));
+    return references;
+}
+
 struct request *call_detach(struct client *client, struct call call, const struct pod *pod,
-                            int64_t ready_wanted)
+                            const struct detachment *detachment)
 {
     AUTO_JSON record =
-        json_pack("{ss ss ss ss sI}", "uid", pod->uid, "deployment", pod->owner_name,
-                  "replicaSetUid", pod->owner_uid, "since", wall_format(moment_now().wall, 3).text,
-                  "readyWanted", (json_int_t)ready_wanted);
+        json_pack("{ss ss sI sI}", "uid", pod->uid, "since", wall_format(moment_now().wall, 3).text,
+                  "available", (json_int_t)detachment->available, "replicas",
+                  (json_int_t)detachment->replicas);
     AUTO_BUFFER text = {0};
     json_write(&text, record);
-    const char *hash = pod->detachment ? pod->detachment->template_hash
-                                       : labels_get(&pod->labels, TEMPLATE_HASH_LABEL);
-    return patch_pod(client, call, pod,
-                     json_pack("{s{sn ss} s{ss}}", "labels", TEMPLATE_HASH_LABEL, DETACHED_LABEL,
-                               hash, "annotations", DETACHED_ANNOTATION, buffer_text(&text)),
-                     NULL);
+    json_t *metadata = at_version(pod);
+    json_object_update_new(metadata,
+                           json_pack("{s{ss} s{ss} so}", "labels", DETACHED_LABEL, pod->owner_uid,
+                                     "annotations", DETACHED_ANNOTATION, buffer_text(&text),
+                                     "ownerReferences",
+                                     change_of_owner(pod->owner_uid, "Deployment", pod->owner_name,
+                                                     detachment->deployment_uid)));
+    return patch_pod(client, call, pod, "", metadata, NULL);
 }
 
-// The version keeps a patch that is late from undoing a later detachment.
-static json_t *returned_metadata(const struct pod *pod)
+// If its ReplicaSet has gone, the garbage collector deletes the pod. If that is unknown, the pod is
+// left for it to adopt, and still goes with the Deployment. NULL if the owner is right already.
+static json_t *former_owner(const struct pod *pod)
 {
-    return json_pack("{so s{ss}}", "resourceVersion", json_sprintf("%" PRIu64, pod->version),
-                     "labels", TEMPLATE_HASH_LABEL, pod->detachment->template_hash);
-}
-
-// An aborted Eviction can leave its condition behind, and the guard does not protect such a pod.
-static json_t *returned_status(const struct pod *pod)
-{
-    if (pod->disruption != DISRUPTION_EVICTION_API || pod->terminating)
+    const struct detachment *detachment = pod->detachment;
+    AUTO_FREE char *name = pod_replica_set_name(pod);
+    if (pod->workload != WORKLOAD_DEPLOYMENT || (detachment->owned && !pod_is_detached(pod)))
         return NULL;
-    return json_pack("{s[{ss ss}]}", "conditions", "type", "DisruptionTarget", "$patch", "delete");
+    if (name && detachment->replica_set_uid &&
+        !streq(detachment->replica_set_uid, detachment->deployment_uid))
+        return change_of_owner(detachment->deployment_uid, "ReplicaSet", name,
+                               detachment->replica_set_uid);
+    return pod_is_detached(pod)
+               ? json_pack("[{ss sb}]", "uid", detachment->deployment_uid, "controller", false)
+               : NULL;
 }
 
-struct request *call_restore_label(struct client *client, struct call call, const struct pod *pod)
+struct request *call_give_back(struct client *client, struct call call, const struct pod *pod,
+                               bool may_patch_pods)
 {
-    return patch_pod(client, call, pod, returned_metadata(pod), returned_status(pod));
-}
-
-struct request *call_forget_detachment(struct client *client, struct call call,
-                                       const struct pod *pod)
-{
-    json_t *metadata = returned_metadata(pod);
-    json_object_set_new(json_object_get(metadata, "labels"), DETACHED_LABEL, json_null());
-    json_object_set_new(metadata, "annotations", json_pack("{sn}", DETACHED_ANNOTATION));
-    return patch_pod(client, call, pod, metadata, returned_status(pod));
+    const char *hash = pod->detachment->removed_hash;
+    bool through_status = hash && !may_patch_pods;
+    json_t *metadata = at_version(pod);
+    json_object_update_new(
+        metadata,
+        json_pack("{so s{sn} so*}", "labels",
+                  hash ? json_pack("{sn ss}", FIRST_DETACHED_LABEL, TEMPLATE_HASH_LABEL, hash)
+                       : json_pack("{sn}", DETACHED_LABEL),
+                  "annotations", DETACHED_ANNOTATION, "ownerReferences",
+                  through_status ? NULL : former_owner(pod)));
+    return patch_pod(client, call, pod, through_status ? "/status" : "", metadata, NULL);
 }
 
 struct request *call_get_node(struct client *client, struct call call, const char *name)
@@ -172,7 +205,7 @@ enum outcome classify_removal(const struct reply *reply, struct error *detail)
 {
     *detail = (struct error){""};
     if (reply_ok(reply))
-        return OUTCOME_REMOVED;
+        return OUTCOME_ACCEPTED;
     *detail = reply_describe(reply);
     if (!reply->status)
         return reply->unsent ? OUTCOME_UNSENT : OUTCOME_NETWORK;
@@ -219,15 +252,18 @@ enum outcome classify_removal(const struct reply *reply, struct error *detail)
     }
 }
 
-enum outcome classify_detachment(const struct reply *reply, struct error *detail)
+enum outcome classify_owner_change(const struct reply *reply, bool detaches, struct error *detail)
 {
     enum outcome outcome = classify_removal(reply, detail);
-    AUTO_JSON pod = outcome == OUTCOME_REMOVED
-                        ? skim((struct slice){buffer_text(&reply->body), reply->body.length},
-                               SHAPE({"metadata", SHAPE({"labels", every_member})}))
-                        : NULL;
-    if (!json_object_get(json_at(pod, "metadata.labels"), TEMPLATE_HASH_LABEL))
+    if (outcome != OUTCOME_ACCEPTED)
         return outcome;
-    fail(detail, "the API server left its " TEMPLATE_HASH_LABEL " label in place");
-    return OUTCOME_ADMISSION;
+    AUTO_JSON object =
+        skim((struct slice){buffer_text(&reply->body), reply->body.length}, pod_shape);
+    struct pod *pod = decode_pod(object);
+    if (!pod || (detaches ? !pod_is_detached(pod) : pod->detachment != NULL)) {
+        outcome = pod ? OUTCOME_ADMISSION : OUTCOME_SERVER;
+        fail(detail, "the API server's answer does not show the change of owner");
+    }
+    pod_free(pod);
+    return outcome;
 }

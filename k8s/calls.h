@@ -14,12 +14,14 @@ struct request *call_delete(struct client *client, struct call call, const struc
 struct request *call_mark_disrupted(struct client *client, struct call call, const struct pod *pod);
 struct request *call_get_node(struct client *client, struct call call, const char *name);
 
-// These three patch pods/status, which may change labels and annotations.
+// Each of these three is refused if the pod has changed since this version of it.
+struct request *call_clear_disruption(struct client *client, struct call call,
+                                      const struct pod *pod);
 struct request *call_detach(struct client *client, struct call call, const struct pod *pod,
-                            int64_t ready_wanted);
-struct request *call_restore_label(struct client *client, struct call call, const struct pod *pod);
-struct request *call_forget_detachment(struct client *client, struct call call,
-                                       const struct pod *pod);
+                            const struct detachment *detachment);
+// Without the right to patch pods, as on Kubernetes 1.29, only what release 0.1 detached goes back.
+struct request *call_give_back(struct client *client, struct call call, const struct pod *pod,
+                               bool may_patch_pods);
 
 struct event_target {
     const char *api_version, *kind; // literals
@@ -42,7 +44,8 @@ struct request *call_review_access(struct client *client, struct call call, cons
 
 // `detail` gets the server's own words.
 enum outcome classify_removal(const struct reply *reply, struct error *detail);
-enum outcome classify_detachment(const struct reply *reply, struct error *detail);
+// A mutating webhook can undo a patch that the server accepts.
+enum outcome classify_owner_change(const struct reply *reply, bool detaches, struct error *detail);
 
 enum review_result {
     REVIEW_ALLOWED,

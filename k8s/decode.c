@@ -2,16 +2,20 @@
 
 #include "base/intern.h"
 #include "base/text.h"
+#include "k8s/decode_owner.h"
 #include "k8s/decode_placement.h"
 #include "k8s/decode_selector.h"
 #include "k8s/fields.h"
+#include "model/names.h"
 
 #define MIRROR_ANNOTATION "kubernetes.io/config.mirror"
 #define HOLD_ANNOTATION "evictd/hold-until"
+#define OVERLAP_ANNOTATION "evictd/overlap"
 
 // clang-format off
 static const struct shape node_metadata[] = {
     {"name"}, {"uid"}, {"resourceVersion"}, {"labels", every_member},
+    {"annotations", SHAPE({DRAIN_ANNOTATION})},
     {"managedFields", SHAPE({"time"},
         {"fieldsV1", SHAPE({"f:spec", SHAPE({"f:taints", SHAPE({"."})})})})},
     {NULL}};
@@ -26,17 +30,23 @@ const struct shape placed_node_shape[] = {
     {"ownerReferences", SHAPE({"apiVersion"}, {"kind"}, {"name"}, {"uid"}, {"controller"})}
 static const struct shape pod_metadata[] = {
     POD_METADATA,
-    {"annotations", SHAPE({MIRROR_ANNOTATION}, {HOLD_ANNOTATION}, {DETACHED_ANNOTATION})},
+    {"annotations", SHAPE({MIRROR_ANNOTATION}, {HOLD_ANNOTATION}, {OVERLAP_ANNOTATION},
+                          {DETACHED_ANNOTATION})},
     {NULL}};
 static const struct shape annotated_pod_metadata[] = {
     POD_METADATA, {"annotations", every_member}, {NULL}};
+static const struct shape container_status[] = {
+    {"state", SHAPE({"waiting", SHAPE({"reason"})})}, {NULL}};
 #define POD_STATUS {"phase"}, \
+    {"containerStatuses", container_status}, {"initContainerStatuses", container_status}, \
     {"conditions", SHAPE({"type"}, {"status"}, {"reason"}, {"message"}, {"lastTransitionTime"})}
 static const struct shape pod_status[] = {POD_STATUS, {NULL}};
 #define POD_SPEC {"nodeName"}, {"priority"}, {"terminationGracePeriodSeconds"}, \
+    {"restartPolicy"}, {"nodeSelector", every_member}, {"topologySpreadConstraints"}, \
     {"tolerations", SHAPE({"key"}, {"operator"}, {"value"}, {"effect"}, {"tolerationSeconds"})}
 #define CLAIM {"persistentVolumeClaim", SHAPE({"claimName"})}
-static const struct shape pod_spec[] = {POD_SPEC, {"volumes", SHAPE(CLAIM)}, {NULL}};
+static const struct shape pod_spec[] = {
+    POD_SPEC, {"volumes", SHAPE(CLAIM)}, {"affinity", SHAPE({"nodeAffinity"})}, {NULL}};
 static const struct shape resources[] = {
     {"requests", every_member}, {"limits", every_member}, {NULL}};
 static const struct shape container[] = {
@@ -52,8 +62,8 @@ const struct shape placed_pod_shape[] = {
     {"spec", SHAPE(POD_SPEC,
         {"volumes", SHAPE(CLAIM, {"ephemeral", SHAPE({"."})}, {"emptyDir", SHAPE({"medium"})})},
         {"containers", container}, {"initContainers", container}, {"resources", resources},
-        {"overhead", every_member}, {"nodeSelector", every_member}, {"affinity"},
-        {"topologySpreadConstraints"}, {"schedulerName"}, {"preemptionPolicy"},
+        {"overhead", every_member}, {"affinity"}, {"schedulerName"}, {"preemptionPolicy"},
+        {"priorityClassName"},
         {"schedulingGates", SHAPE({"name"})}, {"resourceClaims", SHAPE({"name"})})},
     {NULL}};
 const struct shape budget_shape[] = {
@@ -68,6 +78,43 @@ uint64_t decode_version(const json_t *object)
     return ok && version > 0 ? (uint64_t)version : 0;
 }
 
+json_t *decode_recorded_workloads(const json_t *node)
+{
+    const char *text =
+        json_string_value(json_object_get(json_at(node, "metadata.annotations"), DRAIN_ANNOTATION));
+    AUTO_JSON record = text ? json_loads(text, 0, NULL) : NULL;
+    json_t *workloads = json_at(record, "workloads");
+    size_t i;
+    const json_t *taint, *taints = json_is_array(workloads) ? json_at(node, "spec.taints") : NULL;
+    json_array_foreach(taints, i, taint) {
+        const char *added = json_text_at(taint, "timeAdded");
+        if (field_equals(taint, "key", DRAIN_TAINT_KEY) &&
+            field_equals(taint, "effect", "NoSchedule") && *added &&
+            field_equals(record, "since", added))
+            return json_incref(workloads);
+    }
+    return NULL;
+}
+
+// An entry that can't be read lowers no floor.
+static struct drain_record *decode_drain_record(const json_t *node)
+{
+    AUTO_JSON workloads = decode_recorded_workloads(node);
+    struct drain_record *record = workloads ? xcalloc(1, sizeof *record) : NULL;
+    size_t i;
+    const json_t *each;
+    json_array_foreach(workloads, i, each) {
+        const json_t *floor = json_at(each, "floor");
+        json_int_t ready = json_integer_value(json_at(each, "ready"));
+        *APPEND(record->items, record->count) = (struct recorded_workload){
+            intern(json_text_at(each, "namespace")), intern(json_text_at(each, "workload")),
+            intern(json_text_at(each, "name")), MIN(MAX(ready, 0), INT32_MAX),
+            json_is_integer(floor) && json_integer_value(floor) >= 0 ? json_integer_value(floor)
+                                                                     : INT64_MAX};
+    }
+    return record;
+}
+
 struct node *decode_node(const json_t *object)
 {
     bool ok = true;
@@ -79,6 +126,7 @@ struct node *decode_node(const json_t *object)
     node->version = decode_version(object);
     node->labels = field_labels(metadata, "labels", &ok);
     node->cordoned = json_is_true(field_typed(spec, "unschedulable", JSON_TRUE, &ok));
+    node->drain = decode_drain_record(object);
 
     size_t i;
     const json_t *each, *taints = field_typed(spec, "taints", JSON_ARRAY, &ok);
@@ -116,80 +164,26 @@ struct node *decode_placed_node(const json_t *object)
     return NULL;
 }
 
-static enum workload classify(const json_t *owner)
+// An init container that waits holds up the others, whose reason only says so.
+static const char *decode_waiting(const json_t *status)
 {
-    const char *api = json_text_at(owner, "apiVersion");
-    bool apps = strncmp(api, "apps/", 5) == 0 || strncmp(api, "extensions/", 11) == 0;
-    if (apps && field_equals(owner, "kind", "ReplicaSet"))
-        return WORKLOAD_REPLICA_SET;
-    if (apps && field_equals(owner, "kind", "StatefulSet"))
-        return WORKLOAD_STATEFUL_SET;
-    if (apps && field_equals(owner, "kind", "DaemonSet"))
-        return WORKLOAD_DAEMON_SET;
-    if (strncmp(api, "batch/", 6) == 0 && field_equals(owner, "kind", "Job"))
-        return WORKLOAD_JOB;
-    return owner ? WORKLOAD_OTHER : WORKLOAD_NONE;
-}
-
-// A copy of a detached pod, such as one from a backup, has another UID and is not evictd's.
-static bool decode_detachment(struct pod *pod, const json_t *annotations, bool owned)
-{
-    const char *hash = labels_get(&pod->labels, DETACHED_LABEL);
-    const char *text = json_string_value(json_object_get(annotations, DETACHED_ANNOTATION));
-    AUTO_JSON record = hash && text ? json_loads(text, 0, NULL) : NULL;
-    if (!*pod->uid || !field_equals(record, "uid", pod->uid) ||
-        !*json_text_at(record, "deployment"))
-        return false;
-    bool ok = true;
-    pod->detachment = xcalloc(1, sizeof *pod->detachment);
-    *pod->detachment =
-        (struct detachment){.template_hash = intern(hash),
-                            .since = field_time(record, "since", &ok),
-                            .ready_wanted = field_integer(record, "readyWanted", 1, &ok),
-                            .label_restored = labels_get(&pod->labels, TEMPLATE_HASH_LABEL),
-                            .owned = owned};
-    pod->workload = WORKLOAD_DEPLOYMENT;
-    pod->owner_kind = intern("ReplicaSet");
-    pod->owner_uid = intern(json_text_at(record, "replicaSetUid"));
-    pod->owner_name = intern(json_text_at(record, "deployment"));
-    return true;
-}
-
-char *deployment_name_in(const char *replica_set, const char *template_hash)
-{
-    const char *dash = strrchr(replica_set, '-');
-    return dash && streq(dash + 1, template_hash)
-               ? xstrndup(replica_set, (size_t)(dash - replica_set))
-               : NULL;
-}
-
-static void decode_pod_owner(struct pod *pod, const json_t *metadata, bool *ok)
-{
-    size_t i;
-    const json_t *each, *owner = NULL,
-                        *owners = field_typed(metadata, "ownerReferences", JSON_ARRAY, ok);
-    json_array_foreach(owners, i, each) {
-        if (json_is_true(field_typed(each, "controller", JSON_TRUE, ok)))
-            owner = each;
+    static const char *const lists[] = {"initContainerStatuses", "containerStatuses"};
+    for (size_t list = 0; list < COUNT(lists); list++) {
+        size_t i;
+        const json_t *each, *containers = json_object_get(status, lists[list]);
+        json_array_foreach(containers, i, each) {
+            const char *reason = json_text_at(each, "state.waiting.reason");
+            if (*reason)
+                return intern_bytes(reason, strnlen(reason, MESSAGE_LIMIT));
+        }
     }
-    if (decode_detachment(pod, json_object_get(metadata, "annotations"), owner))
-        return;
-    pod->workload = classify(owner);
-    pod->owner_kind = field_string(owner, "kind", ok);
-    pod->owner_uid = field_string(owner, "uid", ok);
-    const char *name = json_text_at(owner, "name");
-    AUTO_FREE char *deployment =
-        pod->workload == WORKLOAD_REPLICA_SET
-            ? deployment_name_in(name, labels_get(&pod->labels, TEMPLATE_HASH_LABEL))
-            : NULL;
-    if (deployment)
-        pod->workload = WORKLOAD_DEPLOYMENT;
-    pod->owner_name = intern(deployment ? deployment : name);
+    return NULL;
 }
 
 static void decode_status(struct pod *pod, const json_t *status, bool *ok)
 {
     field_typed(status, "phase", JSON_STRING, ok);
+    pod->waiting = decode_waiting(status);
     pod->succeeded = field_equals(status, "phase", "Succeeded");
     if (pod->succeeded || field_equals(status, "phase", "Failed"))
         pod->phase = PHASE_FINISHED;
@@ -203,13 +197,14 @@ static void decode_status(struct pod *pod, const json_t *status, bool *ok)
             !pod->unschedulable) {
             const char *message = json_text_at(each, "message");
             pod->unschedulable = intern_bytes(message, strnlen(message, MESSAGE_LIMIT));
+            pod->kept_out = strstr(message, "didn't match pod anti-affinity rules") ||
+                            strstr(message, "didn't match pod topology spread constraints");
         }
+        if (field_equals(each, "type", "Ready"))
+            pod->ready_since = since;
         if (!field_equals(each, "status", "True"))
             continue;
-        if (field_equals(each, "type", "Ready")) {
-            pod->ready = true;
-            pod->ready_since = since;
-        }
+        pod->ready |= field_equals(each, "type", "Ready");
         if (field_equals(each, "type", "PodScheduled") && since.ms)
             pod->scheduled = since;
         if (!field_equals(each, "type", "DisruptionTarget"))
@@ -241,7 +236,8 @@ static const char **decode_claims(const json_t *spec, bool *ok)
     const json_t *each, *volumes = field_typed(spec, "volumes", JSON_ARRAY, ok);
     json_array_foreach(volumes, i, each) {
         const json_t *claim = field_typed(each, "persistentVolumeClaim", JSON_OBJECT, ok);
-        if (claim)
+        // No claim can have any other name, and it must not reach a URL.
+        if (claim && name_is_subdomain(json_text_at(claim, "claimName")))
             *APPEND(claims, count) = field_string(claim, "claimName", ok);
     }
     if (count)
@@ -259,6 +255,13 @@ static void decode_deletion(struct pod *pod, const json_t *metadata, bool *ok)
         field_integer(metadata, "deletionGracePeriodSeconds", pod->grace_seconds, ok);
     int64_t end = field_time(metadata, "deletionTimestamp", ok).ms;
     pod->deleted.ms = MAX(end - span_times(MAX(pod->grace_seconds, 0), SECOND) / MILLISECOND, 0);
+}
+
+// A YAML dump can lose the quotes.
+static bool forbids_overlap(const json_t *value)
+{
+    return json_is_false(value) ||
+           (json_is_string(value) && strcasecmp(json_string_value(value), "false") == 0);
 }
 
 struct pod *decode_pod(const json_t *object)
@@ -280,6 +283,9 @@ struct pod *decode_pod(const json_t *object)
     pod->mirror = json_object_get(annotations, MIRROR_ANNOTATION);
     if (json_object_get(annotations, HOLD_ANNOTATION))
         pod->hold_until = field_string(annotations, HOLD_ANNOTATION, &ok);
+    pod->forbids_overlap = forbids_overlap(json_object_get(annotations, OVERLAP_ANNOTATION));
+    pod->meant_to_end =
+        *json_text_at(spec, "restartPolicy") && !field_equals(spec, "restartPolicy", "Always");
     pod->priority = field_integer(spec, "priority", 0, &ok);
     pod->grace_seconds = field_integer(spec, "terminationGracePeriodSeconds", 30, &ok);
     decode_deletion(pod, metadata, &ok);
@@ -297,6 +303,8 @@ struct pod *decode_pod(const json_t *object)
             .timed = field_typed(each, "tolerationSeconds", JSON_INTEGER, &ok),
             .seconds = field_integer(each, "tolerationSeconds", 0, &ok)};
     }
+    if (json_array_size(json_object_get(spec, "topologySpreadConstraints")))
+        pod->placement = decode_placement(object, pod);
     if (ok && spec && *pod->name)
         return pod;
     pod_free(pod);
@@ -306,7 +314,7 @@ struct pod *decode_pod(const json_t *object)
 struct pod *decode_placed_pod(const json_t *object)
 {
     struct pod *pod = decode_pod(object);
-    if (!pod || (pod->placement = decode_placement(object, pod)))
+    if (!pod || pod->placement || (pod->placement = decode_placement(object, pod)))
         return pod;
     pod_free(pod);
     return NULL;

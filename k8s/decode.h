@@ -18,5 +18,6 @@ struct budget *decode_budget(const json_t *object);
 
 uint64_t decode_version(const json_t *object); // metadata.resourceVersion; 0 if unreadable
 
-// A Deployment names its ReplicaSet NAME-HASH. Returns NAME, which the caller frees, or else NULL.
-char *deployment_name_in(const char *replica_set, const char *template_hash);
+// The entries of the record that `drain` wrote with the node's present taint, or NULL. The caller
+// releases it.
+json_t *decode_recorded_workloads(const json_t *node);

@@ -10,39 +10,53 @@
 // When it scores nodes, the scheduler takes a container without requests to ask for this much.
 enum { DEFAULT_CPU = 100, DEFAULT_MEMORY = 200 << 20 };
 
+bool decode_quantity(const json_t *value, const char *resource, double *amount)
+{
+    // In YAML a quantity may be a bare number.
+    AUTO_FREE char *number =
+        json_is_number(value) ? xasprintf("%.15g", json_number_value(value)) : NULL;
+    const char *text = number ? number : json_string_value(value);
+    return text && quantity_parse(text, resource, amount);
+}
+
 void decode_amounts(struct amounts *amounts, const json_t *parent, const char *name, bool *ok)
 {
     const char *resource;
     json_t *value, *map = field_typed(parent, name, JSON_OBJECT, ok);
-    json_object_foreach(map, resource, value) {
-        // In YAML a quantity may be a bare number.
-        AUTO_FREE char *number =
-            json_is_number(value) ? xasprintf("%.15g", json_number_value(value)) : NULL;
-        const char *text = number ? number : json_string_value(value);
-        *ok &= text && quantity_parse(text, resource, amounts_slot(amounts, resource));
-    }
+    json_object_foreach(map, resource, value)
+        *ok &= decode_quantity(value, resource, amounts_slot(amounts, resource));
 }
 
 struct demand {
     struct amounts requests;
     double scored_cpu, scored_memory;
+    struct amounts limits;
 };
 
 // A limit stands for a missing request. The API server fills that in; a hand-written dump may not.
 static struct demand container_demand(const json_t *container, bool *ok)
 {
-    struct amounts requests = {0};
+    struct amounts requests = {0}, limits = {0};
     const json_t *resources = field_typed(container, "resources", JSON_OBJECT, ok);
-    decode_amounts(&requests, resources, "limits", ok);
+    decode_amounts(&limits, resources, "limits", ok);
+    amounts_add(&requests, &limits);
     decode_amounts(&requests, resources, "requests", ok);
     return (struct demand){
         requests, amounts_have(&requests, "cpu") ? amounts_get(&requests, "cpu") : DEFAULT_CPU,
-        amounts_have(&requests, "memory") ? amounts_get(&requests, "memory") : DEFAULT_MEMORY};
+        amounts_have(&requests, "memory") ? amounts_get(&requests, "memory") : DEFAULT_MEMORY,
+        limits};
+}
+
+static void demand_free(struct demand *demand)
+{
+    amounts_free(&demand->requests);
+    amounts_free(&demand->limits);
 }
 
 static void demand_add(struct demand *sum, const struct demand *more)
 {
     amounts_add(&sum->requests, &more->requests);
+    amounts_add(&sum->limits, &more->limits);
     sum->scored_cpu += more->scored_cpu;
     sum->scored_memory += more->scored_memory;
 }
@@ -50,6 +64,7 @@ static void demand_add(struct demand *sum, const struct demand *more)
 static void demand_raise(struct demand *most, const struct demand *other)
 {
     amounts_raise(&most->requests, &other->requests);
+    amounts_raise(&most->limits, &other->limits);
     most->scored_cpu = MAX(most->scored_cpu, other->scored_cpu);
     most->scored_memory = MAX(most->scored_memory, other->scored_memory);
 }
@@ -84,17 +99,17 @@ static struct demand decode_containers(struct placement *placement, const json_t
             demand_add(&own, &running);
             demand_raise(&starting, &own);
         }
-        amounts_free(&own.requests);
+        demand_free(&own);
     }
     const json_t *containers = field_typed(spec, "containers", JSON_ARRAY, ok);
     json_array_foreach(containers, i, each) {
         struct demand own = container_demand(each, ok);
         demand_add(&running, &own);
         decode_ports(placement, each, ok);
-        amounts_free(&own.requests);
+        demand_free(&own);
     }
     demand_raise(&running, &starting);
-    amounts_free(&starting.requests);
+    demand_free(&starting);
     return running;
 }
 
@@ -114,6 +129,7 @@ static void decode_requests(struct placement *placement, const json_t *spec, boo
                                          amounts_get(&overhead, "memory")});
     *amounts_slot(&demand.requests, "pods") = 1;
     placement->requests = demand.requests;
+    placement->limits = demand.limits;
     placement->scored_cpu = demand.scored_cpu;
     placement->scored_memory = demand.scored_memory;
     amounts_free(&whole);
@@ -150,9 +166,7 @@ static void merge_label_keys(struct pod_term *term, const json_t *keys, enum com
     const json_t *each;
     json_array_foreach(keys, i, each) {
         const char *key = json_string_value(each);
-        const char *value = pod->detachment && streq(key, TEMPLATE_HASH_LABEL)
-                                ? pod->detachment->template_hash
-                                : labels_get(&pod->labels, key);
+        const char *value = labels_get(&pod->labels, key);
         for (size_t j = 0; j < term->selector.count; j++) {
             if (term->selector.items[j].op == op && streq(term->selector.items[j].key, key))
                 value = NULL;
@@ -235,6 +249,7 @@ struct placement *decode_placement(const json_t *object, const struct pod *pod)
     decode_spread(placement, spec, pod, &ok);
     decode_requests(placement, spec, &ok);
     placement->scheduler = intern(streq(scheduler, "default-scheduler") ? "" : scheduler);
+    placement->priority_class = intern(json_text_at(spec, "priorityClassName"));
     placement->nominated_node =
         intern(*pod->node ? "" : json_text_at(object, "status.nominatedNodeName"));
     placement->never_preempts = field_equals(spec, "preemptionPolicy", "Never");

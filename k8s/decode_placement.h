@@ -9,3 +9,4 @@ struct placement *decode_placement(const json_t *object, const struct pod *pod);
 
 // Reads a map of quantities over what `amounts` holds.
 void decode_amounts(struct amounts *amounts, const json_t *parent, const char *name, bool *ok);
+bool decode_quantity(const json_t *value, const char *resource, double *amount);

@@ -2,22 +2,25 @@
 
 #include "base/intern.h"
 #include "base/text.h"
+#include "k8s/decode_owner.h"
+#include "k8s/decode_selector.h"
 #include "k8s/fields.h"
+#include "model/kinds.h"
+
+// A server cuts the connection of a request whose head is too large.
+enum { SELECTOR_LIMIT = 2000 };
 
 // clang-format off
-static const struct shape owner_shape[] = {
-    {"kind"}, {"metadata", SHAPE({"uid"}, {"deletionTimestamp"})},
-    {"spec", SHAPE({"replicas"}, {"selector"}, {"strategy"}, {"ordinals"}, {"parallelism"},
-                   {"completions"}, {"suspend"})},
+const struct shape owner_shape[] = {
+    {"metadata", SHAPE({"name"}, {"namespace"}, {"uid"}, {"deletionTimestamp"},
+                       {"ownerReferences", SHAPE({"kind"}, {"uid"}, {"controller"})})},
+    {"spec", SHAPE({"replicas"}, {"selector"}, {"strategy"}, {"updateStrategy"}, {"ordinals"},
+                   {"minReadySeconds"}, {"parallelism"}, {"completions"}, {"suspend"},
+                   {"template", SHAPE({"spec", SHAPE({"nodeSelector"})})})},
     {"status", SHAPE({"succeeded"}, {"conditions", SHAPE({"type"}, {"status"}, {"message"})})},
     {NULL}};
 static const struct shape claim_shape[] = {{"spec", SHAPE({"accessModes"})}, {NULL}};
 // clang-format on
-
-const char *owner_api_version(enum workload workload)
-{
-    return workload == WORKLOAD_JOB ? "batch/v1" : "apps/v1";
-}
 
 static struct request *get(struct client *client, struct call call, const char *api,
                            const char *namespace, const char *resource, const char *name)
@@ -31,12 +34,8 @@ static struct request *get(struct client *client, struct call call, const char *
 struct request *call_get_owner(struct client *client, struct call call, enum workload workload,
                                const char *namespace, const char *name)
 {
-    static const char *const resources[WORKLOAD_COUNT] = {[WORKLOAD_DEPLOYMENT] = "deployments",
-                                                          [WORKLOAD_REPLICA_SET] = "replicasets",
-                                                          [WORKLOAD_STATEFUL_SET] = "statefulsets",
-                                                          [WORKLOAD_JOB] = "jobs"};
-    AUTO_FREE char *api = xasprintf("/apis/%s", owner_api_version(workload));
-    return get(client, call, api, namespace, resources[workload], name);
+    AUTO_FREE char *api = xasprintf("/apis/%s", workload_kinds[workload].api_version);
+    return get(client, call, api, namespace, workload_kinds[workload].resource, name);
 }
 
 struct request *call_get_claim(struct client *client, struct call call, const char *namespace,
@@ -45,36 +44,21 @@ struct request *call_get_claim(struct client *client, struct call call, const ch
     return get(client, call, "/api/v1", namespace, "persistentvolumeclaims", name);
 }
 
-static void format_expression(struct buffer *out, const json_t *expression, bool *ok)
-{
-    enum comparison op =
-        (enum comparison)field_choice(expression, "operator", comparison_names, ok);
-    buffer_printf(out, "%s%s%s", out->length ? "," : "", op == OP_DOES_NOT_EXIST ? "!" : "",
-                  json_text_at(expression, "key"));
-    if (op == OP_EXISTS || op == OP_DOES_NOT_EXIST)
-        return;
-    *ok &= op == OP_IN || op == OP_NOT_IN;
-    buffer_puts(out, op == OP_IN ? " in (" : " notin (");
-    size_t i;
-    const json_t *value, *values = field_typed(expression, "values", JSON_ARRAY, ok);
-    json_array_foreach(values, i, value)
-        buffer_printf(out, "%s%s", i ? "," : "",
-                      json_is_string(value) ? json_string_value(value) : "");
-    buffer_puts(out, ")");
-}
-
-static const char *format_selector(const json_t *selector, bool *ok)
+char *selector_format(const struct selector *selector)
 {
     AUTO_BUFFER out = {0};
-    struct labels labels = field_labels(selector, "matchLabels", ok);
-    for (size_t i = 0; i < labels.count; i++)
-        buffer_printf(&out, "%s%s=%s", i ? "," : "", labels.items[i].key, labels.items[i].value);
-    labels_free(&labels);
-    size_t i;
-    const json_t *each, *expressions = field_typed(selector, "matchExpressions", JSON_ARRAY, ok);
-    json_array_foreach(expressions, i, each)
-        format_expression(&out, each, ok);
-    return intern(buffer_text(&out));
+    for (size_t i = 0; selector && i < selector->count; i++) {
+        const struct requirement *each = &selector->items[i];
+        buffer_printf(&out, "%s%s%s", i ? "," : "", each->op == OP_DOES_NOT_EXIST ? "!" : "",
+                      each->key);
+        bool equals = each->op == OP_IN && each->count == 1;
+        if (each->count)
+            buffer_puts(&out, equals ? "=" : each->op == OP_IN ? " in (" : " notin (");
+        for (size_t j = 0; j < each->count; j++)
+            buffer_printf(&out, "%s%s", j ? "," : "", each->values[j]);
+        buffer_puts(&out, each->count && !equals ? ")" : "");
+    }
+    return xstrdup(out.length <= SELECTOR_LIMIT ? buffer_text(&out) : "");
 }
 
 static int64_t count_at(const json_t *parent, const char *key, int64_t absent, bool *ok)
@@ -83,17 +67,32 @@ static int64_t count_at(const json_t *parent, const char *key, int64_t absent, b
     return MIN(MAX(count, 0), INT32_MAX);
 }
 
-// A percentage rounds up, as it does for the Deployment controller.
-static int64_t decode_max_surge(const json_t *strategy, int64_t replicas, bool *ok)
+// A count or a percentage of the replicas, in hundredths of a pod.
+static int64_t decode_bound(const json_t *update, const char *key, int64_t percent,
+                            int64_t replicas, bool *ok)
 {
+    const json_t *value = json_object_get(update, key);
+    const char *text = json_string_value(value);
+    if (value && !text && !json_is_null(value))
+        return 100 * count_at(update, key, 0, ok);
+    AUTO_FREE char *number = text ? xstrndup(text, strcspn(text, "%")) : NULL;
+    *ok &= !number || text_to_int(number, &percent);
+    return MIN(MAX(percent, 0), INT32_MAX) * replicas;
+}
+
+// As for the controllers, maxSurge rounds up and maxUnavailable down.
+static void decode_strategy(struct owner *owner, const struct workload_kind *kind,
+                            const json_t *spec, bool *ok)
+{
+    const json_t *strategy = field_typed(spec, kind->strategy, JSON_OBJECT, ok);
     const json_t *update = field_typed(strategy, "rollingUpdate", JSON_OBJECT, ok);
-    const char *text = json_string_value(json_object_get(update, "maxSurge"));
-    if (!text)
-        return count_at(update, "maxSurge", (replicas + 3) / 4, ok);
-    AUTO_FREE char *number = xstrndup(text, strcspn(text, "%"));
-    int64_t percent = 0;
-    *ok &= text_to_int(number, &percent);
-    return (MIN(MAX(percent, 0), INT32_MAX) * replicas + 99) / 100;
+    owner->recreates = field_equals(strategy, "type", "Recreate");
+    if (owner->recreates)
+        return;
+    owner->max_surge =
+        (decode_bound(update, "maxSurge", kind->usual_bound, owner->replicas, ok) + 99) / 100;
+    owner->max_unavailable =
+        decode_bound(update, "maxUnavailable", kind->usual_bound, owner->replicas, ok) / 100;
 }
 
 static const json_t *true_condition(const json_t *object, const char *type)
@@ -124,24 +123,29 @@ static int64_t pods_wanted_by_job(const json_t *job, bool *ok)
                : MIN(parallelism, MAX(completions - succeeded, 0));
 }
 
-struct owner *decode_owner(const json_t *object)
+struct owner *decode_owner(const json_t *object, enum workload workload)
 {
     bool ok = true;
+    const struct workload_kind *kind = &workload_kinds[workload];
     const json_t *metadata = field_typed(object, "metadata", JSON_OBJECT, &ok);
     const json_t *spec = field_typed(object, "spec", JSON_OBJECT, &ok);
-    const json_t *strategy = field_typed(spec, "strategy", JSON_OBJECT, &ok);
     const char *failure = json_text_at(true_condition(object, "ReplicaFailure"), "message");
     struct owner *owner = xcalloc(1, sizeof *owner);
+    owner->workload = workload;
     owner->uid = field_string(metadata, "uid", &ok);
+    owner->controller_uid = field_string(controlling_owner(metadata, &ok), "uid", &ok);
     owner->terminating = field_typed(metadata, "deletionTimestamp", JSON_STRING, &ok);
-    owner->selector = format_selector(field_typed(spec, "selector", JSON_OBJECT, &ok), &ok);
+    owner->selector = decode_label_selector(field_typed(spec, "selector", JSON_OBJECT, &ok), &ok);
     owner->failure = intern_bytes(failure, strnlen(failure, MESSAGE_LIMIT));
-    owner->replicas = field_equals(object, "kind", "Job") ? pods_wanted_by_job(object, &ok)
-                                                          : count_at(spec, "replicas", 1, &ok);
+    owner->over_quota = strstr(failure, "exceeded quota");
+    owner->replicas = owner->terminating ? 0
+                      : kind->ends       ? pods_wanted_by_job(object, &ok)
+                                         : count_at(spec, "replicas", 1, &ok);
     owner->first_ordinal =
         count_at(field_typed(spec, "ordinals", JSON_OBJECT, &ok), "start", 0, &ok);
-    owner->recreates = field_equals(strategy, "type", "Recreate");
-    owner->max_surge = owner->recreates ? 0 : decode_max_surge(strategy, owner->replicas, &ok);
+    owner->min_ready = count_at(spec, "minReadySeconds", 0, &ok) * SECOND;
+    if (kind->strategy)
+        decode_strategy(owner, kind, spec, &ok);
     if (ok && spec && *owner->uid)
         return owner;
     owner_free(owner);
@@ -164,10 +168,11 @@ static enum read_result classify_failure(const struct reply *reply)
                                                  : READ_FAILED;
 }
 
-enum read_result classify_owner(const struct reply *reply, struct owner **object)
+enum read_result classify_owner(const struct reply *reply, enum workload workload,
+                                struct owner **object)
 {
     AUTO_JSON read = read_object(reply, owner_shape);
-    *object = read ? decode_owner(read) : NULL;
+    *object = read ? decode_owner(read, workload) : NULL;
     return *object ? READ_OK : classify_failure(reply);
 }
 

@@ -5,15 +5,21 @@
 #include "model/objects.h"
 #include "model/outcome.h"
 
-const char *owner_api_version(enum workload workload);
+extern const struct shape owner_shape[];
+
 struct request *call_get_owner(struct client *client, struct call call, enum workload workload,
                                const char *namespace, const char *name);
 struct request *call_get_claim(struct client *client, struct call call, const char *namespace,
                                const char *name);
 
 // `object` gets the owner if the result is READ_OK, and else NULL. The caller frees it.
-enum read_result classify_owner(const struct reply *reply, struct owner **object);
+enum read_result classify_owner(const struct reply *reply, enum workload workload,
+                                struct owner **object);
 enum read_result classify_claim(const struct reply *reply, bool *exclusive);
 
-struct owner *decode_owner(const json_t *object); // NULL if it can't be read
-bool claim_is_exclusive(const json_t *claim);     // only one node or pod can mount it
+// As a labelSelector parameter; empty for NULL, and for one too long for a URL. The caller frees.
+char *selector_format(const struct selector *selector);
+
+struct owner *decode_owner(const json_t *object,
+                           enum workload workload); // NULL if it can't be read
+bool claim_is_exclusive(const json_t *claim);       // only one node or pod can mount it

@@ -18,7 +18,7 @@ bool name_is_namespace(const char *text)
 
 bool name_is_subdomain(const char *text)
 {
-    return is_word(text, strlen(text), 253, LOWER ".");
+    return is_word(text, strlen(text), NAME_LIMIT, LOWER ".");
 }
 
 bool name_is_label_value(const char *text)
@@ -29,11 +29,16 @@ bool name_is_label_value(const char *text)
 bool name_is_label_key(const char *text)
 {
     const char *slash = strchr(text, '/'), *name = slash ? slash + 1 : text;
-    return (!slash || is_word(text, (size_t)(slash - text), 253, LOWER ".")) && *name &&
+    return (!slash || is_word(text, (size_t)(slash - text), NAME_LIMIT, LOWER ".")) && *name &&
            name_is_label_value(name);
 }
 
 bool name_is_kind(const char *text)
 {
     return name_is_label_value(text) && isalpha((unsigned char)*text) && !strpbrk(text, "._");
+}
+
+bool name_is_uid(const char *text)
+{
+    return *text && name_is_label_value(text);
 }

@@ -52,7 +52,26 @@ void pod_drop_tolerations(struct pod *pod)
 
 bool pod_is_detached(const struct pod *pod)
 {
-    return pod->detachment && !pod->detachment->label_restored;
+    return pod->detachment && pod->detachment->deployment_uid;
+}
+
+char *pod_replica_set_name(const struct pod *pod)
+{
+    const char *removed = pod->detachment ? pod->detachment->removed_hash : NULL;
+    const char *hash = removed ? removed : labels_get(&pod->labels, TEMPLATE_HASH_LABEL);
+    return is_set(hash) ? xasprintf("%s-%s", pod->owner_name, hash) : NULL;
+}
+
+const struct recorded_workload *node_recorded_workload(const struct node *node,
+                                                       const struct pod *pod)
+{
+    for (size_t i = 0; node->drain && i < node->drain->count; i++) {
+        const struct recorded_workload *each = &node->drain->items[i];
+        if (streq(each->name, pod->owner_name) && streq(each->namespace, pod->namespace) &&
+            streq(each->workload, workload_names[pod->workload]))
+            return each;
+    }
+    return NULL;
 }
 
 char *pod_format_owner(const struct pod *pod)
@@ -68,7 +87,8 @@ void owner_free(struct owner *owner)
     if (!owner)
         return;
     intern_release(owner->uid);
-    intern_release(owner->selector);
+    intern_release(owner->controller_uid);
+    selector_free(&owner->selector);
     intern_release(owner->failure);
     free(owner);
 }
@@ -86,6 +106,13 @@ void node_free(struct node *node)
     if (node->allocatable)
         amounts_free(node->allocatable);
     free(node->allocatable);
+    for (size_t i = 0; node->drain && i < node->drain->count; i++) {
+        intern_release(node->drain->items[i].namespace);
+        intern_release(node->drain->items[i].workload);
+        intern_release(node->drain->items[i].name);
+    }
+    free(node->drain ? node->drain->items : NULL);
+    free(node->drain);
     free(node);
 }
 
@@ -93,9 +120,9 @@ void pod_free(struct pod *pod)
 {
     if (!pod)
         return;
-    const char *strings[] = {pod->namespace,  pod->name,       pod->uid,
-                             pod->node,       pod->owner_uid,  pod->owner_name,
-                             pod->owner_kind, pod->hold_until, pod->unschedulable};
+    const char *strings[] = {pod->namespace,     pod->name,       pod->uid,        pod->node,
+                             pod->owner_uid,     pod->owner_name, pod->owner_kind, pod->hold_until,
+                             pod->unschedulable, pod->waiting};
     for (size_t i = 0; i < COUNT(strings); i++)
         intern_release(strings[i]);
     labels_free(&pod->labels);
@@ -103,8 +130,11 @@ void pod_free(struct pod *pod)
     for (const char **claim = pod->claims; claim && *claim; claim++)
         intern_release(*claim);
     free(pod->claims);
-    if (pod->detachment)
-        intern_release(pod->detachment->template_hash);
+    if (pod->detachment) {
+        intern_release(pod->detachment->deployment_uid);
+        intern_release(pod->detachment->replica_set_uid);
+        intern_release(pod->detachment->removed_hash);
+    }
     free(pod->detachment);
     pod_drop_tolerations(pod);
     placement_release(pod->placement);

@@ -28,12 +28,27 @@ struct toleration {
     int64_t seconds;
 };
 
+// A workload in the record that `drain` leaves on a node. docs/draining.md has the format.
+#define DRAIN_ANNOTATION "evictd/drain"
+#define DRAIN_TAINT_KEY "evictd/drain"
+struct recorded_workload {
+    const char *namespace, *workload, *name;
+    int64_t ready; // its pods when the drain began
+    int64_t floor; // that the operator has accepted, or INT64_MAX
+};
+
+struct drain_record {
+    struct recorded_workload *items;
+    size_t count;
+};
+
 struct node {
     const char *name, *uid;
     uint64_t version;
     struct labels labels;
     struct taint *taints;
     struct amounts *allocatable; // only `plan` decodes it; NULL if the node reports none
+    struct drain_record *drain;  // NULL unless `drain` set its present taint
     wall_t taints_written;       // the managedFields time of spec.taints
     uint32_t taint_count;
     bool cordoned;
@@ -61,16 +76,22 @@ enum SMALL disruption {
     DISRUPTION_OTHER
 };
 
-// What a pod records while it is detached from its ReplicaSet. docs/draining.md has the format.
 #define TEMPLATE_HASH_LABEL "pod-template-hash"
-#define DETACHED_LABEL "evictd/detached"
+// Cilium leaves a key that begins so out of a pod's identity. Any other would change it.
+#define DETACHED_LABEL TEMPLATE_HASH_LABEL ".evictd/detached"
 #define DETACHED_ANNOTATION "evictd/detached"
+// Release 0.1 moved the pod's hash to this label.
+#define FIRST_DETACHED_LABEL "evictd/detached"
+
+// What shows that a pod was taken from its ReplicaSet. docs/draining.md has the format.
 struct detachment {
-    const char *template_hash;
+    const char *deployment_uid;  // NULL unless the Deployment controls it
+    const char *replica_set_uid; // NULL if the record has lost it
+    const char *removed_hash;    // NULL unless release 0.1 detached it
+    bool owned;                  // it has a controlling owner
     wall_t since;
-    int64_t ready_wanted; // how many of its Deployment's pods are Ready once it is replaced
-    bool label_restored;  // it has its pod-template-hash again
-    bool owned;           // it has a controlling owner
+    int64_t available; // its Deployment's pods once it is replaced
+    int64_t replicas;  // that its Deployment wanted then
 };
 
 // Longer values are not kept, and no rule can name one.
@@ -88,9 +109,11 @@ struct pod {
     size_t toleration_count;
     const char **claims; // the names of its PersistentVolumeClaims, closed by NULL; may be NULL
     const char *unschedulable;     // the scheduler's message; NULL unless it found no node
+    const char *waiting;           // a container's reason, such as ImagePullBackOff; may be NULL
     struct placement *placement;   // may be NULL
     struct detachment *detachment; // may be NULL
-    wall_t created, ready_since;
+    wall_t created;
+    wall_t ready_since;    // when it last became Ready, or stopped being so
     wall_t deleted;        // when it began to terminate
     wall_t scheduled;      // PodScheduled's transition, else the creation time
     int64_t grace_seconds; // its own or, once it is terminating, the one in force
@@ -98,18 +121,25 @@ struct pod {
     enum workload workload;
     enum phase phase;
     enum disruption disruption;
-    bool terminating, mirror, ready, succeeded;
+    bool terminating : 1, mirror : 1, ready : 1, succeeded : 1;
+    bool meant_to_end : 1;    // its restartPolicy is not Always
+    bool forbids_overlap : 1; // by the annotation evictd/overlap
+    bool kept_out : 1;        // it is unschedulable by its own anti-affinity or spread
 };
 
 // A Deployment, ReplicaSet, StatefulSet or Job.
 struct owner {
+    enum workload workload;
     const char *uid;
-    const char *selector;  // as a labelSelector parameter
+    const char *controller_uid; // of its own controlling owner; empty without one
+    struct selector selector;
     const char *failure;   // the message of its ReplicaFailure condition; empty without one
     int64_t replicas;      // how many pods it wants: none once it is terminating or finished
     int64_t first_ordinal; // of a StatefulSet
-    int64_t max_surge;     // of a Deployment; 0 under Recreate
+    int64_t max_surge, max_unavailable; // in a rollout; both are 0 under Recreate
+    span_t min_ready;
     bool recreates, terminating;
+    bool over_quota; // that is its failure
 };
 
 struct budget {
@@ -127,7 +157,14 @@ void taint_free(struct taint *taint);
 
 const struct taint *node_find_taint(const struct node *node, const struct taint *taint);
 void pod_drop_tolerations(struct pod *pod);
-bool pod_is_detached(const struct pod *pod); // and not on its way back
+bool pod_is_detached(const struct pod *pod); // its Deployment controls it
+
+// The name of the ReplicaSet that a Deployment's pod has or had, or NULL. The caller frees.
+char *pod_replica_set_name(const struct pod *pod);
+
+// The pod's workload in the node's record, or NULL.
+const struct recorded_workload *node_recorded_workload(const struct node *node,
+                                                       const struct pod *pod);
 
 // "Deployment/web", or NULL without an owner. The caller frees.
 char *pod_format_owner(const struct pod *pod);

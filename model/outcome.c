@@ -1,7 +1,7 @@
 #include "model/outcome.h"
 
 const char *const outcome_names[OUTCOME_COUNT] = {
-    [OUTCOME_REMOVED] = "removed",
+    [OUTCOME_ACCEPTED] = "accepted",
     [OUTCOME_GONE] = "gone",
     [OUTCOME_UNSENT] = "unsent",
     [OUTCOME_ABORTED] = "aborted",
@@ -27,4 +27,10 @@ bool outcome_is_failure(enum outcome outcome)
 {
     return outcome == OUTCOME_THROTTLED || outcome == OUTCOME_FORBIDDEN ||
            outcome == OUTCOME_SERVER || outcome == OUTCOME_NETWORK;
+}
+
+bool outcome_may_have_worked(enum outcome outcome)
+{
+    return outcome == OUTCOME_ACCEPTED || outcome == OUTCOME_ABORTED || outcome == OUTCOME_SERVER ||
+           outcome == OUTCOME_NETWORK;
 }

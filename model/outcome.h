@@ -1,11 +1,11 @@
-// Each answer to an Eviction or a DELETE, by name.
+// Each answer to an Eviction, a patch or a DELETE, by name.
 #pragma once
 
 #include <stdbool.h>
 
 enum outcome {
-    OUTCOME_REMOVED, // or, for a patch, applied
-    OUTCOME_GONE,    // not found, or another pod has its name
+    OUTCOME_ACCEPTED,
+    OUTCOME_GONE, // not found, or another pod has its name
 
     OUTCOME_UNSENT,  // its confirmation or the Lease ran out while evictd was connecting
     OUTCOME_ABORTED, // evictd closed the request
@@ -32,3 +32,4 @@ extern const char *const outcome_names[OUTCOME_COUNT];
 
 bool outcome_is_refusal(enum outcome outcome);
 bool outcome_is_failure(enum outcome outcome);
+bool outcome_may_have_worked(enum outcome outcome);

@@ -61,6 +61,10 @@ static void placement_fingerprint(const struct placement *placement, struct buff
         FINGERPRINT(out, placement->ports[i]);
     for (size_t i = 0; i < placement->requests.count; i++)
         FINGERPRINT(out, placement->requests.items[i]);
+    FINGERPRINT(out, placement->limits.count);
+    for (size_t i = 0; i < placement->limits.count; i++)
+        FINGERPRINT(out, placement->limits.items[i]);
+    FINGERPRINT(out, placement->priority_class);
     bool flags[] = {placement->never_preempts, placement->gated, placement->claims_devices,
                     placement->has_ephemeral_claim, placement->has_disk_empty_dir};
     FINGERPRINT(out, placement->scored_cpu);
@@ -68,6 +72,17 @@ static void placement_fingerprint(const struct placement *placement, struct buff
     FINGERPRINT(out, placement->scheduler);
     FINGERPRINT(out, placement->nominated_node);
     FINGERPRINT(out, flags);
+}
+
+bool placement_selects(const struct placement *placement, const struct labels *labels,
+                       const char *name)
+{
+    bool any = !placement->required_nodes.count;
+    for (size_t i = 0; !any && i < placement->required_nodes.count; i++) {
+        const struct selector *term = &placement->required_nodes.items[i].selector;
+        any = term->count && selector_matches(term, labels, name);
+    }
+    return any && selector_matches(&placement->node_selector, labels, name);
 }
 
 void node_terms_free(struct node_terms *terms)
@@ -99,6 +114,8 @@ static void placement_free(struct placement *placement)
     }
     free(placement->ports);
     amounts_free(&placement->requests);
+    amounts_free(&placement->limits);
+    intern_release(placement->priority_class);
     intern_release(placement->scheduler);
     intern_release(placement->nominated_node);
     free(placement);

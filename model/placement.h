@@ -43,7 +43,7 @@ struct host_port {
     int64_t number;
 };
 
-// Only `plan` decodes it, and like pods share one.
+// Like pods share one. The controller decodes only a part, and only of a pod that has a spread.
 struct placement {
     struct selector node_selector;
     struct node_terms required_nodes; // one of them must hold, if there are any
@@ -53,6 +53,8 @@ struct placement {
     struct host_port *ports;
     size_t port_count;
     struct amounts requests;          // of the whole pod, with 1 of "pods"
+    struct amounts limits;            // of its containers, for quotas
+    const char *priority_class;       // for quotas too
     double scored_cpu, scored_memory; // with the scheduler's defaults where a container has none
     const char *scheduler;            // empty for the default one
     const char *nominated_node;       // of an unbound pod that has preempted others
@@ -70,5 +72,9 @@ void placement_release(struct placement *placement); // accepts NULL
 // Appends bytes that are the same for two terms only if they select the same pods.
 void pod_term_fingerprint(const struct pod_term *term, struct buffer *out);
 #define FINGERPRINT(out, value) buffer_add((out), &(value), sizeof(value))
+
+// Whether its nodeSelector and its required node affinity take the node.
+bool placement_selects(const struct placement *placement, const struct labels *labels,
+                       const char *name);
 
 void node_terms_free(struct node_terms *terms);

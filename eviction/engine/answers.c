@@ -1,9 +1,9 @@
 // Takes the answers to requests.
 #include "eviction/engine/give_back.h"
 #include "eviction/engine/pods.h"
-#include "eviction/engine/replace.h"
 #include "eviction/engine/review.h"
 #include "eviction/engine/transitions.h"
+#include "eviction/engine/workload.h"
 #include "eviction/timing.h"
 
 void engine_node_read(struct engine *engine, void *ticket, struct node *read, bool pods_current,
@@ -19,28 +19,47 @@ void engine_node_read(struct engine *engine, void *ticket, struct node *read, bo
     review_confirmation(engine, node, now);
 }
 
+static void note_detach_answer(struct engine *engine, struct tracked_pod *tracked,
+                               enum outcome outcome, mono_t now)
+{
+    struct moving_pod *moving = tracked->moving;
+    bool accepted = outcome == OUTCOME_ACCEPTED;
+    engine->ledger_revision += accepted && !engine->may_patch_pods;
+    engine->may_patch_pods |= accepted;
+    if (accepted)
+        report_replacing(subject_of(engine, tracked), NOTICE_DETACHED, RESULT_READY, NULL);
+    if (!moving)
+        return;
+    moving->patch.accepted = accepted;
+    moving->candidate.detach_failed = !accepted;
+    if (!outcome_may_have_worked(outcome) && !moving->patch.follows_lost_one)
+        moving->patch.sent_at = LONG_AGO;
+    if (moving->workload)
+        step_workload(engine, moving->workload, now);
+}
+
 static void answer_pod(struct engine *engine, struct tracked_pod *tracked, struct answer *answer,
                        span_t retry_after, mono_t now)
 {
-    // Its budget may not have counted its replacement yet, so it is soon tried again, quietly.
-    if (answer->outcome == OUTCOME_BUDGET && replacing_stage(tracked->replacing) == REPLACE_READY &&
-        now < tracked->replacing->ready_at + BUDGET_COUNTS_WITHIN &&
-        !force_waits_at_hard_end(&tracked->removal.waits)) {
-        answer->outcome = OUTCOME_UNSENT;
-        retry_after = 0;
-    }
     enum outcome outcome = answer->outcome;
+    const struct moving_pod *moving = tracked->moving;
+    answer->premature = outcome == OUTCOME_BUDGET && moving && moving->replaced_at <= now &&
+                        now < moving->replaced_at + BUDGET_COUNTS_WITHIN &&
+                        !force_waits_at_hard_end(&tracked->removal.waits);
+    tracked->refused_by_budget |= outcome == OUTCOME_BUDGET;
     if (answer->request == ACTION_DETACH)
-        note_detach_answer(engine, tracked, outcome, answer->detail, now);
+        note_detach_answer(engine, tracked, outcome, now);
     answer->force_after = force_waits_shortest(&tracked->removal.waits);
     owners_end_turn(&engine->owners, &tracked->member, tracked->removal.sent_at);
-    if (answer->request == ACTION_EVICT && outcome == OUTCOME_REMOVED)
+    if (answer->request == ACTION_EVICT && outcome == OUTCOME_ACCEPTED)
         note_eviction(engine, tracked->pod, now);
     if ((answer->request == ACTION_EVICT || answer->request == ACTION_DELETE) &&
-        outcome_is_refusal(outcome))
+        outcome_is_refusal(outcome) && !answer->premature)
         owners_note_refusal(&tracked->member);
-    struct removal_event event = {
-        .kind = ON_ANSWER, .outcome = outcome, .retry_after = retry_after};
+    struct removal_event event = {.kind = ON_ANSWER,
+                                  .outcome = outcome,
+                                  .premature = answer->premature,
+                                  .retry_after = answer->premature ? 0 : retry_after};
     answer->escalates = step_removal(engine, tracked, event, now).escalates;
     answer->failures = tracked->removal.failures;
     report_answer(subject_of(engine, tracked), answer);
@@ -58,7 +77,7 @@ static void answer_pod(struct engine *engine, struct tracked_pod *tracked, struc
 static void answer_departed_pod(struct engine *engine, struct departed_pod *departed,
                                 struct answer *answer, mono_t now)
 {
-    if (answer->request == ACTION_EVICT && answer->outcome == OUTCOME_REMOVED)
+    if (answer->request == ACTION_EVICT && answer->outcome == OUTCOME_ACCEPTED)
         note_eviction(engine, departed->pod, now);
     answer->pod_is_gone = true;
     report_answer(subject_of_departed(engine, departed), answer);
@@ -69,8 +88,8 @@ void engine_outcome(struct engine *engine, void *ticket, enum outcome outcome, c
                     span_t retry_after, mono_t now)
 {
     struct sent_request request = *(struct sent_request *)ticket;
-    if (request.returning) {
-        note_return_answer(engine, ticket, outcome, detail, retry_after, now);
+    if (request.moving) {
+        note_give_back_answer(engine, ticket, outcome, detail, retry_after, now);
         return;
     }
     struct answer answer = {.request = request.kind, .outcome = outcome, .detail = detail};

@@ -3,10 +3,10 @@
 #include "eviction/engine/give_back.h"
 #include "eviction/engine/nodes.h"
 #include "eviction/engine/pods.h"
-#include "eviction/engine/replace.h"
+#include "eviction/engine/reads.h"
 #include "eviction/engine/review.h"
-#include "eviction/engine/siblings.h"
 #include "eviction/engine/transitions.h"
+#include "eviction/engine/workload.h"
 #include "eviction/timing.h"
 
 // So that probes are answered while 50,000 pods come due.
@@ -35,7 +35,8 @@ struct pacer_facts facts_of(void *context, const struct pacer_entry *entry, mono
     mono_t force_at = force_waits_end_at(&tracked->removal.waits, owner_evicted_at(tracked));
     bool first_try_forces = !force_waits_shortest(&tracked->removal.waits) && force_at == NEVER;
     return (struct pacer_facts){
-        .rank = rank_pod(pod, node->node, own),
+        .rank = rank_pod(pod, node->node, own,
+                         tracked->moving ? tracked->moving->told.spare : INT32_MAX),
         .namespace = pod->namespace,
         .node_sequence = node->sequence,
         .pod_sequence = tracked->sequence,
@@ -112,6 +113,22 @@ static struct action read_node(struct engine *engine, struct tracked_node *node)
         .kind = ACTION_READ_NODE, .node = node->node->name, .ticket = node->read};
 }
 
+static struct detachment begin_detaching(struct moving_pod *moving, mono_t now)
+{
+    struct candidate *candidate = &moving->candidate;
+    const struct owner *owner = moving->workload->owner;
+    uint64_t version = moving->tracked->pod->version;
+    bool lost_one = moving->patch.version == version && moving->patch.sent_at != LONG_AGO;
+    moving->patch =
+        (struct owner_patch){version, now, .detaches = true, .follows_lost_one = lost_one};
+    moving->tracked->node->list_after = now + REQUEST_LANDS_WITHIN;
+    candidate->detached_at = now;
+    candidate->available = candidate->step.available;
+    candidate->replicas = owner->replicas;
+    return (struct detachment){owner->uid, .available = candidate->available,
+                               .replicas = candidate->replicas};
+}
+
 static struct action send_removal(struct engine *engine, struct tracked_pod *tracked, mono_t now)
 {
     struct sent_request *request = add_request(engine, ACTION_EVICT, &tracked->request);
@@ -124,12 +141,17 @@ static struct action send_removal(struct engine *engine, struct tracked_pod *tra
         alarm_set(&engine->reviews, &tracked->review,
                   tracked->review.item.heap ? MIN(tracked->review.at, review_at) : review_at);
     request->kind = tracked->removal.request;
+    struct moving_pod *moving = tracked->moving;
+    note_pod_in_workload(engine, tracked, now);
+    if (moving && request->kind == ACTION_EVICT)
+        report_release(subject_of(engine, tracked), &moving->candidate.step);
     return (struct action){.kind = request->kind,
                            .node = tracked->node->node->name,
                            .pod = tracked->pod,
                            .grace_seconds = tracked->grace_seconds,
-                           .ready_wanted =
-                               tracked->replacing ? tracked->replacing->ready_wanted : 0,
+                           .detachment = request->kind == ACTION_DETACH
+                                             ? begin_detaching(moving, now)
+                                             : (struct detachment){0},
                            .not_after = confirmation_ends_at(&tracked->node->confirmation),
                            .ticket = request};
 }
@@ -162,7 +184,7 @@ static bool confirm(struct engine *engine, struct tracked_pod *tracked, mono_t n
 static bool remove_pod(struct engine *engine, struct tracked_pod *tracked, mono_t now,
                        struct action *action)
 {
-    if (tracked->removal.detach && !take_room_to_detach(engine, tracked, now)) {
+    if (!engine->policy->dry_run && needs_workload_review(engine, tracked, now)) {
         review_pod(engine, tracked, now);
         return false;
     }
@@ -222,16 +244,13 @@ static bool serve_alarm(struct engine *engine, mono_t now, mono_t *wake)
 {
     struct alarm *alarm;
     struct owner_member *member;
-    struct followed_owner *owner;
     *wake = NEVER;
     if ((alarm = alarms_due(&engine->reviews, now, wake)))
         review_pod(engine, CONTAINER(alarm, struct tracked_pod, review), now);
     else if ((alarm = alarms_due(&engine->node_reviews, now, wake)))
         review_pods_together(engine, CONTAINER(alarm, struct tracked_node, review), now);
-    else if ((alarm = alarms_due(&engine->owner_reviews, now, wake)))
-        review_deployment(engine, CONTAINER(alarm, struct followed_owner, review), now);
-    else if ((owner = recovery_serve_alarm(&engine->recovery, now, wake)))
-        update_following(engine, owner);
+    else if ((alarm = alarms_due(&engine->workload_steps, now, wake)))
+        step_workload(engine, CONTAINER(alarm, struct followed_workload, step), now);
     else if ((alarm = alarms_due(&engine->confirmer.alarms, now, wake)))
         review_confirmation(engine, CONTAINER(alarm, struct tracked_node, confirmation.alarm), now);
     else if ((member = owners_next_turn(&engine->owners, now, wake)))
@@ -255,7 +274,8 @@ bool engine_next(struct engine *engine, const struct bucket *api, mono_t now, st
         stamps_free(&engine->inherited_waits);
         engine->ledger_revision++;
     }
-    if (read_ahead(engine, api, now, action) || next_return_request(engine, api, now, action, wake))
+    if (read_ahead(engine, api, now, action) ||
+        next_give_back_request(engine, api, now, action, wake))
         return true;
     enum lane order[SERVED_LANES];
     pacer_begin_pass(&engine->pacer, order);
@@ -267,6 +287,6 @@ bool engine_next(struct engine *engine, const struct bucket *api, mono_t now, st
         if (serve_lane(engine, order[i], api, now, action, wake))
             return true;
     }
-    return next_owner_request(engine, api, true, now, action, wake) ||
-           next_owner_request(engine, api, false, now, action, wake);
+    return next_workload_read(engine, api, true, now, action, wake) ||
+           next_workload_read(engine, api, false, now, action, wake);
 }

@@ -4,10 +4,10 @@
 
 #include "eviction/action.h"
 #include "eviction/census.h"
-#include "eviction/following.h"
 #include "eviction/notice.h"
 #include "eviction/pacer.h"
 #include "eviction/rules/stamps.h"
+#include "eviction/workloads.h"
 
 // None may call the engine. Notices and ended taints come only while it is active.
 struct engine_hooks {
@@ -32,6 +32,10 @@ void engine_set_own_pod(struct engine *engine, const char *namespace, const char
 void engine_set_policy(struct engine *engine, const struct policy *policy, mono_t now);
 void engine_set_active(struct engine *engine, bool active, mono_t now); // whether it leads
 void engine_start_outage_wait(struct engine *engine, mono_t now);       // anew, if it is running
+
+// Without that right nothing is replaced first. A patch that works shows that it has been granted.
+void engine_lacks_right_to_patch_pods(struct engine *engine);
+bool engine_may_patch_pods(const struct engine *engine);
 
 // These take the objects.
 void engine_put_node(struct engine *engine, struct node *node, struct sighting seen,
@@ -65,11 +69,9 @@ void engine_node_read(struct engine *engine, void *ticket, struct node *node, bo
 void engine_outcome(struct engine *engine, void *ticket, enum outcome outcome, const char *detail,
                     span_t retry_after, mono_t now);
 
-// These two take `object`, which is NULL unless the result is READ_OK.
+// For an owner or a ReplicaSet. It takes `object`, which is NULL unless the result is READ_OK.
 void engine_owner_read(struct engine *engine, void *ticket, enum read_result result,
                        struct owner *object, span_t retry_after, mono_t now);
-void engine_replica_set_read(struct engine *engine, void *ticket, enum read_result result,
-                             struct owner *object, span_t retry_after, mono_t now);
 void engine_claim_read(struct engine *engine, void *ticket, enum read_result result, bool exclusive,
                        span_t retry_after, mono_t now);
 

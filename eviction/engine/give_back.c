@@ -1,83 +1,75 @@
 #include "eviction/engine/give_back.h"
 
+#include "eviction/engine/reads.h"
 #include "eviction/engine/transitions.h"
 #include "eviction/timing.h"
 
-enum { RETURNS_IN_FLIGHT = 16 };
+enum { GIVE_BACKS_IN_FLIGHT = 16 };
 
-static bool may_evict(const struct engine *engine)
+// The watch can be quicker than the answer, so that it has worked is told from the pod.
+static void report_given_back(struct engine *engine, struct moving_pod *moving)
 {
-    return !engine->policy->paused && !engine->policy->dry_run;
-}
-
-// The watch can be quicker than the answer, so what worked is told from the pod.
-static void report_progress(struct engine *engine, struct tracked_pod *tracked)
-{
-    struct returning *returning = tracked->returning;
-    struct report_subject subject = subject_of(engine, tracked);
-    if (returning->unreported == RETURN_LABEL && !pod_is_detached(tracked->pod) &&
-        tracked->pod->phase != PHASE_FINISHED)
-        report_replacing(subject, NOTICE_REPLACE_ENDED, RESULT_UNDONE, NULL);
-    else if (returning->unreported == RETURN_EVICTION && tracked->report.presence != POD_PRESENT)
-        report_replacing(subject, NOTICE_DETACHED_POD_EVICTED, RESULT_UNDONE, NULL);
-    else
+    const struct pod *pod = moving->tracked->pod;
+    if (!moving->giving_back || pod->detachment)
         return;
-    returning->unreported = RETURN_NOTHING;
+    moving->giving_back = moving->candidate.give_back_failed = false;
+    moving->give_back_tries = 0;
+    report_given_back_pod(subject_of(engine, moving->tracked));
 }
 
-static void schedule(struct engine *engine, struct returning *returning, mono_t now)
+void schedule_give_back(struct engine *engine, struct moving_pod *moving, mono_t now)
 {
-    alarm_set(&engine->returns, &returning->alarm,
-              returning->request ? NEVER
-                                 : returning_review(returning, returning->tracked->pod, now));
+    report_given_back(engine, moving);
+    // A patch names the pod's version, so one that has failed may work for the next version.
+    if (moving->give_back_version != moving->tracked->pod->version && moving->give_back_tries < 3)
+        moving->give_back_at = LONG_AGO;
+    alarm_set(&engine->give_backs, &moving->give_back,
+              moving->candidate.step.give_back && moving->tracked->pod->detachment &&
+                      !moving->request
+                  ? MAX(moving->give_back_at, now)
+                  : NEVER);
 }
 
-void review_returning(struct engine *engine, struct tracked_pod *tracked, bool wanted, mono_t now)
+void stop_giving_back(struct engine *engine, struct moving_pod *moving, mono_t now)
 {
-    struct returning *returning = tracked->returning;
-    wanted &= engine->sink.leading && tracked->pod->detachment;
-    if (returning) {
-        report_progress(engine, tracked);
-        struct sent_request *request = returning->request;
-        if (request && (!wanted || (request->kind == ACTION_EVICT_DETACHED && !may_evict(engine))))
-            abort_request(engine, request, now);
-    } else if (wanted) {
-        returning = tracked->returning = xcalloc(1, sizeof *returning);
-        returning_init(returning);
-        returning->tracked = tracked;
+    report_given_back(engine, moving);
+    if (moving->request)
+        abort_request(engine, moving->request, now);
+    if (moving->workload && moving->workload->given_back_until > now)
+        moving->workload->given_back_until = now + SURPLUS_DELETED_WITHIN;
+    alarm_clear(&moving->give_back);
+}
+
+static struct action give_back(struct engine *engine, struct moving_pod *moving, mono_t now)
+{
+    const struct pod *pod = moving->tracked->pod;
+    // An aborted Eviction can leave its condition behind, and the guard does not protect such a
+    // pod. Giving it back matters more, so that is tried only once.
+    bool clears = pod->disruption == DISRUPTION_EVICTION_API && !moving->give_back_tries;
+    enum action_kind kind = clears ? ACTION_CLEAR_DISRUPTION : ACTION_GIVE_BACK;
+    add_request(engine, kind, &moving->request)->moving = moving;
+    alarm_clear(&moving->give_back);
+    moving->give_back_version = pod->version;
+    if (!clears) {
+        moving->giving_back = true;
+        moving->patch = (struct owner_patch){.version = pod->version, .sent_at = now};
     }
-    if (wanted) {
-        schedule(engine, returning, now);
-    } else if (returning) {
-        alarm_clear(&returning->alarm);
-        free(returning);
-        tracked->returning = NULL;
+    if (!clears && moving->workload) {
+        moving->workload->given_back_until = now + GIVE_BACK_AWAITED_FOR;
+        step_workload_soon(engine, moving->workload, now);
     }
-}
-
-static struct action return_pod(struct engine *engine, struct returning *returning, mono_t now)
-{
-    const struct pod *pod = returning->tracked->pod;
-    enum action_kind kind = returning_next_request(returning, pod, may_evict(engine), now);
-    if (kind == ACTION_RESTORE_LABEL)
-        returning->unreported = RETURN_LABEL;
-    else if (kind == ACTION_EVICT_DETACHED)
-        returning->unreported = RETURN_EVICTION;
-    else if (kind == ACTION_FORGET_DETACHMENT) // it may have finished before it got its label back
-        returning->unreported = RETURN_NOTHING;
-    add_request(engine, kind, &returning->request)->returning = returning;
-    schedule(engine, returning, now);
     return (struct action){.kind = kind,
-                           .ticket = returning->request,
+                           .ticket = moving->request,
                            .node = pod->node,
                            .pod = pod,
+                           .may_patch_pods = engine->may_patch_pods,
                            .not_after = now + CONFIRMED_FOR};
 }
 
-bool next_return_request(struct engine *engine, const struct bucket *api, mono_t now,
-                         struct action *action, mono_t *wake)
+bool next_give_back_request(struct engine *engine, const struct bucket *api, mono_t now,
+                            struct action *action, mono_t *wake)
 {
-    if (engine->side_requests >= RETURNS_IN_FLIGHT)
+    if (engine->side_requests >= GIVE_BACKS_IN_FLIGHT)
         return false;
     struct detached_search *search = &engine->search;
     mono_t search_at = search->request ? NEVER : search->at;
@@ -90,40 +82,34 @@ bool next_return_request(struct engine *engine, const struct bucket *api, mono_t
                             .ticket = add_request(engine, ACTION_LIST_DETACHED, &search->request)};
         return true;
     }
-    struct alarm *alarm = alarms_due(&engine->returns, now, wake);
+    struct alarm *alarm = alarms_due(&engine->give_backs, now, wake);
     if (!alarm || !may_send(engine, api, 0, now, wake))
         return false;
-    *action = return_pod(engine, CONTAINER(alarm, struct returning, alarm), now);
+    *action = give_back(engine, CONTAINER(alarm, struct moving_pod, give_back), now);
     return true;
 }
 
-void note_return_answer(struct engine *engine, struct sent_request *request, enum outcome outcome,
-                        const char *detail, span_t retry_after, mono_t now)
+void note_give_back_answer(struct engine *engine, struct sent_request *request,
+                           enum outcome outcome, const char *detail, span_t retry_after, mono_t now)
 {
-    struct returning *returning = request->returning;
+    struct moving_pod *moving = request->moving;
+    bool gives_back = request->kind == ACTION_GIVE_BACK;
     remove_request(engine, request, outcome, now);
-    if (outcome_is_refusal(outcome) && returning->unreported == RETURN_EVICTION)
-        returning->unreported = RETURN_NOTHING;
-    // A patch names the pod's version, so one failure may only mean that the pod has changed.
-    if (outcome != OUTCOME_REMOVED && returning->tries && !returning->said_failed) {
-        returning->said_failed = true;
-        report_replacing(subject_of(engine, returning->tracked), NOTICE_RETURN_FAILED,
-                         RESULT_UNDONE, detail);
+    span_t wait = span_doubled(SECOND, moving->give_back_tries++, LONGEST_GIVE_BACK_WAIT);
+    moving->give_back_at = now + MAX(wait, retry_after);
+    // One failure may only mean that the pod has changed.
+    if (gives_back && outcome != OUTCOME_ACCEPTED && moving->give_back_tries > 2 &&
+        !moving->candidate.give_back_failed) {
+        moving->candidate.give_back_failed = true;
+        report_replacing(subject_of(engine, moving->tracked), NOTICE_RETURN_FAILED, RESULT_UNDONE,
+                         detail);
     }
-    returning_note_answer(returning, retry_after, now);
-    schedule(engine, returning, now);
-}
-
-void engine_replica_set_read(struct engine *engine, void *ticket, enum read_result result,
-                             struct owner *object, span_t retry_after, mono_t now)
-{
-    struct returning *returning = ((struct sent_request *)ticket)->returning;
-    remove_request(engine, ticket, OUTCOME_UNSENT, now);
-    returning_note_answer(returning, retry_after, now);
-    if (may_evict(engine) && (result == READ_NOT_FOUND || (object && object->terminating)))
-        returning_note_replica_set_gone(returning, now);
-    owner_free(object);
-    schedule(engine, returning, now);
+    if (gives_back && !outcome_may_have_worked(outcome))
+        moving->patch.sent_at = LONG_AGO;
+    if (gives_back && moving->workload)
+        moving->workload->given_back_until = now + SURPLUS_DELETED_WITHIN;
+    step_workload_soon(engine, moving->workload, now);
+    schedule_give_back(engine, moving, now);
 }
 
 void search_again(struct engine *engine, mono_t now)

@@ -1,8 +1,9 @@
 // The engine's life: its start and end, the policy, and leadership.
+#include "eviction/engine/departures.h"
 #include "eviction/engine/dispatch.h"
 #include "eviction/engine/nodes.h"
-#include "eviction/engine/siblings.h"
 #include "eviction/engine/transitions.h"
+#include "eviction/engine/workload.h"
 #include "eviction/timing.h"
 
 void engine_reconsider(struct engine *engine, mono_t now)
@@ -15,7 +16,8 @@ void engine_reconsider(struct engine *engine, mono_t now)
 static void suspend_removals(struct engine *engine, enum removal_event_kind kind, mono_t now)
 {
     for (struct tracked_pod *tracked = engine->store.pods; tracked; tracked = tracked->hh.next) {
-        if (kind == ON_START_OVER || removal_is_under_way(tracked->removal.state))
+        if (kind == ON_START_OVER || tracked->removal.state == REMOVAL_HELD ||
+            removal_is_under_way(tracked->removal.state))
             step_on(engine, tracked, kind, now);
         if (kind == ON_START_OVER)
             report_forget_deadline(&tracked->report);
@@ -70,10 +72,12 @@ void engine_set_active(struct engine *engine, bool active, mono_t now)
         abort_request(engine, engine->search.request, now);
     engine->search =
         (struct detached_search){.at = active ? now : NEVER, .until = now + REQUEST_LANDS_WITHIN};
-    stop_following_departures(engine);
-    for (struct tracked_pod *tracked = engine->store.pods; tracked; tracked = tracked->hh.next)
-        tracked->followed = false;
     suspend_removals(engine, ON_START_OVER, now);
+    for (struct tracked_pod *tracked = engine->store.pods; tracked; tracked = tracked->hh.next) {
+        tracked->followed = false;
+        leave_workload(engine, tracked, now);
+    }
+    stop_following_workloads(engine);
     engine_reconsider(engine, now);
 }
 
@@ -97,13 +101,13 @@ struct engine *engine_create(struct engine_hooks hooks, const struct policy *pol
                               .took_over_at = LONG_AGO,
                               .regained_at = LONG_AGO,
                               .resumed_at = LONG_AGO,
+                              .may_patch_pods = true,
                               .search.at = NEVER};
-    engine->recovery = (struct recovery){.store = &engine->store, .sink = &engine->sink};
-    struct heap *alarms[] = {&engine->reviews, &engine->node_reviews, &engine->owner_reviews,
-                             &engine->returns, &engine->recovery.alarms};
+    struct heap *alarms[] = {&engine->reviews, &engine->node_reviews, &engine->workload_steps,
+                             &engine->give_backs};
     for (size_t i = 0; i < COUNT(alarms); i++)
         alarms_init(alarms[i]);
-    following_init(&engine->following, &engine->random);
+    workloads_init(&engine->workloads);
     confirmer_init(&engine->confirmer, &engine->random);
     owners_init(&engine->owners);
     pacer_init(&engine->pacer, facts_of, engine);
@@ -117,10 +121,21 @@ void engine_set_own_pod(struct engine *engine, const char *namespace, const char
     engine->own_name = name;
 }
 
+void engine_lacks_right_to_patch_pods(struct engine *engine)
+{
+    engine->may_patch_pods = false;
+    engine->ledger_revision++;
+}
+
+bool engine_may_patch_pods(const struct engine *engine)
+{
+    return engine->may_patch_pods;
+}
+
 void engine_census(const struct engine *engine, mono_t now, struct census *census)
 {
     census_take(census, &engine->store, &engine->pacer, engine->policy, now);
-    recovery_count(&engine->recovery, &engine->following, census->unrecovered);
+    count_departures(engine, census->unrecovered);
 }
 
 bool engine_limited_by(const struct engine *engine, enum limit limit)
@@ -138,7 +153,7 @@ void engine_free(struct engine *engine)
     engine->sink.leading = false;
     while (engine->store.nodes)
         drop_node(engine, engine->store.nodes, 0);
-    stop_following_departures(engine);
+    stop_following_workloads(engine);
     if (engine->search.request)
         abort_request(engine, engine->search.request, 0);
     while (engine->requests) // of departed pods
@@ -146,10 +161,9 @@ void engine_free(struct engine *engine)
     stamps_free(&engine->inherited_waits);
     heap_free(&engine->reviews);
     heap_free(&engine->node_reviews);
-    heap_free(&engine->owner_reviews);
-    heap_free(&engine->returns);
-    heap_free(&engine->recovery.alarms);
-    following_free(&engine->following);
+    heap_free(&engine->workload_steps);
+    heap_free(&engine->give_backs);
+    workloads_free(&engine->workloads);
     confirmer_free(&engine->confirmer);
     owners_free(&engine->owners);
     pacer_free(&engine->pacer);

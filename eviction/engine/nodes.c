@@ -83,7 +83,7 @@ void review_node(struct engine *engine, struct tracked_node *node, mono_t now)
     if (node->knowledge != PODS_IGNORED)
         alarm_set(&engine->node_reviews, &node->review, now);
     for (struct tracked_pod *tracked = node->pods; tracked; tracked = tracked->next) {
-        if (tracked->request || tracked->returning)
+        if (tracked->request || tracked->moving)
             review_pod(engine, tracked, now);
         else
             alarm_set(&engine->reviews, &tracked->review, now);

@@ -1,10 +1,9 @@
 #include "eviction/engine/pods.h"
 
-#include "eviction/engine/give_back.h"
-#include "eviction/engine/replace.h"
+#include "eviction/engine/departures.h"
 #include "eviction/engine/review.h"
-#include "eviction/engine/siblings.h"
 #include "eviction/engine/transitions.h"
+#include "eviction/engine/workload.h"
 #include "eviction/timing.h"
 
 #include <utlist.h>
@@ -46,10 +45,9 @@ void drop_pod(struct engine *engine, struct tracked_pod *tracked, mono_t now)
         tracked->request = NULL;
     }
     alarm_set(&engine->node_reviews, &tracked->node->review, now);
-    note_deadline_change(engine, tracked->pod, now);
-    review_returning(engine, tracked, false, now);
-    stop_replacing(engine, tracked, now);
     step_on(engine, tracked, ON_NO_DEADLINE, now);
+    note_pod_in_workload(engine, tracked, now);
+    leave_workload(engine, tracked, now);
     store_remove_pod(&engine->store, tracked);
     struct departed_pod departed = {tracked->pod, tracked->cause, tracked->report,
                                     tracked->arrived_after_first_list};
@@ -62,12 +60,12 @@ void drop_pod(struct engine *engine, struct tracked_pod *tracked, mono_t now)
 
 // `last` is NULL where the pod vanished between two lists.
 static void note_leaving(struct engine *engine, struct tracked_pod *tracked, const struct pod *last,
-                         wall_t deleted, mono_t now)
+                         mono_t now)
 {
     if (tracked->report.presence == POD_PRESENT && tracked->cause.verdict == VERDICT_EVICT) {
         if (!engine->policy->dry_run)
             note_drain(engine, tracked);
-        follow_departure(engine, tracked, deleted, true, now);
+        follow_departure(engine, tracked, true, now);
     }
     // Someone else's Eviction is progress too, and so is one whose answer was lost.
     if (last && last->disruption == DISRUPTION_EVICTION_API && !tracked->report.accepted &&
@@ -92,30 +90,26 @@ static struct tracked_pod *put_pod(struct engine *engine, struct tracked_node *n
                                    struct pod *pod, struct sighting seen, struct moment now)
 {
     struct tracked_pod *tracked = store_find_pod(&engine->store, pod->uid);
+    engine->last_moment = now;
     if (tracked && tracked->node != node) { // only a restored etcd moves a pod
         drop_pod(engine, tracked, now.mono);
         tracked = NULL;
     }
     if (tracked) {
-        bool took_room = takes_surge_room(tracked);
         store_update_pod(tracked, pod, seen, now);
         tracked->followed &= pod->terminating;
-        // The list that follows each patch shows it too, unless it has been undone since.
-        tracked->detached_unseen &= !pod_is_detached(pod) && now.mono < node->list_after;
-        if (took_room && !takes_surge_room(tracked))
-            note_deadline_change(engine, pod, now.mono);
         if (pod->terminating)
-            note_leaving(engine, tracked, pod, pod->deleted, now.mono);
+            note_leaving(engine, tracked, pod, now.mono);
         else
             report_note_alive(&tracked->report);
     } else {
         tracked = store_add_pod(&engine->store, node, pod, seen, now);
-        note_deadline_change(engine, pod, now.mono);
         if (pod->terminating && !tracked->arrived_after_first_list)
             note_early_removal(engine, tracked, now.mono);
         if (pod->terminating)
             report_note_leaving(&tracked->report, pod);
     }
+    note_pod_in_workload(engine, tracked, now.mono);
     review_pod(engine, tracked, now.mono);
     alarm_set(&engine->node_reviews, &node->review, now.mono);
     return tracked;
@@ -134,7 +128,7 @@ void engine_drop_pod(struct engine *engine, struct pod *last_version, mono_t now
 {
     struct tracked_pod *tracked = store_find_pod(&engine->store, last_version->uid);
     if (tracked) {
-        note_leaving(engine, tracked, last_version, last_version->deleted, now);
+        note_leaving(engine, tracked, last_version, now);
         drop_pod(engine, tracked, now);
     }
     pod_free(last_version);
@@ -168,8 +162,7 @@ void engine_put_pods(struct engine *engine, const char *name, struct pod **pods,
     struct tracked_pod *tracked, *next;
     DL_FOREACH_SAFE(node->pods, tracked, next) {
         if (tracked->list_round != round) {
-            note_leaving(engine, tracked, NULL, wall_from_mono(now.mono - VERIFIED_WITHIN, now),
-                         now.mono);
+            note_leaving(engine, tracked, NULL, now.mono);
             drop_pod(engine, tracked, now.mono);
         }
     }

@@ -1,12 +1,12 @@
 #include "eviction/engine/review.h"
 
-#include "eviction/engine/give_back.h"
-#include "eviction/engine/replace.h"
-#include "eviction/engine/siblings.h"
+#include "eviction/engine/departures.h"
 #include "eviction/engine/transitions.h"
+#include "eviction/engine/workload.h"
 #include "eviction/handover.h"
 #include "eviction/timing.h"
 #include "eviction/waves.h"
+#include "model/kinds.h"
 
 static struct decide_input input_for(const struct engine *engine, const struct tracked_pod *tracked)
 {
@@ -64,7 +64,7 @@ static struct decision decide_and_report(struct engine *engine, struct tracked_p
     bool loops = engine->sink.leading && decision.cause.deadline <= now &&
                  tracked->arrived_after_first_list &&
                  !removal_is_under_way(tracked->removal.state) &&
-                 tracked->removal.state != REMOVAL_REPLACING &&
+                 tracked->removal.state != REMOVAL_HELD &&
                  loops_delay(&tracked->node->loops, tracked->pod, &decision.cause.clock->taint,
                              &tracked->loop_delay);
     if (loops)
@@ -72,10 +72,12 @@ static struct decision decide_and_report(struct engine *engine, struct tracked_p
     struct report_subject subject = subject_of(engine, tracked);
     if (decision.verdict != VERDICT_EVICT)
         report_cancellation(subject, reason_texts[decision.cause.reason]);
-    if (decision.verdict != tracked->cause.verdict)
-        note_deadline_change(engine, tracked->pod, now);
+    bool has_other_verdict = decision.verdict != tracked->cause.verdict ||
+                             node_has_failed(tracked->node->node) != tracked->cause.node_failed;
     mono_t previous = tracked->cause.deadline;
     keep_decision(tracked, &decision);
+    if (has_other_verdict)
+        note_pod_in_workload(engine, tracked, now);
     report_warnings(subject, &decision.cause, &tracked->clock);
     report_deadline(subject, previous, loops ? tracked->loop_delay.wait : 0, now);
     return decision;
@@ -97,7 +99,7 @@ bool has_lower_wave(const struct engine *engine, const struct tracked_pod *track
     return found;
 }
 
-// A due pod first waits for lower waves, and then for its replacement. Sets the event's kind, and
+// A due pod first waits for lower waves, and then for its workload. Sets the event's kind, and
 // returns when time alone may change it.
 static mono_t review_due_pod(struct engine *engine, struct tracked_pod *tracked,
                              const struct decision *decision, struct removal_event *event,
@@ -109,23 +111,22 @@ static mono_t review_due_pod(struct engine *engine, struct tracked_pod *tracked,
     mono_t not_before = MAX(engine->resumed_at, tracked->node->waves_began_at);
     struct wave_wait wave = waves_wait(tracked, &input, event->due, not_before, now);
     tracked->may_wait_for_wave = wave.possible;
-    if (wave.waits_for && !pod_is_detached(tracked->pod) &&
-        replacing_stage(tracked->replacing) != REPLACE_AWAITING_READY) {
-        stop_replacing(engine, tracked, now);
+    bool detached = pod_is_detached(tracked->pod) || (tracked->moving && tracked->moving->sibling &&
+                                                      tracked->moving->sibling->member.detached);
+    if (wave.waits_for && !detached) {
+        review_in_workload(engine, tracked, NULL, now);
         report_wave(subject_of(engine, tracked), wave.waits_for);
         event->kind = ON_LOWER_WAVE;
         return wave.until;
     }
-    struct replace_verdict verdict = {.next = NEXT_EVICT, .review_at = NEVER};
-    if (!engine->policy->dry_run)
-        verdict = review_replacing(engine, tracked, decision, now);
-    event->detach = verdict.next == NEXT_DETACH;
-    if (verdict.next == NEXT_WAIT)
-        event->kind = ON_AWAITS_REPLACEMENT;
-    else
-        handover_resume_force_waits(&engine->inherited_waits, tracked, event->due,
-                                    engine->inherited_at, now);
-    return verdict.review_at;
+    struct pod_step step =
+        review_in_workload(engine, tracked, engine->policy->dry_run ? NULL : decision, now);
+    event->kind = step.action == POD_HOLD ? ON_HELD : ON_DUE;
+    event->detach = step.action == POD_DETACH;
+    event->by_floor = step.by_floor;
+    handover_resume_force_waits(&engine->inherited_waits, tracked, event->due, engine->inherited_at,
+                                now);
+    return NEVER;
 }
 
 // Returns when the pod needs its next review.
@@ -147,10 +148,8 @@ static mono_t review_live_pod(struct engine *engine, struct tracked_pod *tracked
         // the first list has had no change, and a read from its deadline on confirms it.
         .due_since = node->knowledge == PODS_LISTED ? now : LONG_AGO,
         .due = &due};
-    bool acts = event.kind == ON_DUE && !engine->policy->dry_run;
-    review_returning(engine, tracked, !acts, now);
-    if (!acts)
-        stop_replacing(engine, tracked, now);
+    if (event.kind != ON_DUE)
+        review_in_workload(engine, tracked, NULL, now);
     tracked->may_wait_for_wave = false;
     mono_t due_wake =
         event.kind == ON_DUE ? review_due_pod(engine, tracked, &decision, &event, now) : NEVER;
@@ -158,6 +157,8 @@ static mono_t review_live_pod(struct engine *engine, struct tracked_pod *tracked
     bool was_queued = tracked->removal.state == REMOVAL_QUEUED;
     struct removal_effects effects = step_removal(engine, tracked, event, now);
     force_waits_free(&due);
+    if (event.by_floor) // Its forceAfter may have begun.
+        note_pod_in_workload(engine, tracked, now);
     if (was_queued && tracked->removal.state == REMOVAL_QUEUED) // its rank may have changed
         enqueue_pod(engine, tracked, now);
     return MIN(wake, effects.review_at);
@@ -176,15 +177,14 @@ static void follow_unseen_departure(struct engine *engine, struct tracked_pod *t
     struct decision decision = decide_for(engine, tracked, &before, now);
     if (decision.verdict == VERDICT_EVICT &&
         tracked->clock.left_at + SAME_TIME_WITHIN >= decision.cause.clock->outage_start)
-        follow_departure(engine, tracked, tracked->pod->deleted, false, now);
+        follow_departure(engine, tracked, false, now);
     tracked->followed = true;
 }
 
 static void review_terminating_pod(struct engine *engine, struct tracked_pod *tracked, mono_t now)
 {
     follow_unseen_departure(engine, tracked, now);
-    review_returning(engine, tracked, false, now);
-    stop_replacing(engine, tracked, now);
+    leave_workload(engine, tracked, now);
     tracked->may_wait_for_wave = false;
     step_on(engine, tracked, ON_TERMINATING, now);
     if (tracked->removal.state != REMOVAL_TERMINATING)
@@ -193,7 +193,7 @@ static void review_terminating_pod(struct engine *engine, struct tracked_pod *tr
     if (!tracked->cause.taint.key)
         tracked->cause.fate = decide_for(engine, tracked, tracked->pod, now).fate;
     // The pods of a dead zone stay terminating, beside all that is kept of their replacements.
-    if (tracked->cause.verdict == VERDICT_EVICT && workload_is_followed(tracked->pod->workload))
+    if (tracked->cause.verdict == VERDICT_EVICT && workload_kinds[tracked->pod->workload].resource)
         pod_drop_tolerations(tracked->pod);
 }
 
@@ -218,13 +218,16 @@ void review_pod(struct engine *engine, struct tracked_pod *tracked, mono_t now)
 
 void note_eviction(struct engine *engine, const struct pod *pod, mono_t now)
 {
+    const struct tracked_pod *tracked = store_find_pod(&engine->store, pod->uid);
+    if (tracked && tracked->removal.by_floor) // Like a DELETE, that is force and no progress.
+        return;
     handover_note_eviction(&engine->inherited_waits, pod,
                            wall_from_mono(now, engine->inherited_at));
     engine->ledger_revision += engine->inherited_waits.count != 0;
     const struct owner_queue *owner = owners_note_eviction(&engine->owners, pod, now);
+    engine->ledger_revision += owner && (owner->refused || engine->workloads.by_key);
     if (!owner || !owner->refused)
         return;
-    engine->ledger_revision++;
     for (struct sent_request *request = engine->requests; request; request = request->next) {
         struct tracked_pod *sibling = request->tracked;
         if (sibling && sibling->member.owner == owner &&

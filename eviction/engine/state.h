@@ -1,12 +1,13 @@
 // The engine's data. The files of this folder join the modules of eviction/, and only they see it.
-// Each calls only those before it: transitions, siblings, replace, give_back, review, pods, nodes;
-// then dispatch, answers, saving and lifecycle.
+// Each calls only those before it: transitions, reads, departures, give_back, workload, review,
+// pods, nodes; then dispatch, answers, saving and lifecycle.
 #pragma once
 
 #include "eviction/concurrency.h"
 #include "eviction/engine/engine.h"
 #include "eviction/node_limit.h"
-#include "eviction/recovery.h"
+#include "eviction/rules/candidate.h"
+#include "eviction/store.h"
 
 // What is left of a pod that the store has dropped, until all has been said of it.
 struct departed_pod {
@@ -16,6 +17,34 @@ struct departed_pod {
     bool arrived_after_first_list;
 };
 
+// The last patch of a pod's owner, which the watch may have yet to show.
+struct owner_patch {
+    uint64_t version; // that it names, so any later one shows what came of it
+    mono_t sent_at;   // LONG_AGO if it is sure to have failed
+    bool detaches, accepted;
+    bool follows_lost_one; // which may have worked, whatever comes of this one
+};
+
+// A pod whose workload has a say in its removal, or that has the record of a detachment.
+struct moving_pod {
+    struct candidate candidate;
+    struct tracked_pod *tracked;
+    struct followed_workload *workload; // NULL if there is only a record to remove
+    struct sibling *sibling;            // in that workload
+    struct pod_step told;               // what its removal has been told
+    mono_t replaced_at;                 // since when its replacement is available, or NEVER
+    struct owner_patch patch;
+
+    struct alarm give_back;
+    struct sent_request *request; // NULL unless one to give it back is in flight
+    mono_t give_back_at;          // the end of a back-off
+    uint64_t give_back_version;
+    unsigned give_back_tries;
+    bool giving_back; // and that has yet to be logged
+
+    struct moving_pod *prev, *next;
+};
+
 // A request in flight. Its address is the action's ticket.
 struct sent_request {
     enum action_kind kind;
@@ -23,11 +52,12 @@ struct sent_request {
 
     // What it is about: at most one of these.
     struct tracked_node *node;
-    struct followed_owner *owner;
-    struct returning *returning;
+    struct followed_workload *workload;
+    struct moving_pod *moving;
     struct tracked_pod *tracked;  // until the watch shows the pod gone
     struct departed_pod departed; // from then on
 
+    const char *name;           // of what is read of a workload
     struct pacer_request paced; // of a removal's step
     struct sent_request *prev, *next;
 };
@@ -50,7 +80,7 @@ struct engine {
     uint64_t random, node_list_round, pod_list_round, ledger_revision;
 
     struct store store;
-    struct heap reviews, node_reviews, owner_reviews, returns; // alarms
+    struct heap reviews, node_reviews, workload_steps, give_backs; // alarms
     struct confirmer confirmer;
     struct owners owners;
     struct pacer pacer;
@@ -58,8 +88,9 @@ struct engine {
     struct node_limit node_limit;
     struct stamps inherited_waits; // the last leader's forceAfter waits, until the pods are listed
     struct moment inherited_at;
-    struct following following;
-    struct recovery recovery;
+    struct workloads workloads;
+    struct moment last_moment; // at which a pod was seen
+    bool may_patch_pods;
     struct detached_search search;
     struct sent_request *requests;
     unsigned side_requests;            // in flight, and neither a node's read nor a removal's step

@@ -1,5 +1,7 @@
 #include "eviction/engine/transitions.h"
 
+#include "eviction/timing.h"
+
 #include <utlist.h>
 
 struct report_subject subject_of(struct engine *engine, struct tracked_pod *tracked)
@@ -31,6 +33,9 @@ struct sent_request *add_request(struct engine *engine, enum action_kind kind,
 void remove_request(struct engine *engine, struct sent_request *request, enum outcome outcome,
                     mono_t now)
 {
+    if (request->tracked && (request->kind == ACTION_EVICT || request->kind == ACTION_DELETE) &&
+        outcome_may_have_worked(outcome))
+        request->tracked->doubtful_until = now + REQUEST_LANDS_WITHIN;
     if (is_removal_step(request->kind))
         pacer_finish(&engine->pacer, &request->paced, outcome, now);
     else
@@ -137,18 +142,33 @@ static void update_memberships(struct engine *engine, struct tracked_pod *tracke
 {
     enum removal_state to = tracked->removal.state;
     bool due = removal_is_under_way(to) || to == REMOVAL_SUSPENDED ||
-               to == REMOVAL_WAITING_FOR_WAVE || to == REMOVAL_REPLACING;
+               to == REMOVAL_WAITING_FOR_WAVE || to == REMOVAL_HELD;
     if (due && !tracked->member.owner)
         owners_join(&engine->owners, &tracked->member, tracked->pod);
     if (removal_is_under_way(to) && !removal_is_under_way(from)) {
         pacer_join(&engine->pacer, &tracked->entry, tracked->member.owner->key);
-        report_forget_answers(&tracked->report);
+        if (from != REMOVAL_HELD)
+            report_forget_answers(&tracked->report);
     } else if (removal_is_under_way(from) && !removal_is_under_way(to)) {
         pacer_leave(&engine->pacer, &tracked->entry);
         owners_stop_trying(&engine->owners, &tracked->member);
     }
+    tracked->refused_by_budget &= due;
     if (!due && tracked->member.owner)
         owners_leave(&engine->owners, &tracked->member);
+}
+
+// A step goes by each request in flight, and by the tries of the pods that it answers for.
+static void note_state_in_workload(struct engine *engine, const struct tracked_pod *tracked,
+                                   enum removal_state from, mono_t now)
+{
+    bool sends = from == REMOVAL_SENDING || tracked->removal.state == REMOVAL_SENDING;
+    struct followed_workload *workload = tracked->moving ? tracked->moving->workload
+                                         : sends || from == REMOVAL_ACCEPTED
+                                             ? workloads_find(&engine->workloads, tracked->pod)
+                                             : NULL;
+    if (workload && workload->moving)
+        alarm_set(&engine->workload_steps, &workload->step, now);
 }
 
 struct removal_effects step_removal(struct engine *engine, struct tracked_pod *tracked,
@@ -168,6 +188,7 @@ struct removal_effects step_removal(struct engine *engine, struct tracked_pod *t
         leave_state(engine, tracked, from);
         update_memberships(engine, tracked, from);
         enter_state(engine, tracked, now);
+        note_state_in_workload(engine, tracked, from, now);
     }
     return effects;
 }

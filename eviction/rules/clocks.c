@@ -127,12 +127,6 @@ void clock_adopt(struct taint_clock *clock, const struct ledger_entry *entry, st
     clock->outage_start = MIN(mono_from_wall(entry->outage_start, now), start);
 }
 
-// The API's times are cut to whole seconds, so a second more is never early.
-static mono_t past_api_time(wall_t time, struct moment now)
-{
-    return time.ms ? MIN(time_add(mono_from_wall(time, now), SECOND), now.mono) : now.mono;
-}
-
 void pod_clock_update(struct pod_clock *clock, const struct pod *previous, const struct pod *pod,
                       struct sighting seen, struct moment now)
 {
@@ -150,7 +144,7 @@ void pod_clock_update(struct pod_clock *clock, const struct pod *previous, const
     else if (!previous || !previous->terminating)
         clock->left_at = seen.live && !seen.lag ? now.mono : past_api_time(pod->deleted, now);
     if (pod_is_detached(pod) && !(previous && pod_is_detached(previous)))
-        clock->detached_at = seen.live && !seen.lag
+        clock->detached_at = (seen.live && !seen.lag) || !pod->detachment->since.ms
                                  ? now.mono
                                  : MIN(mono_from_wall(pod->detachment->since, now), now.mono);
     if (!previous || !streq(previous->hold_until, pod->hold_until)) {

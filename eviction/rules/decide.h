@@ -69,7 +69,8 @@ struct decision {
     struct taint_decision cause; // the earliest deadline; `clock` is NULL if no taint has a say
     int64_t grace_seconds;       // to send, or 0 for the pod's own
     span_t force_after; // the shortest over the taints that are due, or that come due first
-    bool exempt;        // from the policy's two limits
+    struct max_unavailable max_unavailable; // the most over the same taints
+    bool exempt;                            // from the policy's two limits
     bool at_hard_end;
     mono_t changes_at; // when the next taint comes due, or reaches its hard end
 };

@@ -2,11 +2,13 @@
 
 #include "eviction/rules/policy.h"
 
-struct pod_rank rank_pod(const struct pod *pod, const struct node *node, bool own_pod)
+struct pod_rank rank_pod(const struct pod *pod, const struct node *node, bool own_pod,
+                         int32_t spare)
 {
     return (struct pod_rank){.own_pod = own_pod,
                              .daemon_set = pod->workload == WORKLOAD_DAEMON_SET,
                              .failed_node = node_has_failed(node),
+                             .spare = spare,
                              .priority = pod->priority};
 }
 
@@ -18,7 +20,9 @@ int rank_compare(struct pod_rank a, struct pod_rank b)
         return a.daemon_set ? 1 : -1;
     if (a.failed_node != b.failed_node) // 3. Failed nodes go first.
         return a.failed_node ? -1 : 1;
-    return (a.priority > b.priority) - (a.priority < b.priority); // 4. Then lower priority.
+    if (a.spare != b.spare) // 4. Then the fewest pods to spare, who need scarce room most.
+        return a.spare < b.spare ? -1 : 1;
+    return (a.priority > b.priority) - (a.priority < b.priority); // 5. Then lower priority.
 }
 
 bool rank_is_last(struct pod_rank rank)

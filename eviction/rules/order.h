@@ -5,10 +5,12 @@
 
 struct pod_rank {
     bool own_pod, daemon_set, failed_node;
+    int32_t spare; // its workload's available pods above the floor; INT32_MAX without a floor
     int64_t priority;
 };
 
-struct pod_rank rank_pod(const struct pod *pod, const struct node *node, bool own_pod);
+struct pod_rank rank_pod(const struct pod *pod, const struct node *node, bool own_pod,
+                         int32_t spare);
 
 // Below 0 if `a` leaves first, above 0 if `b` does, and 0 if the order is free.
 int rank_compare(struct pod_rank a, struct pod_rank b);

@@ -82,6 +82,8 @@ static void overlay(struct effective_settings *effective, const struct settings 
         effective->skip = settings->action == RULE_SKIP;
     if (settings->wave_is_set)
         effective->wave = settings->wave;
+    if (settings->max_unavailable_is_set)
+        effective->max_unavailable = settings->max_unavailable;
     for (size_t i = 0; i < SETTING_COUNT; i++) {
         if (settings->set[i])
             effective->value[i] = settings->value[i];
@@ -94,6 +96,8 @@ static void apply_own_drain(struct effective_settings *effective, const struct s
 {
     if (!named->set[SETTING_REPLACE_FIRST])
         effective->value[SETTING_REPLACE_FIRST] = OWN_DRAIN_REPLACE_FIRST;
+    if (!named->max_unavailable_is_set)
+        effective->max_unavailable = (struct max_unavailable){.automatic = true};
     if (pod->workload == WORKLOAD_DAEMON_SET && named->action == RULE_UNSET && !effective->skip) {
         effective->skip = true;
         effective->rule = DRAIN_TAINT_KEY;
@@ -104,6 +108,7 @@ struct effective_settings policy_settings_for(const struct policy *policy, const
                                               const struct pod *pod, const struct taint *taint)
 {
     struct effective_settings effective = {.rule = "defaults",
+                                           .max_unavailable.percent = 100,
                                            .value = {[SETTING_MAX_TOLERATION] = NEVER,
                                                      [SETTING_TERMINATION_GRACE_PERIOD] = NEVER,
                                                      [SETTING_FORCE_AFTER] = 5 * MINUTE,

@@ -1,7 +1,7 @@
 // The policy, and the settings that it gives one pod under one taint.
 #pragma once
 
-#include "model/objects.h"
+#include "workload/floor.h"
 
 // The settings that are durations.
 enum setting {
@@ -28,8 +28,9 @@ struct settings {
     enum rule_action action;
     bool set[SETTING_COUNT];
     span_t value[SETTING_COUNT];
-    bool wave_is_set;
+    bool wave_is_set, max_unavailable_is_set;
     int wave;
+    struct max_unavailable max_unavailable;
 };
 
 struct names {
@@ -63,6 +64,7 @@ struct effective_settings {
     bool skip;
     span_t value[SETTING_COUNT];
     int wave;
+    struct max_unavailable max_unavailable;
 };
 
 enum taint_kind { TAINT_NOT_READY, TAINT_UNREACHABLE, TAINT_OUT_OF_SERVICE, TAINT_OTHER };
@@ -75,7 +77,6 @@ bool node_has_failed(const struct node *node);         // it has one of those th
 bool taint_outage_twin(const struct taint *taint, struct taint *other);
 
 // The taint of `evictd drain`. It evicts under every policy, and has defaults of its own.
-#define DRAIN_TAINT_KEY "evictd/drain"
 bool taint_is_own_drain(const struct taint *taint);
 
 bool policy_evicts_for(const struct policy *policy, const struct taint *taint);

@@ -13,7 +13,6 @@ static const char *const texts[CAVEAT_COUNT] = {
     [CAVEAT_UNBOUND_CLAIM] = "Where a new volume can be provisioned is not modelled",
     [CAVEAT_ATTACH_LIMIT] = "A node's limit on attached volumes is not modelled",
     [CAVEAT_DEVICES] = "Claims for devices are not modelled, and may leave a replacement Pending",
-    [CAVEAT_QUOTA] = "Resource quotas are not modelled, and may refuse a replacement",
     [CAVEAT_UNKNOWN_QUOTA] =
         "Resource quotas were not read; one may refuse a replacement that starts first",
     [CAVEAT_UNKNOWN_NAMESPACES] =
@@ -23,15 +22,6 @@ static const char *const texts[CAVEAT_COUNT] = {
 void caveats_start(struct caveats *caveats, const struct snapshot *snapshot)
 {
     *caveats = (struct caveats){snapshot};
-    const char *key;
-    json_t *quota;
-    json_object_foreach(snapshot->objects[KIND_QUOTA], key, quota)
-        *table_slot(&caveats->quota_namespaces, key, strcspn(key, "/")) = quota;
-}
-
-void caveats_free(struct caveats *caveats)
-{
-    table_free(&caveats->quota_namespaces, NULL);
 }
 
 void caveats_add(struct caveats *caveats, enum caveat caveat, const struct pod *pod)
@@ -56,16 +46,14 @@ static bool needs_namespace_labels(const struct placement *placement)
 void caveats_add_placed(struct caveats *caveats, const struct pod *pod, const struct node *node)
 {
     const struct placement *placement = pod->placement;
-    bool bears[CAVEAT_COUNT] = {
-        [CAVEAT_AUTOSCALER] = !node,
-        [CAVEAT_OTHER_SCHEDULER] = *placement->scheduler,
-        [CAVEAT_NO_ALLOCATABLE] = node && !node->allocatable,
-        [CAVEAT_UNBOUND_CLAIM] = node && placement->has_ephemeral_claim,
-        [CAVEAT_DEVICES] = node && placement->claims_devices,
-        [CAVEAT_QUOTA] =
-            table_get(&caveats->quota_namespaces, pod->namespace, strlen(pod->namespace)),
-        [CAVEAT_UNKNOWN_NAMESPACES] =
-            !caveats->snapshot->has[KIND_NAMESPACE] && needs_namespace_labels(placement)};
+    bool bears[CAVEAT_COUNT] = {[CAVEAT_AUTOSCALER] = !node,
+                                [CAVEAT_OTHER_SCHEDULER] = *placement->scheduler,
+                                [CAVEAT_NO_ALLOCATABLE] = node && !node->allocatable,
+                                [CAVEAT_UNBOUND_CLAIM] = node && placement->has_ephemeral_claim,
+                                [CAVEAT_DEVICES] = node && placement->claims_devices,
+                                [CAVEAT_UNKNOWN_NAMESPACES] =
+                                    !caveats->snapshot->has[KIND_NAMESPACE] &&
+                                    needs_namespace_labels(placement)};
     for (const char **name = pod->claims; node && name && *name; name++) {
         struct claim claim = claim_find(caveats->snapshot, pod->namespace, *name);
         bears[CAVEAT_UNKNOWN_CLAIM] |= claim.state == CLAIM_IS_UNKNOWN;

@@ -1,7 +1,6 @@
 // What the model leaves out, or could not read, and which placed pods that bears on.
 #pragma once
 
-#include "base/table.h"
 #include "forecast/snapshot/snapshot.h"
 
 enum caveat {
@@ -13,7 +12,6 @@ enum caveat {
     CAVEAT_UNBOUND_CLAIM,
     CAVEAT_ATTACH_LIMIT,
     CAVEAT_DEVICES,
-    CAVEAT_QUOTA,
     CAVEAT_UNKNOWN_QUOTA,
     CAVEAT_UNKNOWN_NAMESPACES,
     CAVEAT_COUNT,
@@ -21,7 +19,6 @@ enum caveat {
 
 struct caveats {
     const struct snapshot *snapshot;
-    struct table quota_namespaces;
     struct {
         size_t count;
         const struct pod *first;
@@ -29,7 +26,6 @@ struct caveats {
 };
 
 void caveats_start(struct caveats *caveats, const struct snapshot *snapshot);
-void caveats_free(struct caveats *caveats);
 void caveats_add(struct caveats *caveats, enum caveat caveat, const struct pod *pod);
 
 // For a pod that was placed. `node` is where its replacement went; NULL if it is Pending.

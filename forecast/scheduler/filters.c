@@ -2,6 +2,9 @@
 
 #include "forecast/scheduler/volumes.h"
 
+#define OWN_SPREAD "topology spread constraints not met"
+#define OWN_ANTI_AFFINITY "pod anti-affinity rules not met"
+
 static void record(struct attempt *attempt, const struct node_set *kept, const char *reason,
                    const char *subject)
 {
@@ -155,8 +158,7 @@ static void filter_spread(struct attempt *attempt, const struct pod_term *term)
             fewest = MIN(fewest, topology->occupied[i]->pods);
     }
     bool counts_itself = membership_has(attempt->resident->membership, counting.tally);
-    refuse_crowded(attempt, counting, fewest + term->max_skew - counts_itself,
-                   "topology spread constraints not met");
+    refuse_crowded(attempt, counting, fewest + term->max_skew - counts_itself, OWN_SPREAD);
 }
 
 // Only a pod that matches all the terms counts. The first of a group that is drawn to itself may go
@@ -193,7 +195,7 @@ static void filter_anti_affinity(struct attempt *attempt, const struct placement
         if (term->kind == TERM_ANTI_AFFINITY)
             refuse_occupied(attempt, tallies_matching(&cluster->tallies, term, 1),
                             node_index_topology(&cluster->index, term->topology_key),
-                            "pod anti-affinity rules not met");
+                            OWN_ANTI_AFFINITY);
     }
     const struct membership *membership = attempt->resident->membership;
     for (size_t i = 0; i < membership->count; i++) {
@@ -258,4 +260,14 @@ char *attempt_describe(const struct attempt *attempt)
                       each->subject ? each->subject : "");
     }
     return xstrdup(text.length ? text.data : "there are no nodes");
+}
+
+bool attempt_is_kept_out(const struct attempt *attempt)
+{
+    for (size_t i = 0; i < attempt->refusal_count; i++) {
+        const char *reason = attempt->refusals[i].reason;
+        if (streq(reason, OWN_SPREAD) || streq(reason, OWN_ANTI_AFFINITY))
+            return true;
+    }
+    return false;
 }

@@ -36,3 +36,4 @@ char *attempt_describe(const struct attempt *attempt);
 
 // The nodes whose pods count for a spread constraint of the pod. The caller frees.
 struct node_set *attempt_spread_nodes(const struct attempt *attempt, const struct pod_term *term);
+bool attempt_is_kept_out(const struct attempt *attempt); // by its own anti-affinity or spread

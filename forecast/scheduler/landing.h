@@ -12,6 +12,7 @@ struct landing {
     bool more;
     bool may_return;              // its own node would take it too
     char *pending_reason;         // "2 nodes: insufficient cpu"; NULL unless no node takes it
+    bool kept_out;                // its own anti-affinity or spread is among the reasons
     const struct pod **displaced; // whom it preempts
     size_t displaced_count;
 };

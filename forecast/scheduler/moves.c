@@ -27,7 +27,7 @@ static void admit(struct cluster *cluster, struct resident *resident)
     const struct pod *pod = resident->pod;
     size_t node =
         cluster_find_node(cluster, *pod->node ? pod->node : pod->placement->nominated_node);
-    resident->membership = tallies_of_pod(&cluster->tallies, pod, &pod->labels);
+    resident->membership = tallies_of_pod(&cluster->tallies, pod);
     resident->terminating = pod->terminating;
     if (node != NO_NODE && pod->phase != PHASE_FINISHED &&
         (!pod->terminating || node_has_failed(cluster->snapshot->nodes[node])))
@@ -57,25 +57,9 @@ void moves_free(struct moves *moves)
     free(moves->by_address);
 }
 
-// A replacement has the labels of its template, which a detached pod no longer has.
-struct resident *move_replacement(struct move *move, struct cluster *cluster)
+struct resident *move_replacement(struct move *move)
 {
-    const struct pod *pod = move->old.pod;
-    if (move->replacement.membership)
-        return &move->replacement;
     move->replacement.membership = move->old.membership;
-    if (!pod->detachment)
-        return &move->replacement;
-    AUTO_FREE struct label *items = xcalloc(pod->labels.count + 1, sizeof *items);
-    struct labels labels = {items, 1};
-    items[0] = (struct label){intern(TEMPLATE_HASH_LABEL), pod->detachment->template_hash};
-    for (size_t i = 0; i < pod->labels.count; i++) {
-        struct label label = pod->labels.items[i];
-        if (!streq(label.key, DETACHED_LABEL) && !streq(label.key, TEMPLATE_HASH_LABEL))
-            items[labels.count++] = label;
-    }
-    move->replacement.membership = tallies_of_pod(&cluster->tallies, pod, &labels);
-    intern_release(items[0].key);
     return &move->replacement;
 }
 

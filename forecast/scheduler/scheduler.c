@@ -80,6 +80,7 @@ static struct landing schedule(struct scheduler *scheduler, struct resident *res
         else
             landing.nodes[landing.count++] = cluster->snapshot->nodes[node]->name;
     }
+    landing.kept_out = node == NO_NODE && attempt_is_kept_out(&attempt);
     attempt_free(&attempt);
     for (size_t i = 0; i < preemption.victim_count; i++) {
         // Had the scheduler seen both replacements at once, it would have preempted neither.
@@ -98,7 +99,7 @@ static struct landing schedule(struct scheduler *scheduler, struct resident *res
 
 static void place_anew(struct scheduler *scheduler, struct move *move)
 {
-    struct landing landing = schedule(scheduler, move_replacement(move, &scheduler->cluster), true);
+    struct landing landing = schedule(scheduler, move_replacement(move), true);
     for (size_t i = 0; move->revised && i < move->revised->displaced_count; i++)
         *APPEND(landing.displaced, landing.displaced_count) = move->revised->displaced[i];
     move_forget_revision(move);
@@ -192,8 +193,7 @@ struct landing scheduler_try(struct scheduler *scheduler, const struct pod *pod)
     size_t node = pod->workload == WORKLOAD_STATEFUL_SET ? move->old.node : NO_NODE;
     if (node != NO_NODE)
         cluster_unbind(&scheduler->cluster, &move->old);
-    struct landing landing =
-        schedule(scheduler, move_replacement(move, &scheduler->cluster), false);
+    struct landing landing = schedule(scheduler, move_replacement(move), false);
     if (node != NO_NODE)
         cluster_bind(&scheduler->cluster, &move->old, node);
     return landing;
@@ -208,7 +208,7 @@ struct landing scheduler_place(struct scheduler *scheduler, const struct pod *po
     move_forget_revision(move);
     set_state(scheduler, move, MOVE_PLACED);
     move->overlaps = move->old.node != NO_NODE && !move->old.terminating;
-    struct landing landing = schedule(scheduler, move_replacement(move, &scheduler->cluster), true);
+    struct landing landing = schedule(scheduler, move_replacement(move), true);
     place_displaced(scheduler);
     if (scheduler->replaced.count <= SMALL_PLAN && !landing.pending_reason)
         retry_pending(scheduler);
@@ -262,5 +262,4 @@ void scheduler_notes(const struct scheduler *scheduler,
             caveats_add(&caveats, CAVEAT_UNKNOWN_QUOTA, move->old.pod);
     }
     caveats_tell(&caveats, note, context);
-    caveats_free(&caveats);
 }

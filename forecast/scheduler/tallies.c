@@ -189,9 +189,9 @@ static const struct membership *share_membership(struct tallies *tallies, struct
     return *slot;
 }
 
-const struct membership *tallies_of_pod(struct tallies *tallies, const struct pod *pod,
-                                        const struct labels *labels)
+const struct membership *tallies_of_pod(struct tallies *tallies, const struct pod *pod)
 {
+    const struct labels *labels = &pod->labels;
     const struct placement *placement = pod->placement;
     struct tally_list joined = {0};
     tallies->asked++;

@@ -16,9 +16,8 @@ struct tallies {
 void tallies_start(struct tallies *tallies, const struct snapshot *snapshot);
 void tallies_free(struct tallies *tallies);
 
-// `labels` stand in for the pod's own. The result lasts as long as the tallies.
-const struct membership *tallies_of_pod(struct tallies *tallies, const struct pod *pod,
-                                        const struct labels *labels);
+// The result lasts as long as the tallies.
+const struct membership *tallies_of_pod(struct tallies *tallies, const struct pod *pod);
 
 struct tally *tallies_matching(struct tallies *tallies, const struct pod_term *terms, size_t count);
 struct tally *tallies_owned_by(struct tallies *tallies, const char *owner_uid);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "k8s/skim.h"
+#include "model/objects.h"
 
 enum object_kind {
     KIND_NODE,
@@ -13,6 +14,8 @@ enum object_kind {
     KIND_VOLUME,
     KIND_QUOTA,
     KIND_DEPLOYMENT,
+    KIND_REPLICA_SET,
+    KIND_STATEFUL_SET,
     KIND_DAEMON_SET,
     KIND_JOB,
     KIND_COUNT,
@@ -26,3 +29,6 @@ struct kind {
     const struct shape *shape;
 };
 extern const struct kind kinds[KIND_COUNT];
+
+// The kind of the owner that a floor is worked out from, or KIND_COUNT.
+enum object_kind kind_with_floor(enum workload workload);

@@ -8,5 +8,7 @@ const struct shape claim_shape[] = {
 const struct shape volume_shape[] = {
     {"metadata", SHAPE({"name"}, {"labels"})},
     {"spec", SHAPE({"nodeAffinity"}, {"csi", SHAPE({"driver"})})}, {NULL}};
-const struct shape quota_shape[] = {{"metadata", SHAPE({"name"}, {"namespace"})}, {NULL}};
+const struct shape quota_shape[] = {
+    {"metadata", SHAPE({"name"}, {"namespace"})}, {"spec", SHAPE({"scopes"}, {"scopeSelector"})},
+    {"status"}, {NULL}};
 // clang-format on

@@ -50,7 +50,7 @@ def is_upkeep(request):
 
 def searches(fleet, since):
     return [request for request in fleet.audit.requests(since, agent="evictd", verb="list")
-            if "labelSelector" in request.uri]
+            if "labelSelector=evictd" in request.uri]  # the second list of each
 
 
 def permanent(fleet, options):

@@ -95,16 +95,21 @@ def edit(case, kind, app, **spec):
     case.api.patch(kind, case.namespace, app, {"spec": spec})
 
 
+def is_refused_by_quota(case):
+    url = f"/api/v1/namespaces/{case.namespace}/pods?dryRun=All"
+    probe = objects.pod(case.namespace, "probe", None)
+    return b"exceeded quota" in case.api.raw("POST", url, probe)[1]
+
+
 def forbid_new_pods(case):
     case.create(objects.resource("ResourceQuota", case.namespace, "full",
                                  spec={"hard": {"pods": "0"}}))
-    probe = objects.pod(case.namespace, "probe", None)
-    url = f"/api/v1/namespaces/{case.namespace}/pods?dryRun=All"
-    eventually(lambda: b"exceeded quota" in case.api.raw("POST", url, probe)[1], "the quota")
+    eventually(lambda: is_refused_by_quota(case), "the quota")
 
 
 def allow_new_pods(case):
     case.api.delete("ResourceQuota", case.namespace, "full")
+    eventually(lambda: not is_refused_by_quota(case), "the quota to go")
     # A change wakes a ReplicaSet that is backing off.
     for item in case.api.items("ReplicaSet", case.namespace):
         case.api.patch("ReplicaSet", case.namespace, item["metadata"]["name"],

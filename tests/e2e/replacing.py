@@ -8,13 +8,18 @@ from cluster import objects
 from cluster.api import MERGE, path
 from draining import eventually, is_leaving, is_ready, pods, watching
 
-DETACHED = "evictd/detached"
+DETACHED, RECORD = "pod-template-hash.evictd/detached", "evictd/detached"
+
+
+def controller_of(pod):
+    return next((owner["kind"] for owner in pod["metadata"].get("ownerReferences", [])
+                 if owner.get("controller")), None)
 
 
 def detached(items):
     """The names of the pods that are out of their ReplicaSet, and not yet evicted."""
     return [pod["metadata"]["name"] for pod in items
-            if "pod-template-hash" not in pod["metadata"]["labels"] and not is_leaving(pod)]
+            if controller_of(pod) == "Deployment" and not is_leaving(pod)]
 
 
 def wait_detached(case, count=1):
@@ -22,25 +27,39 @@ def wait_detached(case, count=1):
                       f"{count} detached pods")
 
 
-def status_patches(case):
-    return case.audit.requests(0, case.namespace, agent="evictd", resource="pods/status")
+def patches(case):
+    return [request for resource in ("pods", "pods/status") for request in case.audit.requests(
+        0, case.namespace, agent="evictd", verb="patch", resource=resource)]
 
 
-def admit_status(case, kind, port, **fields):
-    """Sends the case's updates of a pod's status to a webhook."""
+def admit_patches(case, kind, port, **fields):
+    """Sends the case's updates of a pod to a webhook."""
     case.create(objects.resource(kind, None, case.namespace, webhooks=[{
-        "name": "status.example.com", "sideEffects": "None", "admissionReviewVersions": ["v1"],
+        "name": "pods.example.com", "sideEffects": "None", "admissionReviewVersions": ["v1"],
         "namespaceSelector": {"matchLabels": case.labels},
         "clientConfig": {"url": f"https://127.0.0.1:{port}/",
                          "caBundle": base64.b64encode(case.cluster.ca.read_bytes()).decode()},
         "rules": [{"apiGroups": [""], "apiVersions": ["v1"], "operations": ["UPDATE"],
-                   "resources": ["pods/status"]}], **fields}]))
+                   "resources": ["pods"]}], **fields}]))
 
 
 def try_labels(case, pod, labels):
     """The reply to a dry run of this change of labels."""
-    url = path("Pod", case.namespace, f"{pod}/status?dryRun=All")
+    url = path("Pod", case.namespace, f"{pod}?dryRun=All")
     return json.loads(case.api.raw("PATCH", url, {"metadata": {"labels": labels}}, MERGE)[1])
+
+
+def detach_as_first_release(case, name):
+    """Sends the patch of release 0.1, and waits for the ReplicaSet to let the pod go."""
+    metadata = case.api.get("Pod", case.namespace, name)["metadata"]
+    [owner], template = metadata["ownerReferences"], metadata["labels"]["pod-template-hash"]
+    record = {"uid": metadata["uid"], "deployment": owner["name"].removesuffix(f"-{template}"),
+              "replicaSetUid": owner["uid"], "since": objects.timestamp(precision="milliseconds"),
+              "readyWanted": 1}
+    case.api.patch("Pod", case.namespace, f"{name}/status", {"metadata": {
+        "labels": {"pod-template-hash": None, RECORD: template},
+        "annotations": {RECORD: json.dumps(record, separators=(",", ":"))}}})
+    eventually(lambda: not controller_of(case.api.get("Pod", case.namespace, name)), "the release")
 
 
 def ready_endpoints(slices, app):
@@ -76,8 +95,9 @@ def assert_settles(case, app, replicas, nodes, stuck=None):
     def faults(pod):
         metadata = pod["metadata"]
         return [fault for fault, found in {
-            "has the record": DETACHED in {**metadata["labels"], **metadata.get("annotations", {})},
-            "has no owner": not metadata.get("ownerReferences"),
+            "has the record": {DETACHED, RECORD} & {*metadata["labels"],
+                                                    *metadata.get("annotations", {})},
+            "has a wrong owner": controller_of(pod) not in ("ReplicaSet", "StatefulSet"),
             "is on a wrong node": pod["spec"].get("nodeName") not in nodes,
             "is leaving": is_leaving(pod), "is not Ready": not is_ready(pod)}.items() if found]
 

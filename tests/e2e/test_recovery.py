@@ -6,7 +6,7 @@ import pytest
 from cluster.objects import OUT_OF_SERVICE, UNREACHABLE, epoch, rule, taint, toleration
 from draining import (MARKS, SETTLES, add_spare, allow_new_pods, delays, deploy, edit, eventually,
                       forbid_new_pods, kill_node, pods)
-from replacing import status_patches
+from replacing import patches
 from scene import SLACK, sleep_until
 
 pytestmark = MARKS
@@ -117,7 +117,7 @@ def test_recovered(case, kind):
     assert epoch(line["ts"]) - case.removal(old).time >= 3
     assert case.evictd.metric("evictd_recovery_seconds_sum", workload=kind) >= seconds - 0.1
     assert case.wait_log("evicted", old)["owner"] == f"{kind}/app"
-    assert status_patches(case) == []
+    assert patches(case) == []
 
 
 def test_each_pod_has_its_own_replacement_and_a_sibling_is_none(case):
@@ -227,17 +227,17 @@ def test_a_new_leader_follows_a_pod_that_is_still_terminating(scene):
     assert_recovered(scene, old, "StatefulSet", spare)
 
 
-def test_without_the_right_to_read_owners_it_evicts_and_warns_once(scene):
+def test_without_the_right_to_read_owners_pods_with_no_floor_go_and_it_warns_once(scene):
     scene.cluster.add_user("first-roles", FIRST_ROLES)
     evictd = scene.start(kubeconfig=scene.cluster.write_kubeconfig("first-roles"),
-                         policy="defaults: {replaceFirst: 10m}")
-    old = deploy(scene, "app", 2) + deploy(scene, "db", kind="StatefulSet")
+                         policy="defaults: {replaceFirst: 4s}")
+    old, [db] = deploy(scene, "app", 2), deploy(scene, "db", kind="StatefulSet")
     start = scene.taint(taint("a"))
+    scene.assert_removed(db, start)
     for name in old:
-        scene.assert_removed(name, start)
-    sleep_until(start + 4)
+        scene.assert_removed(name, start + 4)
     spare = add_spare(scene)
     scene.wait_running("app", [spare, spare], SETTLES)
     [line] = evictd.logs("rights missing")
     assert line["level"] == "warn" and "deployments" in str(line)
-    assert status_patches(scene) == []
+    assert patches(scene) == []

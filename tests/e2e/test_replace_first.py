@@ -10,7 +10,7 @@ from cluster import objects
 from cluster.objects import OUT_OF_SERVICE, epoch, taint, toleration
 from draining import (DRAIN_TAINT, MARKS, PATIENCE, REPLACE, SETTLES, add_spare, allow_new_pods,
                       create, delays, deploy, eventually, forbid_new_pods, is_ready, pods, watching)
-from replacing import (DETACHED, admit_status, assert_settles, detached, serving, status_patches,
+from replacing import (DETACHED, RECORD, admit_patches, assert_settles, detached, patches, serving,
                        try_labels, wait_detached)
 from scene import SLACK, sleep_until
 from servers import Quiet, serve
@@ -43,7 +43,7 @@ def test_six_lone_replicas_move_with_no_downtime(case, cause):
     assert [fewest(app) for app in apps] == [1] * 6
 
     first_ready = min(started_at(case, name) for name in new.values())
-    assert max(request.time for request in status_patches(case)) < first_ready, "not side by side"
+    assert max(request.time for request in patches(case)) < first_ready, "not side by side"
     for app in apps:
         ready = started_at(case, new[app])
         assert 0 < case.attempts(old[app])[0].time - ready < SLACK
@@ -84,14 +84,16 @@ def test_one_patch_detaches_the_pod_and_records_how_to_undo_it(case):
     before = case.api.get("Pod", case.namespace, old)["metadata"]
     start = case.taint(REPLACE)
     case.wait_log("detached", old)
-    [patch] = eventually(lambda: status_patches(case), "the patch")
+    [patch] = eventually(lambda: patches(case), "the patch")
     assert any(start < read.time < patch.time for read in case.audit.requests(
         start, agent="evictd", verb="get", resource="nodes", name=case.node))
     after = case.api.get("Pod", case.namespace, old)["metadata"]
-    assert after["labels"] == {"app": "web", DETACHED: before["labels"]["pod-template-hash"]}
-    record = json.loads(after["annotations"][DETACHED])
-    assert (record["uid"], record["deployment"], record["replicaSetUid"]) == (
-        before["uid"], "web", before["ownerReferences"][0]["uid"])
+    assert after["labels"] == {**before["labels"], DETACHED: before["ownerReferences"][0]["uid"]}
+    assert after["ownerReferences"] == [{
+        "apiVersion": "apps/v1", "kind": "Deployment", "name": "web", "controller": True,
+        "uid": case.api.get("Deployment", case.namespace, "web")["metadata"]["uid"]}]
+    record = json.loads(after["annotations"][RECORD])
+    assert (record["uid"], record["available"], record["replicas"]) == (before["uid"], 1, 1)
     case.taint()
     assert_settles(case, "web", 1, case.nodes)
 
@@ -160,14 +162,14 @@ def assert_evicted_as_usual(case, old, why, *taints):
 def test_not_possible_under_a_strategy(case, outer, why):
     [old] = deploy(case, "web", outer=outer)
     assert_evicted_as_usual(case, old, why)
-    assert status_patches(case) == []
+    assert patches(case) == []
 
 
 @pytest.mark.parametrize("mode", ["ReadWriteOnce", "ReadWriteOncePod"])
 def test_not_possible_with_a_claim(case, mode):
     [old] = deploy(case, "web", volumes=claim(case, mode))
     assert_evicted_as_usual(case, old, "ReadWriteOnce")
-    assert status_patches(case) == []
+    assert patches(case) == []
 
 
 def test_possible_with_a_shared_claim(case):
@@ -182,24 +184,24 @@ def test_not_possible_for_a_pod_that_is_not_ready(case):
     [old] = deploy(case, "web")
     assert not is_ready(case.api.set_pod_status(case.namespace, old, ready=False))
     assert_evicted_as_usual(case, old, "Ready")
-    assert status_patches(case) == []
+    assert patches(case) == []
 
 
 def test_not_possible_on_a_failed_node(case):
     [old] = deploy(case, "web", tolerations=[toleration(OUT_OF_SERVICE)])
     assert_evicted_as_usual(case, old, "failed", taint(OUT_OF_SERVICE))
-    assert status_patches(case) == []
+    assert patches(case) == []
 
 
 class KeepsLabels(Quiet):
-    """A mutating webhook that undoes every change of labels or annotations."""
+    """A mutating webhook that undoes every change of owners, labels or annotations."""
 
     def do_POST(self):
         review = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         request = review.pop("request")
         patch = [{"op": "add", "path": f"/metadata/{key}",
                   "value": request["oldObject"]["metadata"].get(key, {})}
-                 for key in ("labels", "annotations")]
+                 for key in ("ownerReferences", "labels", "annotations")]
         review["response"] = {"uid": request["uid"], "allowed": True, "patchType": "JSONPatch",
                               "patch": base64.b64encode(json.dumps(patch).encode()).decode()}
         self.send_response(200)
@@ -208,22 +210,24 @@ class KeepsLabels(Quiet):
         self.wfile.write(json.dumps(review).encode())
 
 
-def test_not_possible_where_the_label_stays(case):
+def test_a_patch_that_is_undone_is_tried_until_the_time_is_up(case):
     [old] = deploy(case, "web")
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(case.cluster.cert, case.cluster.key)
     with serve(KeepsLabels, tls) as port:
-        admit_status(case, "MutatingWebhookConfiguration", port)
+        admit_patches(case, "MutatingWebhookConfiguration", port)
         eventually(lambda: "new" not in try_labels(case, old, {"new": "1"})["metadata"]["labels"],
                    "the webhook")
-        assert_evicted_as_usual(case, old, "label")
+        case.assert_removed(old, case.taint(taint("impatient")) + PATIENCE, 3 * SLACK)
+    assert "change of owner" in case.wait_log("removal failed", old)["detail"]
+    assert len(patches(case)) > 1 and case.logs("detached", old) == []
 
 
 @pytest.mark.parametrize("kind", ["ReplicaSet", "StatefulSet", "Job"])
 def test_only_a_deployment_is_replaced_first(case, kind):
     [old] = deploy(case, "web", kind=kind)
     case.assert_removed(old, case.taint(REPLACE))
-    assert status_patches(case) == []
+    assert patches(case) == []
 
 
 def test_the_wait_outlives_evictd(scene):

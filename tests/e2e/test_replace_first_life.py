@@ -1,6 +1,7 @@
 """Each mishap at each step of replacing first, with evictd running, and while it is down.
 
-Whatever happens, no pod is left detached, and the Deployment ends with the right count.
+Whatever happens, no pod is left detached, and the Deployment ends with the right count. A real
+budget, which allows no downtime, stands to the end.
 """
 import contextlib
 import time
@@ -13,16 +14,16 @@ from cluster.api import STRATEGIC
 from cluster.objects import UNREACHABLE, toleration
 from draining import (MARKS, POLICY, REPLACE, SETTLES, add_spare, allow_new_pods, deploy, edit,
                       eventually, forbid_new_pods, kill_node, pods)
-from replacing import (DETACHED, admit_status, assert_settles, detached, serving, status_patches,
+from replacing import (DETACHED, RECORD, admit_patches, assert_settles, detached, patches, serving,
                        try_labels, wait_detached)
 from scene import Scene
 from servers import closed_port
 
 pytestmark = MARKS
 
-STEPS = ["due", "detached", "replaced", "evicted", "half_given_back"]
+STEPS = ["due", "detached", "replaced", "evicted", "not_given_back"]
 MISHAPS = ["nothing", "no_room", "quota", "rollout", "scale_down", "scale_to_zero", "deleted",
-           "taint_flips", "deleted_and_untainted", "node_dies"]
+           "taint_flips", "deleted_and_untainted", "node_dies", "annotation_removed"]
 SWITCHES = ["paused", "dryRun"]
 # Long enough for evictd to evict a pod that it should keep.
 TEMPTATION = 4
@@ -35,6 +36,7 @@ class Life:
         self.case, self.step, self.mishap, self.stack = case, step, mishap, stack
         self.replicas = 2 if mishap == "scale_down" else 1
         self.old = deploy(case, "web", self.replicas, tolerations=[toleration(UNREACHABLE, 0)])
+        case.create(objects.budget(case.namespace, "web", minAvailable=self.replicas))
         self.spare = add_spare(case, stalled=True)
         self.fewest = stack.enter_context(serving(case, web=self.replicas))
         self.tainted, self.dead, self.must_serve = False, None, True
@@ -55,7 +57,7 @@ class Life:
                    "a replacement")
 
     def replaced(self):
-        self.case.create(objects.budget(self.case.namespace, "web", minAvailable=9))
+        edit(self.case, "PodDisruptionBudget", "web", minAvailable=9)
         self.detached()
         self.start_replacement("blocked")
 
@@ -69,20 +71,20 @@ class Life:
         self.case.wait_log(msg, self.first, timeout=SETTLES)
         self.case.kubelet.stall(self.spare)
 
-    def half_given_back(self):
-        """A webhook that can't be called stops the patch that would remove the record."""
+    def not_given_back(self):
+        """A webhook that can't be called stops the patch that would give the pod back."""
         case = self.case
         self.detached()
         port = self.stack.enter_context(closed_port())
-        admit_status(case, "ValidatingWebhookConfiguration", port,
+        admit_patches(case, "ValidatingWebhookConfiguration", port,
                      matchConditions=[{"name": "record-goes", "expression": (
                          f"'{DETACHED}' in oldObject.metadata.labels"
                          f" && !('{DETACHED}' in object.metadata.labels)")}])
         eventually(lambda: try_labels(case, self.first, {DETACHED: None}).get("code") == 500,
                    "the webhook")
         self.set_taint(False)
-        eventually(lambda: any(request.code == 500 for request in status_patches(case)),
-                   "the second patch")
+        eventually(lambda: any(request.code == 500 for request in patches(case)),
+                   "the patch")
 
     # The mishaps.
 
@@ -129,6 +131,10 @@ class Life:
         self.deleted()
         self.set_taint(False)
 
+    def annotation_removed(self):
+        self.case.api.patch("Pod", self.case.namespace, self.old[0],
+                            {"metadata": {"annotations": {RECORD: None}}})
+
     def node_dies(self):
         self.dead, self.must_serve = self.case.node, False
         kill_node(self.case)
@@ -139,11 +145,12 @@ class Life:
         getattr(self, self.step)()
 
     def interrupt(self):
-        """The mishap happens, and whatever kept evictd at its step goes."""
+        """The mishap happens, and evictd may go on. A pod that is unwanted needs no leave."""
         if self.step == "due":
             self.set_taint(True)
         getattr(self, self.mishap)()
-        self.case.api.delete("PodDisruptionBudget", self.case.namespace, "web")
+        if self.replicas:
+            edit(self.case, "PodDisruptionBudget", "web", minAvailable=self.replicas)
         self.case.api.delete("ValidatingWebhookConfiguration", None, self.case.namespace)
 
     def check_switch(self):
@@ -211,6 +218,20 @@ def test_a_pod_goes_back_without_the_condition_of_an_aborted_eviction(case, reas
     [pod] = pods(case)
     assert [each["reason"] for each in pod["status"]["conditions"]
             if each["type"] == "DisruptionTarget"] == [reason] * (reason != "EvictionByEvictionAPI")
+
+
+@pytest.mark.parametrize("parts", [["labels"], ["labels", "annotations"]], ids=str)
+@pytest.mark.parametrize("ends", ["drained", "untainted"])
+def test_a_tenant_who_takes_the_record_off_strands_no_pod(case, parts, ends):
+    with contextlib.ExitStack() as stack:
+        life = Life(case, "detached", "nothing", stack)
+        life.reach_step()
+        case.api.patch("Pod", case.namespace, life.first, {"metadata": {
+            part: {DETACHED: None, RECORD: None} for part in parts}})
+        case.assert_untouched(life.first, until=time.time() + TEMPTATION)
+        life.set_taint(ends == "drained")
+        life.finish()
+        life.check()
 
 
 def test_a_switch_gives_the_pod_back_while_evictd_runs(scene):

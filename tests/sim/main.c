@@ -165,7 +165,7 @@ static bool report(void)
         sum.detachments += each->detachments;
         sum.replaced += each->replaced;
         sum.returns += each->returns;
-        sum.strays += each->strays;
+        sum.floored += each->floored;
         sum.waves += each->waves;
     }
     printf("simulation: %" PRIu64 " seeds held, through %" PRIu64 " Evictions (%" PRIu64
@@ -174,12 +174,13 @@ static bool report(void)
            (uint64_t)results->seeds, sum.evictions, sum.timed, sum.refusals, sum.deletes,
            sum.aborts, sum.unsent, sum.takeovers);
     printf("draining: %" PRIu64 " detachments, %" PRIu64
-           " Evictions held to a Ready replacement, %" PRIu64 " patches that give back, %" PRIu64
-           " Evictions of strays, and %" PRIu64 " waits for a wave\n",
-           sum.detachments, sum.replaced, sum.returns, sum.strays, sum.waves);
+           " Evictions held to an available replacement, %" PRIu64
+           " patches that give back, %" PRIu64 " removals held to a floor, and %" PRIu64
+           " waits for a wave\n",
+           sum.detachments, sum.replaced, sum.returns, sum.floored, sum.waves);
     // Checks hold trivially in a world where nothing happens.
     bool busy = sum.timed && sum.refusals && sum.deletes && sum.aborts && sum.unsent &&
-                sum.takeovers && sum.detachments && sum.replaced && sum.returns && sum.strays &&
+                sum.takeovers && sum.detachments && sum.replaced && sum.returns && sum.floored &&
                 sum.waves;
     return options.world ? results->seeds > 0 : busy || options.count < 500;
 }

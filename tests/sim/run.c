@@ -48,7 +48,7 @@ static bool is_over(void)
     if (pod && sim.now > SIM_START + PATIENCE)
         violated("forgotten", "pod %d is due and still there", pod->uid);
     bool late = sim.now > SIM_START + PATIENCE;
-    return (!pod && model_deployment_is_whole(late)) || late;
+    return (!pod && model_workload_is_whole(late)) || late;
 }
 
 void run_seed(void)

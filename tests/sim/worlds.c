@@ -465,21 +465,32 @@ static span_t act_restore(void)
     return soon();
 }
 
-// A Deployment's pods are replaced first, while it, its nodes and evictd change.
+// A workload's pods are replaced first or held to its floor, while it, its nodes and evictd change.
 
-static void set_up_replacing(void)
+static void set_up_workload(int owner)
 {
+    int replicas = one_in(3) ? 1 : 2 + roll(MOST_REPLICAS - 1);
     cluster_add_nodes(4);
-    cluster.web = (struct true_deployment){.managed = true,
-                                           .exists = true,
-                                           .recreates = one_in(30),
-                                           .has_claim = one_in(4),
-                                           .claim_is_exclusive = one_in(6),
-                                           .replicas = one_in(3) ? 1 : 2 + roll(4),
-                                           .max_surge = one_in(30) ? 0 : 1 + roll(2)};
+    cluster_edit_node(NOWHERE);
+    cluster.web = (struct true_workload){
+        .managed = true,
+        .exists = true,
+        .owner = owner,
+        .recreates = owner == WEB && one_in(15),
+        .has_claim = one_in(4),
+        .claim_is_exclusive = one_in(6),
+        .replicas = replicas,
+        .max_surge = one_in(15) ? 0 : 1 + roll(2),
+        .max_unavailable = roll(3),
+        // A Ready time from a list needs a wall clock that agrees with the kubelet's.
+        .min_ready = sim.seed % 4 && one_in(3) ? 1 + roll(15) : 0,
+        .min_available = one_in(2) ? 0 : replicas - roll(2),
+        .sets = {{true, 0, replicas}}};
+    cluster.web.max_unavailable += !cluster.web.max_surge;
     change_pod(OWN_SLOT);
-    for (int i = 0; i < cluster.web.replicas; i++)
-        controllers_add_pod(roll(2));
+    for (int i = 0; i < replicas; i++)
+        controllers_add_pod(0, roll(2));
+    cluster.policy.max_unavailable = one_in(3) ? 0 : one_in(3) ? 1 + roll(2) : AUTOMATIC;
     cluster.policy.drains = true;
     cluster.policy.replace_first = 10 + roll(40);
     // The model has one replaceFirst for all taints, so the others get that of evictd/drain.
@@ -494,10 +505,25 @@ static void set_up_replacing(void)
     if (cluster.web.lands_anywhere)
         cluster.policy.grace = 5 + roll(15);
     faults.budgets_relent = true;
-    faults.labels_stay = one_in(40);
+    faults.owners_stay = one_in(40);
     faults.patches_forbidden = one_in(40);
     faults.webhook_takes[SHOP] = one_in(8) ? seconds_between(1, 10) : 0;
-    trace("web has %d replicas and a maxSurge of %d", cluster.web.replicas, cluster.web.max_surge);
+    trace("web is of kind %d, with %d replicas, maxSurge %d, maxUnavailable %d, minReadySeconds %d "
+          "and a budget for %d",
+          owner, replicas, cluster.web.max_surge, cluster.web.max_unavailable,
+          cluster.web.min_ready, cluster.web.min_available);
+}
+
+static void set_up_replacing(void)
+{
+    set_up_workload(WEB);
+}
+
+static void set_up_stateful(void)
+{
+    set_up_workload(STATEFUL_SET);
+    if (one_in(2))
+        add_faults();
 }
 
 // A pod that is detached now is no longer due, and has no ReplicaSet to go back to.
@@ -520,7 +546,7 @@ static span_t act_replacing(void)
     if (what < 12) {
         toggle_taint(node, node % 2 ? PLAIN : DRAIN);
     } else if (what < 18 && faults.api == API_UP) {
-        change_deployment();
+        change_workload();
     } else if (what < 21) {
         restart(roll_span(one_in(2) ? SECOND : 20 * SECOND));
     } else if (what == 21 || (what < 26 && cluster.policy.paused)) {
@@ -545,6 +571,32 @@ static span_t act_detached(void)
     if (faults.pods_linger && faults.api == API_UP && one_in(20))
         cluster_restore();
     return one_in(3) ? act_chaos() : act_replacing();
+}
+
+static span_t act_stateful(void)
+{
+    return faults.most_lag ? act_detached() : act_replacing();
+}
+
+// Two nodes drain for long, with little else going on, so that every wait runs to its end.
+
+static void set_up_draining(void)
+{
+    set_up_workload(one_in(4) ? STATEFUL_SET : WEB);
+    cluster.policy.max_unavailable = one_in(4) ? 0 : AUTOMATIC;
+    faults.budgets_relent = false;
+}
+
+static span_t act_draining(void)
+{
+    int what = roll(10);
+    if (what < 3)
+        toggle_taint(roll(2), DRAIN);
+    else if (what == 3)
+        restart(roll_span(SECOND));
+    else
+        change_workload();
+    return seconds_between(0, 30);
 }
 
 // Pods of several waves share nodes, and the lower ones are blocked or slow to end.
@@ -605,6 +657,8 @@ static const struct world worlds[] = {
     {"restore", 1, MINUTE, set_up_restore, act_restore},
     {"replacing", 4, 2 * MINUTE, set_up_replacing, act_replacing},
     {"detached", 4, 2 * MINUTE, set_up_detached, act_detached},
+    {"stateful", 2, 2 * MINUTE, set_up_stateful, act_stateful},
+    {"draining", 3, 3 * MINUTE, set_up_draining, act_draining},
     {"waves", 3, 2 * MINUTE, set_up_waves, act_waves},
     {"hard-end", 3, 2 * MINUTE, set_up_hard_end, act_hard_end},
 };
@@ -634,17 +688,24 @@ void world_begin(void)
     model_note_change();
 }
 
+static void scale_to_zero(void)
+{
+    cluster.web.replicas = 0;
+    cluster.web.changed_at = sim.now;
+    trace("web is scaled to 0");
+}
+
 void world_calm_down(void)
 {
     if (!faults.lasting)
         faults.percent = 0;
     faults.budgets_relent = faults.admission_denies_deletes = false;
     cluster.web.over_quota = cluster.web.never_ready = cluster.web.lands_anywhere = false;
-    // A detached pod that is due stays detached for as long as its Eviction is refused.
-    if (cluster.web.managed)
-        cluster.stances[SHOP][WEB] = ALLOWS;
-    if (cluster.web.managed && faults.api == API_UP && one_in(4))
+    cluster.web.no_room = cluster.web.kept_out = false;
+    if (cluster.web.owner == WEB && faults.api == API_UP && one_in(4))
         abandon_deployment();
+    else if (cluster.web.managed && faults.api == API_UP && one_in(4))
+        scale_to_zero();
     if (cluster.policy.paused || cluster.policy.dry_run) {
         cluster.policy.paused = cluster.policy.dry_run = false;
         replicas_reload();

@@ -15,7 +15,7 @@ Test(outcome, each_reply_by_name)
         const char *body;
         enum outcome outcome;
     } replies[] = {
-        {201, "", OUTCOME_REMOVED},
+        {201, "", OUTCOME_ACCEPTED},
         {404, "{details: {kind: pods}}", OUTCOME_GONE},
         {404, "{details: {kind: namespaces}}", OUTCOME_NAMESPACE_TERMINATING},
         {404, "{details: {kind: poddisruptionbudgets}}", OUTCOME_SERVER},

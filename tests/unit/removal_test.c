@@ -189,7 +189,7 @@ Test(removal, after_a_failed_delete_comes_an_eviction_and_a_fresh_patch)
     cr_expect(w.sent_count > 60 && w.sent_count < 150, "it backs off");
     for (size_t i = 0; i < w.sent_count; i++)
         cr_expect_eq(w.sent[i].kind, cycle[i % COUNT(cycle)], "request %zu", i);
-    w.blocked_answer = OUTCOME_REMOVED;
+    w.blocked_answer = OUTCOME_ACCEPTED;
     run_until(106);
     cr_expect_eq(w.notices[NOTICE_EVICTED], 1);
 }

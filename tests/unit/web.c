@@ -107,7 +107,7 @@ bool web_serve_patch(const struct action *action, struct listed *pod)
     if (watch_first)
         show_pod(pod);
     if (w.aborted_ticket != action->ticket)
-        engine_outcome(w.engine, action->ticket, OUTCOME_REMOVED, "", 0, w.now);
+        engine_outcome(w.engine, action->ticket, OUTCOME_ACCEPTED, "", 0, w.now);
     if (!watch_first)
         show_pod(pod);
     return true;

@@ -86,7 +86,7 @@ void start(const char *policy)
     w.policy = policy_of(policy);
     w.now = T0;
     w.blocked_answer = OUTCOME_BUDGET;
-    w.mark_answer = w.delete_answer = OUTCOME_REMOVED;
+    w.mark_answer = w.delete_answer = OUTCOME_ACCEPTED;
     bucket_configure(&w.api, 100, 200, T0);
     create_engine();
     engine_set_active(w.engine, true, T0);
@@ -255,8 +255,8 @@ static void answer(void *ticket, enum action_kind kind, struct listed *pod)
     enum outcome outcome = kind == ACTION_MARK     ? w.mark_answer
                            : kind == ACTION_DELETE ? w.delete_answer
                            : *pod->name == 'b'     ? w.blocked_answer
-                                                   : OUTCOME_REMOVED;
-    bool removed = outcome == OUTCOME_REMOVED && kind != ACTION_MARK;
+                                                   : OUTCOME_ACCEPTED;
+    bool removed = outcome == OUTCOME_ACCEPTED && kind != ACTION_MARK;
     if (removed)
         begin_to_remove(pod);
     bool watch_first = w.sent_count % 2; // the watch and the answer come in either order

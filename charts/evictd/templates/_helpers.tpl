@@ -78,6 +78,11 @@ metadata:
 {{- if or (.Values.policy | default dict).dryRun (has "--dry-run" $flags) (has "--dry-run=true" $flags) }}true{{ end }}
 {{- end }}
 
+{{/* Not empty if evictd may patch pods, which needs an admission policy to confine it. */}}
+{{- define "evictd.patchesPods" -}}
+{{- if and .Values.rbac.create (semverCompare ">=1.30.0-0" .Capabilities.KubeVersion.Version) }}true{{ end }}
+{{- end }}
+
 {{/* Not empty with the guard. After `helm upgrade --reuse-values`, the values may lack the key. */}}
 {{- define "evictd.guard" -}}
 {{- if (.Values.guard | default dict).enabled }}true{{ end }}

@@ -9,7 +9,7 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [list, watch]
-  # Owners are read to follow a replacement; they and the claims, to see if it may start first.
+  # Owners are read for their floors; they and the claims, to see if a replacement may start first.
   - apiGroups: [apps]
     resources: [deployments, replicasets, statefulsets]
     verbs: [get]
@@ -19,12 +19,17 @@ rules:
   - apiGroups: [""]
     resources: [persistentvolumeclaims]
     verbs: [get]
+  {{- if include "evictd.patchesPods" . }}
+  # To change a pod's owner; confinement.yaml refuses all else. A dry run still gives pods back.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [patch]
+  {{- end }}
   {{- if not (include "evictd.dryRun" .) }}
   - apiGroups: [""]
     resources: [pods/eviction, events]
     verbs: [create]
-  # A forced removal sets the DisruptionTarget condition, then deletes. replaceFirst changes labels
-  # through the status too, since a right to patch pods would allow a change of any image.
+  # A forced removal sets the DisruptionTarget condition, then deletes.
   - apiGroups: [""]
     resources: [pods/status]
     verbs: [patch]

@@ -39,7 +39,9 @@ static void add_pod(int slot)
     int namespace = slot == OWN_SLOT ? OWN_NAMESPACE : slot % 3 ? SHOP : BATCH;
     int node = roll(cluster.node_count);
     int owner = owners[roll(COUNT(owners))];
-    if (owner == WEB && cluster.web.managed) // only its ReplicaSet adds those
+    if (cluster.web.owner == STATEFUL_SET && slot != OWN_SLOT && slot <= MOST_REPLICAS)
+        return;                                                              // the name is its own
+    if (cluster.web.managed && (owner == WEB || owner == cluster.web.owner)) // it adds those itself
         owner = JOB;
     struct true_pod *pod = cluster_add_pod(slot, namespace, node, owner);
     if (cluster.policy.waves) {
@@ -77,35 +79,45 @@ void change_pod(int slot)
 
 static void make_unready(const struct true_pod *old)
 {
-    if (!is_managed(old) || !is_alive(old))
+    if (!is_managed(old) || !is_alive(old) || !old->ready)
         return;
     struct true_pod *pod = cluster_edit_pod(old->slot);
     pod->ready = false;
-    pod->starts_at = sim.now + roll_span(20 * SECOND);
+    pod->ready_since = sim.now;
+    pod->starts_at = one_in(5) ? NEVER : sim.now + roll_span(20 * SECOND);
     trace("pod %d is not Ready", pod->uid);
 }
 
-void change_deployment(void)
+void change_workload(void)
 {
-    struct true_deployment *web = &cluster.web;
-    int what = roll(12);
+    struct true_workload *web = &cluster.web;
+    int what = roll(14);
+    bool has_sets = web->owner == WEB && web->newest_set + 1 < SETS;
     if (what < 3) {
         web->replicas = one_in(8) ? 0 : 1 + roll(4);
         web->changed_at = sim.now;
         trace("web is scaled to %d", web->replicas);
-    } else if (what == 3 || (!web->exists && one_in(4))) {
+    } else if (has_sets && (what == 3 || (!web->exists && one_in(4)))) {
         web->exists = !web->exists;
+        web->generation += web->exists;
+        if (web->exists)
+            controllers_begin_rollout();
         web->changed_at = sim.now;
         trace("web is %s", web->exists ? "created" : "deleted");
     } else if (what == 4) {
         web->stalled_until = sim.now + roll_span(15 * SECOND);
         trace("web's controllers stall until %.3f", span_seconds(web->stalled_until - SIM_START));
     } else if (what < 9) {
-        int how = roll(5);
+        int how = roll(8);
         web->over_quota = how == 0;
         web->never_ready = how == 1;
         web->lands_anywhere = how == 2;
+        web->no_room = how == 3;
+        web->kept_out = how == 4;
         trace("web's new pods fare in way %d", how);
+    } else if (what < 11 && has_sets && web->exists) {
+        web->changed_at = sim.now;
+        controllers_begin_rollout();
     } else {
         make_unready(cluster.slots[roll(cluster.slot_count)]);
     }

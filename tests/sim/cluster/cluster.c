@@ -88,6 +88,8 @@ struct true_pod *cluster_add_pod(int slot, int namespace, int node, int owner)
     trace("pod %d arrives as %s/pod-%d on node-%d, with owner %d.%d", cluster.uids + 1,
           namespace_names[namespace], slot, node, owner, replica_set);
     return append_pod((struct true_pod){.arrived = sim.now,
+                                        .created = sim.now,
+                                        .ready_since = sim.now,
                                         .slot = slot,
                                         .uid = ++cluster.uids,
                                         .node = node,

@@ -4,7 +4,9 @@
 #include "base/buffer.h"
 #include "tests/sim/sim.h"
 
-enum { NODES = 6, SLOTS = 64, TOLERATIONS = 3, WAVES = 3, HISTORY = 2048, PODS = 512 };
+enum { NODES = 6, SLOTS = 64, TOLERATIONS = 3, WAVES = 3, HISTORY = 2048, PODS = 512, SETS = 24 };
+// Where a pod is until it is scheduled, in the worlds that leave this node out.
+enum { NOWHERE = NODES - 1 };
 enum { PLAIN, VALUED, NOT_READY, UNREACHABLE, OUT_OF_SERVICE, DRAIN, TAINTS, WILDCARD = TAINTS };
 enum { OWN_NAMESPACE, SHOP, BATCH, NAMESPACES };
 // Each namespace has one of each, but a Job for every pod. WEB is a Deployment with two
@@ -33,13 +35,15 @@ struct true_node {
 struct true_pod {
     mono_t at, arrived, hold_until; // hold_until is 0 without the annotation
     mono_t deleted_at, starts_at;   // it turns Ready at `starts_at`, unless that is 0
+    mono_t created, ready_since;    // the second is its last change, either way
     uint64_t version;
     int slot, uid, node, namespace, owner, replica_set, priority, grace, wave;
     int toleration_count;
     bool exists, terminating, finished, mirror, restored, ready;
-    bool unlabelled, released; // it lacks pod-template-hash; it has no owner
-    const char *record;        // the annotation evictd/detached as JSON; with the label
-    const char *disruption;    // the reason of its DisruptionTarget condition
+    bool detached;          // its Deployment is its owner
+    bool kept_out;          // it is NOWHERE by its own anti-affinity
+    const char *record;     // the annotation evictd/detached as JSON; with the label
+    const char *disruption; // the reason of its DisruptionTarget condition
     struct {
         int taint;
         int64_t seconds;
@@ -48,27 +52,41 @@ struct true_pod {
     char *json;
 };
 
+enum { AUTOMATIC = -1 };
+
 // In seconds; -1 is unset. The one rule is for `rule_taint`, or for every taint if that is
 // WILDCARD.
 struct true_policy {
     bool paused, dry_run, drains, has_rule, rule_skips;
     int rule_taint, rule_grace, rule_force, grace, least, most, lead, force, max_hold, termination;
     int per_second, per_minute, replace_first;
-    int empty_within; // 0 is unset
-    bool waves;       // later rules give pods the wave of their label
+    int empty_within;    // 0 is unset
+    int max_unavailable; // a count, AUTOMATIC, or 0 for unset
+    bool waves;          // later rules give pods the wave of their label
 };
 
 // How the Evictions of an owner's pods are answered.
 enum stance { ALLOWS, BUDGET_REFUSES, BUDGETS_OVERLAP, ADMISSION_DENIES, WEBHOOK_IS_DOWN };
 enum namespace_phase { NAMESPACE_ACTIVE, NAMESPACE_TERMINATING, NAMESPACE_VANISHED };
 
-// The Deployment WEB in SHOP, in the worlds where its controllers run. It has one ReplicaSet.
-struct true_deployment {
+// The one workload in SHOP whose controllers run, in the worlds that have one.
+struct true_workload {
     bool managed, exists, recreates, has_claim, claim_is_exclusive;
-    int replicas, max_surge;
+    int owner; // WEB or STATEFUL_SET, whose pods take the slots from 1 on
+    int replicas, max_surge, max_unavailable, min_ready;
+    int generation;    // a Deployment that is created again has another UID
+    int min_available; // of its budget; 0 without one
     mono_t changed_at, stalled_until;
-    bool over_quota, never_ready, lands_anywhere; // its new pods
+    bool over_quota, never_ready, lands_anywhere, no_room, kept_out; // its new pods
+    bool quota_refused;                                              // its ReplicaFailure condition
+
+    struct true_set {
+        bool exists;
+        int generation, replicas;
+    } sets[SETS];
+    int newest_set;
 };
+enum { MOST_REPLICAS = 5 };
 
 extern struct cluster {
     uint64_t version, compacted; // no watch or cached list is older than `compacted`
@@ -80,7 +98,7 @@ extern struct cluster {
     enum stance stances[NAMESPACES][OWNERS];
     enum namespace_phase phases[NAMESPACES];
     struct true_policy policy;
-    struct true_deployment web;
+    struct true_workload web;
     char *records[HISTORY];
     int record_count;
     bool own_drain; // DRAIN is evictd/drain, which drains whatever drainTaints says
@@ -125,7 +143,7 @@ static inline bool belongs_to(const struct true_pod *pod, int namespace, int own
 
 static inline bool is_managed(const struct true_pod *pod)
 {
-    return cluster.web.managed && pod->namespace == SHOP && pod->owner == WEB;
+    return cluster.web.managed && pod->namespace == SHOP && pod->owner == cluster.web.owner;
 }
 
 static inline bool is_alive(const struct true_pod *pod)
@@ -133,14 +151,28 @@ static inline bool is_alive(const struct true_pod *pod)
     return pod->exists && !pod->terminating && !pod->finished;
 }
 
+static inline bool is_pending(const struct true_pod *pod)
+{
+    return is_managed(pod) && pod->node == NOWHERE;
+}
+
+static inline bool is_available(const struct true_pod *pod)
+{
+    return is_alive(pod) && pod->ready &&
+           sim.now >= pod->ready_since + cluster.web.min_ready * SECOND;
+}
+
 // controllers.c
-void controllers_add_pod(int node);
+void controllers_begin_rollout(void);
+bool controllers_are_idle(void);
+bool budget_allows(const struct true_pod *pod);
+void controllers_add_pod(int set, int node);
 bool controllers_tick(void); // whether they changed anything
 
 // changes.c: random ones
 void change_node(int index);
 void change_pod(int slot);
-void change_deployment(void);
+void change_workload(void);
 void change_stance(void);
 void change_namespace(void);
 void change_policy(void);

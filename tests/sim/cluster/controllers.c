@@ -1,11 +1,35 @@
-// What Kubernetes does for the managed Deployment: its ReplicaSet controller, the scheduler, the
-// kubelet and the garbage collectors.
+// What Kubernetes does for the managed workload: its controllers, the scheduler, the kubelet, the
+// disruption controller and the garbage collectors.
 #include "tests/sim/cluster/server.h"
 
-static bool is_member(const struct true_pod *pod)
+static struct true_workload *const web = &cluster.web;
+
+static bool is_member(const struct true_pod *pod, int set)
 {
-    return is_managed(pod) && is_alive(pod) && !pod->released;
+    return is_managed(pod) && is_alive(pod) && !pod->detached && pod->replica_set == set;
 }
+
+static int count_members(int set, bool available)
+{
+    int count = 0;
+    for (int slot = 0; slot < cluster.slot_count; slot++)
+        count += is_member(cluster.slots[slot], set) &&
+                 (!available || is_available(cluster.slots[slot]));
+    return count;
+}
+
+// As the Eviction API does it: a pod that is not Ready goes only while the budget is met.
+bool budget_allows(const struct true_pod *pod)
+{
+    int healthy = 0;
+    for (int slot = 0; slot < cluster.slot_count; slot++) {
+        const struct true_pod *other = cluster.slots[slot];
+        healthy += is_managed(other) && is_alive(other) && other->ready;
+    }
+    return !is_managed(pod) || !is_alive(pod) || healthy - pod->ready >= web->min_available;
+}
+
+// ---- The scheduler and the kubelet
 
 static bool is_schedulable(const struct true_node *node)
 {
@@ -15,92 +39,188 @@ static bool is_schedulable(const struct true_node *node)
     return node->exists && !tainted;
 }
 
-// -1 if there is none.
+static bool has_detached_pod(void)
+{
+    for (int slot = 0; slot < cluster.slot_count; slot++) {
+        if (is_alive(cluster.slots[slot]) && cluster.slots[slot]->detached)
+            return true;
+    }
+    return false;
+}
+
 static int pick_node(void)
 {
     int first = roll(cluster.node_count);
-    if (cluster.web.lands_anywhere && one_in(2))
+    if (web->no_room || (web->kept_out && has_detached_pod()))
+        return NOWHERE;
+    if (web->lands_anywhere && one_in(2))
         return first;
     for (int i = 0; i < cluster.node_count; i++) {
         if (is_schedulable(cluster.nodes[(first + i) % cluster.node_count]))
             return (first + i) % cluster.node_count;
     }
-    return -1;
+    return NOWHERE;
 }
 
-void controllers_add_pod(int node)
+static void bind_pod(struct true_pod *pod, int node)
+{
+    pod->node = node;
+    pod->arrived = sim.now;
+    pod->kept_out = node == NOWHERE && web->kept_out;
+    if (node != NOWHERE && !pod->ready)
+        pod->starts_at = web->never_ready ? NEVER : sim.now + roll_span(8 * SECOND);
+}
+
+static void add_pod_in(int slot, int set, int node)
+{
+    struct true_pod *pod = cluster_add_pod(slot, SHOP, node, web->owner);
+    pod->replica_set = set;
+    pod->ready = sim.now == SIM_START;
+    pod->ready_since -= pod->ready ? HOUR : 0;
+    bind_pod(pod, node);
+}
+
+void controllers_add_pod(int set, int node)
 {
     int slot = OWN_SLOT + 1;
     while (slot < cluster.slot_count && cluster.slots[slot]->exists)
         slot++;
-    if (slot == SLOTS)
-        return;
-    struct true_pod *pod = cluster_add_pod(slot, SHOP, MAX(node, 0), WEB);
-    pod->ready = sim.now == SIM_START;
-    if (!pod->ready)
-        pod->starts_at = cluster.web.never_ready ? NEVER : sim.now + roll_span(8 * SECOND);
-    // With every node tainted, only such a pod lets the run end.
-    if (node < 0) {
-        cluster_tolerate(pod, 0, WILDCARD, FOREVER);
-        cluster_tolerate(pod, 1, DRAIN, FOREVER);
-    }
-}
-
-static void claim_or_release(const struct true_pod *pod)
-{
-    if (!cluster.web.exists && !pod->released) {
-        cluster_terminate(pod->slot, NULL);
-    } else if (cluster.web.exists && pod->released != pod->unlabelled) {
-        cluster_edit_pod(pod->slot)->released = pod->unlabelled;
-        trace("pod %d is %s", pod->uid, pod->unlabelled ? "released" : "adopted");
-    }
-}
-
-// A surplus goes from the pods that are not Ready, and then from the newest.
-static void keep_count(void)
-{
-    const struct true_pod *worst = NULL;
-    int count = 0;
-    for (int slot = 0; slot < cluster.slot_count; slot++) {
-        const struct true_pod *pod = cluster.slots[slot];
-        if (!is_member(pod))
-            continue;
-        count++;
-        if (!worst || (pod->ready == worst->ready ? pod->uid > worst->uid : worst->ready))
-            worst = pod;
-    }
-    if (worst && count > cluster.web.replicas)
-        cluster_terminate(worst->slot, NULL);
-    else if (count < cluster.web.replicas && !cluster.web.over_quota)
-        controllers_add_pod(pick_node());
+    if (slot < SLOTS)
+        add_pod_in(slot, set, node);
 }
 
 static void run_pod(const struct true_pod *pod)
 {
-    if (!cluster.nodes[pod->node]->exists && one_in(100)) {
+    int node = pod->node == NOWHERE ? pick_node() : NOWHERE;
+    if (node != NOWHERE) {
+        bind_pod(cluster_edit_pod(pod->slot), node);
+        trace("pod %d is bound to node-%d", pod->uid, node);
+    } else if (pod->node != NOWHERE && !cluster.nodes[pod->node]->exists && one_in(100)) {
         cluster_terminate(pod->slot, NULL);
     } else if (is_alive(pod) && pod->starts_at && sim.now >= pod->starts_at) {
         struct true_pod *started = cluster_edit_pod(pod->slot);
         started->ready = true;
+        started->ready_since = sim.now;
         started->starts_at = 0;
         trace("pod %d is Ready", pod->uid);
+    }
+}
+
+// ---- The workload's controllers
+
+// A surplus goes from the pods that are not Ready, and then from any.
+static void keep_count(int set)
+{
+    const struct true_pod *worst = NULL;
+    int count = count_members(set, false);
+    for (int slot = 0; count > web->sets[set].replicas && slot < cluster.slot_count; slot++) {
+        const struct true_pod *pod = cluster.slots[slot];
+        if (is_member(pod, set) &&
+            (!worst || (pod->ready == worst->ready ? one_in(2) : worst->ready)))
+            worst = pod;
+    }
+    bool lacks = count < web->sets[set].replicas;
+    web->quota_refused |= lacks && web->over_quota;
+    if (worst)
+        cluster_terminate(worst->slot, NULL);
+    else if (lacks && !web->over_quota)
+        controllers_add_pod(set, pick_node());
+}
+
+void controllers_begin_rollout(void)
+{
+    if (web->newest_set + 1 < SETS)
+        web->sets[++web->newest_set] = (struct true_set){true, web->generation};
+    trace("web's newest ReplicaSet is %d", web->newest_set);
+}
+
+// The arithmetic of Kubernetes' rolling update.
+static void roll_out(void)
+{
+    struct true_set *newest = &web->sets[web->newest_set];
+    int old = 0, available = 0, least = MAX(web->replicas - web->max_unavailable, 0);
+    for (int set = 0; set <= web->newest_set; set++) {
+        old += set < web->newest_set ? web->sets[set].replicas : 0;
+        available += MIN(count_members(set, true), web->sets[set].replicas);
+    }
+    int room = web->replicas + (web->recreates ? 0 : web->max_surge) - old;
+    newest->replicas = MIN(MAX(newest->replicas, web->recreates && old ? 0 : room), web->replicas);
+    int spare = old + MIN(count_members(web->newest_set, true), newest->replicas) - least;
+    for (int set = 0; set < web->newest_set; set++) {
+        struct true_set *each = &web->sets[set];
+        bool unhealthy = count_members(set, true) < each->replicas;
+        if (each->replicas && (web->recreates || (unhealthy ? spare > 0 : available > least))) {
+            each->replicas--;
+            trace("ReplicaSet %d is scaled to %d", set, each->replicas);
+            return;
+        }
+        if (each->exists && !each->replicas && !count_members(set, false) && one_in(40))
+            each->exists = false;
+    }
+}
+
+static bool has_owner(const struct true_pod *pod)
+{
+    const struct true_set *set = &web->sets[pod->replica_set];
+    return pod->detached ? web->exists && set->generation == web->generation : set->exists;
+}
+
+static void run_deployment(void)
+{
+    web->quota_refused = false;
+    for (int set = 0; set <= web->newest_set; set++) {
+        struct true_set *each = &web->sets[set];
+        each->exists &= web->exists && each->generation == web->generation;
+        each->replicas *= each->exists;
+        if (each->exists)
+            keep_count(set);
+    }
+    for (int slot = 0; slot < cluster.slot_count; slot++) {
+        const struct true_pod *pod = cluster.slots[slot];
+        if (is_managed(pod) && pod->exists && !pod->terminating && !has_owner(pod))
+            cluster_terminate(slot, NULL);
+    }
+    if (web->sets[web->newest_set].exists)
+        roll_out();
+}
+
+// A pod comes back under its name, once the old one has gone.
+static void run_stateful_set(void)
+{
+    for (int slot = 1; slot <= MOST_REPLICAS && slot <= cluster.slot_count; slot++) {
+        const struct true_pod *pod = cluster.slots[slot];
+        bool wanted = slot <= web->replicas;
+        if (pod && pod->exists && !pod->terminating && (!wanted || pod->finished))
+            cluster_terminate(slot, NULL);
+        else if (wanted && !(pod && pod->exists) && !web->over_quota)
+            add_pod_in(slot, 0, pick_node());
     }
 }
 
 bool controllers_tick(void)
 {
     uint64_t version = cluster.version;
-    if (!cluster.web.managed || faults.api != API_UP)
+    if (!web->managed || faults.api != API_UP)
         return false;
-    bool runs = sim.now >= cluster.web.stalled_until;
     for (int slot = 0; slot < cluster.slot_count; slot++) {
         const struct true_pod *pod = cluster.slots[slot];
         if (is_managed(pod) && pod->exists && !pod->terminating)
             run_pod(pod);
-        if (runs && is_managed(pod) && is_alive(cluster.slots[slot]))
-            claim_or_release(cluster.slots[slot]);
     }
-    if (runs && cluster.web.exists)
-        keep_count();
+    if (sim.now >= web->stalled_until)
+        (web->owner == WEB ? run_deployment : run_stateful_set)();
     return cluster.version != version;
+}
+
+bool controllers_are_idle(void)
+{
+    for (int slot = 0; slot < cluster.slot_count; slot++) {
+        const struct true_pod *pod = cluster.slots[slot];
+        bool starts =
+            (pod->starts_at && pod->starts_at != NEVER) || (pod->ready && !is_available(pod));
+        if (is_managed(pod) && pod->exists &&
+            (sim.now < pod->at + SECOND || pod->terminating || (is_alive(pod) && starts)))
+            return false;
+    }
+    return sim.now >= web->stalled_until + SECOND;
 }

@@ -36,35 +36,38 @@ static bool turn_away(struct request *request)
     return request->answer != NO_ANSWER;
 }
 
-static bool is_refused(const struct request *request, enum stance stance)
+// ALLOWS if nothing refuses it.
+static enum stance stance_on(const struct request *request, const struct true_pod *pod)
 {
-    if (request->route != EVICT && request->route != EVICT_STRAY)
+    enum stance stance = cluster.stances[pod->namespace][pod->owner];
+    if (request->route != EVICT)
         return request->route == DELETE_POD && stance == ADMISSION_DENIES &&
-               faults.admission_denies_deletes;
-    return stance != ALLOWS && !(stance == BUDGET_REFUSES && faults.budgets_relent && one_in(6));
+                       faults.admission_denies_deletes
+                   ? stance
+                   : ALLOWS;
+    if (stance == BUDGET_REFUSES && faults.budgets_relent && one_in(6))
+        stance = ALLOWS;
+    return stance == ALLOWS && !budget_allows(pod) ? BUDGET_REFUSES : stance;
 }
 
-static void patch_labels(struct request *request, const struct true_pod *old)
+static void patch_version(struct request *request, const struct true_pod *old)
 {
     bool detaches = request->route == DETACH;
     if (request->version && request->version != old->version) {
         server_refuse(request, FAILED, 409, "the object has been modified", "");
         return;
     }
-    // The server stores nothing for a patch that changes nothing.
-    if (detaches ? !faults.labels_stay
-                 : old->unlabelled || (old->record && request->drops_record)) {
+    if (request->route == CLEAR_DISRUPTION) {
+        cluster_edit_pod(old->slot)->disruption = NULL;
+    } else if (!detaches || !faults.owners_stay) {
         struct true_pod *pod = cluster_edit_pod(old->slot);
-        pod->unlabelled = detaches;
+        pod->detached = detaches;
+        pod->record = detaches ? xstrdup(request->content) : NULL;
         if (detaches)
-            pod->record = cluster.records[cluster.record_count++] = xstrdup(request->content);
-        else if (request->drops_record)
-            pod->record = NULL;
-        trace("pod %d %s", pod->uid,
-              detaches      ? "is detached"
-              : pod->record ? "has its label back"
-                            : "loses its record");
-        model_note_relabelled(request);
+            cluster.records[cluster.record_count++] = (char *)pod->record;
+        trace("pod %d is %s", pod->uid, detaches ? "detached" : "given back");
+        request->changed_owner = true;
+        model_note_owner_change(request);
     }
     server_reply(request, ACCEPTED, 200, render_pod(cluster.slots[old->slot]));
 }
@@ -72,20 +75,22 @@ static void patch_labels(struct request *request, const struct true_pod *old)
 void serve_removal(struct request *request)
 {
     const struct true_pod *pod = cluster.slots[request->slot];
-    enum stance stance = cluster.stances[pod->namespace][pod->owner];
-    bool evicts = request->route == EVICT || request->route == EVICT_STRAY;
+    enum stance stance = stance_on(request, pod);
+    bool evicts = request->route == EVICT;
     if (turn_away(request))
         return;
     if (!pod->exists) {
         server_refuse(request, NOT_FOUND, 404, "not found", "\"kind\":\"pods\"");
     } else if (pod->uid != request->uid) {
         server_refuse(request, NOT_FOUND, 409, "Precondition failed: UID in precondition", "");
-    } else if (!pod->terminating && is_refused(request, stance)) {
+    } else if (!pod->terminating && stance != ALLOWS) {
         refuse(request, stance);
-    } else if (request->route == DETACH || request->route == GIVE_BACK) {
-        patch_labels(request, pod);
+    } else if (request->route == DETACH || is_return(request->route)) {
+        patch_version(request, pod);
     } else {
         server_reply(request, ACCEPTED, evicts ? 201 : 200, "{}");
+        if (request->route != PATCH_POD && !pod->terminating)
+            floor_check_landing(request);
         if (request->route == PATCH_POD && !pod->disruption)
             cluster_edit_pod(pod->slot)->disruption = "DeletionByEvictd";
         else if (request->route != PATCH_POD && !pod->terminating)

@@ -65,7 +65,12 @@ static void add_owner(struct buffer *out, const struct true_pod *pod)
 {
     static const char *const kinds[OWNERS] = {NULL, "Job", "DaemonSet", "StatefulSet",
                                               "ReplicaSet"};
-    if (pod->owner == NO_OWNER || pod->released)
+    if (pod->detached)
+        buffer_printf(out,
+                      ",\"ownerReferences\":[{\"apiVersion\":\"apps/v1\",\"kind\":\"Deployment\","
+                      "\"name\":\"web\",\"uid\":\"web-%d\",\"controller\":true}]",
+                      cluster.web.sets[pod->replica_set].generation);
+    if (pod->owner == NO_OWNER || pod->detached)
         return;
     int number = pod->owner == JOB ? pod->uid : pod->replica_set;
     buffer_printf(out,
@@ -79,10 +84,15 @@ static void add_owner(struct buffer *out, const struct true_pod *pod)
 static void add_labels(struct buffer *out, const struct true_pod *pod)
 {
     buffer_printf(out, ",\"labels\":{\"pod\":\"%d\",\"wave\":\"w%d\"", pod->uid, pod->wave);
-    if (pod->owner == WEB && !pod->unlabelled)
+    buffer_printf(out, ",\"owner\":\"%d", pod->owner);
+    if (pod->owner == JOB)
+        buffer_printf(out, "-job-%d", pod->uid);
+    buffer_puts(out, "\"");
+    if (pod->owner == WEB)
         buffer_printf(out, ",\"pod-template-hash\":\"%d\"", pod->replica_set);
     if (pod->record)
-        buffer_printf(out, ",\"evictd/detached\":\"%d\"", pod->replica_set);
+        buffer_printf(out, ",\"pod-template-hash.evictd/detached\":\"owner-%d-%d-%d\"",
+                      pod->namespace, pod->owner, pod->replica_set);
     buffer_puts(out, "}");
 }
 
@@ -100,7 +110,7 @@ static void add_metadata(struct buffer *out, const struct true_pod *pod)
     if (pod->record)
         buffer_printf(out, ",\"evictd/detached\":%s", pod->record);
     buffer_puts(out, "},");
-    add_time(out, "creationTimestamp", pod->arrived);
+    add_time(out, "creationTimestamp", pod->created);
     add_labels(out, pod);
     if (pod->terminating) {
         buffer_puts(out, ",");
@@ -130,20 +140,23 @@ const char *render_pod(const struct true_pod *pod)
     struct buffer out = {0};
     buffer_puts(&out, "{\"metadata\":{");
     add_metadata(&out, pod);
-    buffer_printf(&out,
-                  "},\"spec\":{\"nodeName\":\"node-%d\",\"priority\":%d,"
-                  "\"terminationGracePeriodSeconds\":%d,\"tolerations\":[",
-                  pod->node, pod->priority, pod->grace);
+    buffer_puts(&out, "},\"spec\":{");
+    if (!is_pending(pod))
+        buffer_printf(&out, "\"nodeName\":\"node-%d\",", pod->node);
+    buffer_printf(&out, "\"priority\":%d,\"terminationGracePeriodSeconds\":%d,\"tolerations\":[",
+                  pod->priority, pod->grace);
     add_tolerations(&out, pod);
     if (is_managed(pod) && cluster.web.has_claim)
         buffer_puts(&out, "],\"volumes\":[{\"persistentVolumeClaim\":{\"claimName\":\"data\"}}");
     buffer_printf(&out,
                   "]},\"status\":{\"phase\":\"%s\",\"conditions\":[{\"type\":\"PodScheduled\","
-                  "\"status\":\"True\",",
-                  pod->finished ? "Succeeded" : "Running");
+                  "\"status\":\"%s\",\"message\":\"%s\",",
+                  pod->finished ? "Succeeded" : "Running", is_pending(pod) ? "False" : "True",
+                  pod->kept_out ? "1 node(s) didn't match pod anti-affinity rules" : "");
     add_time(&out, "lastTransitionTime", pod->arrived);
-    if (pod->ready && !pod->finished)
-        buffer_puts(&out, "},{\"type\":\"Ready\",\"status\":\"True\"");
+    buffer_printf(&out, "},{\"type\":\"Ready\",\"status\":\"%s\",",
+                  pod->ready && !pod->finished ? "True" : "False");
+    add_time(&out, "lastTransitionTime", pod->ready_since);
     if (pod->disruption)
         buffer_printf(&out,
                       "},{\"type\":\"DisruptionTarget\",\"status\":\"True\",\"reason\":\"%s\"",
@@ -175,6 +188,10 @@ void render_policy(struct buffer *out, const struct true_policy *policy)
     add_seconds(out, "maxHold", policy->max_hold);
     add_seconds(out, "emptyWithin", policy->empty_within ? policy->empty_within : -1);
     add_seconds(out, "replaceFirst", policy->replace_first);
+    if (policy->max_unavailable == AUTOMATIC)
+        buffer_puts(out, ", maxUnavailable: auto");
+    else if (policy->max_unavailable)
+        buffer_printf(out, ", maxUnavailable: %d", policy->max_unavailable);
     buffer_puts(out, "}, rules: [");
     if (policy->has_rule) {
         buffer_printf(out, "{name: rule, action: %s", policy->rule_skips ? "skip" : "evict");

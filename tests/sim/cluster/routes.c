@@ -11,7 +11,7 @@ const char *const route_names[ROUTES] = {"livez",        "access review",
                                          "owner read",   "claim read",
                                          "Eviction",     "status patch",
                                          "DELETE",       "detachment",
-                                         "give-back",    "stray's Eviction",
+                                         "give-back",    "clearing of the condition",
                                          "Lease read",   "Lease write",
                                          "ledger read",  "ledger write",
                                          "ledger watch"};
@@ -43,24 +43,32 @@ static int namespace_in(const char *path)
     return -1;
 }
 
-static bool names_hash(const json_t *label, const struct true_pod *pod)
+static bool has_text(const json_t *object, const char *key, const char *format, int number)
 {
-    return number_after(json_string_value(label), "") == pod->replica_set;
+    char text[64];
+    snprintf(text, sizeof text, "%s%d", format, number);
+    return streq(json_string_value(json_object_get(object, key)), text);
 }
 
-// A label and an annotation make the record, so they come and go together.
-static enum route route_labels(struct request *request, const struct true_pod *pod,
-                               const json_t *metadata)
+// The owner, the label and the annotation change together, and nothing else does.
+static enum route route_owner_patch(struct request *request, const struct true_pod *pod,
+                                    const json_t *metadata)
 {
-    const json_t *hash = member(metadata, "labels", "pod-template-hash");
-    const json_t *label = member(metadata, "labels", "evictd/detached");
+    const json_t *label = member(metadata, "labels", "pod-template-hash.evictd/detached");
     const json_t *record = member(metadata, "annotations", "evictd/detached");
-    const char *version = json_string_value(json_object_get(metadata, "resourceVersion"));
-    request->version = (uint64_t)MAX(number_after(version, ""), 0);
-    request->drops_record = json_is_null(label) && json_is_null(record);
-    bool detaches = json_is_null(hash);
-    if (detaches ? !names_hash(label, pod) || !json_is_string(record)
-                 : !names_hash(hash, pod) || ((label || record) && !request->drops_record))
+    const json_t *references = json_object_get(metadata, "ownerReferences");
+    const json_t *new = json_array_get(references, 0), *old = json_array_get(references, 1);
+    bool detaches = json_is_string(label);
+    const json_t *set = detaches ? old : new, *deployment = detaches ? new : old;
+    char set_uid[32];
+    snprintf(set_uid, sizeof set_uid, "owner-%d-%d-", pod->namespace, pod->owner);
+    if (!has_text(set, "uid", set_uid, pod->replica_set) ||
+        !has_text(deployment, "uid", "web-", cluster.web.sets[pod->replica_set].generation) ||
+        !json_is_true(json_object_get(new, "controller")) || !json_object_get(old, "$patch") ||
+        (!detaches && !has_text(set, "name", "web-", pod->replica_set)))
+        violated("record", "a patch gives pod %d a wrong owner", pod->uid);
+    if (json_object_size(json_object_get(metadata, "labels")) != 1 ||
+        (detaches ? !json_is_string(record) : !json_is_null(label) || !json_is_null(record)))
         violated("record", "a patch leaves pod %d with wrong labels or half a record", pod->uid);
     if (detaches)
         request->content = json_dumps(record, JSON_ENCODE_ANY);
@@ -69,7 +77,7 @@ static enum route route_labels(struct request *request, const struct true_pod *p
 
 static enum route route_removal(struct request *request, const char *path, const json_t *body)
 {
-    bool evicts = strstr(path, "/eviction"), patches = strstr(path, "/status");
+    bool evicts = strstr(path, "/eviction"), patches = !evicts && json_object_get(body, "metadata");
     const json_t *options = evicts ? json_object_get(body, "deleteOptions") : body;
     const json_t *uid = member(options, patches ? "metadata" : "preconditions", "uid");
     const json_t *grace = json_object_get(options, "gracePeriodSeconds");
@@ -84,8 +92,12 @@ static enum route route_removal(struct request *request, const char *path, const
         return LIVEZ;
     }
     request->node = pod->node;
-    if (patches && member(body, "metadata", "labels"))
-        return route_labels(request, pod, json_object_get(body, "metadata"));
+    const char *version = json_string_value(member(body, "metadata", "resourceVersion"));
+    request->version = (uint64_t)MAX(number_after(version, ""), 0);
+    if (patches && !strstr(path, "/status"))
+        return route_owner_patch(request, pod, json_object_get(body, "metadata"));
+    if (patches && version)
+        return CLEAR_DISRUPTION;
     return evicts ? EVICT : patches ? PATCH_POD : DELETE_POD;
 }
 
@@ -121,13 +133,14 @@ static enum route route_collection(struct request *request, const char *path, bo
 static enum route route_labelled_pods(struct request *request, const char *path)
 {
     route_collection(request, path, true);
-    if (starts_with(path, "/api/v1/pods?") && strstr(path, "labelSelector=evictd%2Fdetached"))
+    request->first_format = strstr(path, "labelSelector=evictd%2Fdetached");
+    if (starts_with(path, "/api/v1/pods?") && strstr(path, "evictd%2Fdetached"))
         return LIST_DETACHED;
     request->namespace = namespace_in(path);
     request->owner = (int)number_after(path, "labelSelector=owner%3D");
     request->number = (int)number_after(path, "-job-");
-    if (request->namespace < 0 || request->owner < 0)
-        violated("route", "%s has no owner's selector", path);
+    if (request->namespace < 0)
+        violated("route", "%s has no namespace", path);
     return LIST_SIBLINGS;
 }
 
@@ -190,6 +203,6 @@ static enum route find_route(struct request *request, const char *path, const js
 void route_request(struct request *request, const struct call *call)
 {
     request->node = request->namespace = request->slot = request->uid = -1;
-    request->owner = request->number = -1;
+    request->owner = request->number = request->replicas = -1;
     request->route = find_route(request, call->path, call->body);
 }

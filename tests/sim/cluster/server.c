@@ -202,7 +202,7 @@ void server_serve(struct request *request)
     case DELETE_POD:
     case DETACH:
     case GIVE_BACK:
-    case EVICT_STRAY:
+    case CLEAR_DISRUPTION:
         serve_removal(request);
         break;
     case READ_LEASE:

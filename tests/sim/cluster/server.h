@@ -25,7 +25,7 @@ extern struct faults {
     bool unreadable[NODES], reads_hang;
     span_t webhook_takes[NAMESPACES];
     bool webhook_skips_evictions;
-    bool deletes_forbidden, patches_forbidden, labels_stay, flaps;
+    bool deletes_forbidden, patches_forbidden, owners_stay, flaps;
     int seats; // removals that are served at once before the rest are throttled; 0 is any number
     span_t seat_time;
     enum ledger_fault ledger;
@@ -53,7 +53,7 @@ enum route {
     DELETE_POD,
     DETACH,
     GIVE_BACK,
-    EVICT_STRAY, // an Eviction that the model puts down to a ReplicaSet that has gone
+    CLEAR_DISRUPTION,
     READ_LEASE,
     WRITE_LEASE,
     READ_LEDGER,
@@ -95,19 +95,23 @@ struct request {
     int64_t grace;                  // -1 without one
     int owner, number;              // of a workload: a ReplicaSet's or Job's number, else -1
     uint64_t version;
-    bool cached, names_holder, drops_record;
+    bool cached, names_holder, first_format;
     char *content; // the Lease's spec, the ledger's data, or the record of a detachment
 
     // What it is given.
     const struct true_node *nodes[NODES];
     uint64_t served_version;
+    bool quota_refused, changed_owner;
+    int replicas, generation; // of the managed workload; the first is -1 for another
     mono_t bookmark_at, closes_at;
     int cursor; // of a watch, in the history
     bool event_on_its_way, expired;
 
     // The model's notes.
     mono_t confirmed_until, ledger_covers;
-    bool pod_seen_leaving;
+    bool pod_seen_leaving, may_be_forced;
+    int floor;                 // that a removal must leave standing
+    int told_available[SLOTS]; // the UIDs that its sender could count on, by slot
     struct request *next;
 };
 
@@ -118,7 +122,7 @@ static inline bool is_removal(enum route route)
 
 static inline bool is_return(enum route route)
 {
-    return route == GIVE_BACK || route == EVICT_STRAY;
+    return route == GIVE_BACK || route == CLEAR_DISRUPTION;
 }
 
 static inline bool is_watch(enum route route)

@@ -47,8 +47,10 @@ static uint64_t cache_version(const struct request *request)
 static bool is_selected(const struct request *list, const struct true_pod *pod)
 {
     if (list->route == LIST_SIBLINGS)
-        return belongs_to(pod, list->namespace, list->owner, list->number);
-    return list->route == LIST_DETACHED ? pod->record != NULL : pod->node == list->node;
+        return belongs_to(pod, list->namespace, list->owner < 0 ? pod->owner : list->owner,
+                          list->owner < 0 ? pod->uid : list->number);
+    return list->route == LIST_DETACHED ? pod->record && !list->first_format
+                                        : pod->node == list->node;
 }
 
 void serve_pod_list(struct request *request)

@@ -11,29 +11,61 @@ static int count_wanted(const struct request *request)
     return count;
 }
 
+static void serve_replica_set(struct request *request)
+{
+    const struct true_set *set = &cluster.web.sets[request->number];
+    if (!set->exists) {
+        server_refuse(request, NOT_FOUND, 404, "not found", "\"name\":\"web\"");
+        return;
+    }
+    server_reply(request, ACCEPTED, 200, "");
+    buffer_printf(&request->reply.body,
+                  "{\"metadata\":{\"uid\":\"owner-%d-%d-%d\",\"ownerReferences\":[{\"uid\":"
+                  "\"web-%d\",\"controller\":true}]},\"spec\":{\"replicas\":%d,"
+                  "\"minReadySeconds\":%d}}",
+                  SHOP, WEB, request->number, set->generation, set->replicas,
+                  cluster.web.min_ready);
+}
+
 void serve_owner(struct request *request)
 {
-    const struct true_deployment *web = &cluster.web;
-    bool managed = web->managed && request->namespace == SHOP && request->owner == WEB;
-    int replicas = managed ? web->replicas : count_wanted(request);
+    const struct true_workload *web = &cluster.web;
+    bool managed = web->managed && request->namespace == SHOP && request->owner == web->owner;
+    bool is_deployment = request->owner == WEB && request->number < 0;
+    if (managed && request->owner == WEB && !is_deployment) {
+        serve_replica_set(request);
+        return;
+    }
+    int replicas = managed ? web->replicas * web->exists : count_wanted(request);
+    request->replicas = managed ? replicas : -1;
+    request->quota_refused = web->quota_refused;
+    request->generation = web->exists ? web->generation : -1;
     if (managed ? !web->exists : !replicas) {
         server_refuse(request, NOT_FOUND, 404, "not found", "\"name\":\"web\"");
         return;
     }
     struct buffer *out = &request->reply.body;
     server_reply(request, ACCEPTED, 200, "");
+    if (is_deployment)
+        buffer_printf(out, "{\"metadata\":{\"uid\":\"web-%d", web->generation);
+    else
+        buffer_printf(out, "{\"metadata\":{\"uid\":\"owner-%d-%d-%d", request->namespace,
+                      request->owner, request->number);
     buffer_printf(out,
-                  "{\"kind\":\"%s\",\"metadata\":{\"uid\":\"owner-%d-%d-%d\"},\"spec\":{"
-                  "\"replicas\":%d,\"selector\":{\"matchLabels\":{\"owner\":\"%d",
-                  request->owner == JOB            ? "Job"
-                  : request->owner == STATEFUL_SET ? "StatefulSet"
-                  : request->number < 0            ? "Deployment"
-                                                   : "ReplicaSet",
-                  request->namespace, request->owner, request->number, replicas, request->owner);
+                  "\"},\"spec\":{\"replicas\":%d,\"selector\":{\"matchLabels\":{\"owner\":\"%d",
+                  replicas, request->owner);
     if (request->owner == JOB)
         buffer_printf(out, "-job-%d", request->number);
-    buffer_printf(out, "\"}},\"strategy\":{\"type\":\"%s\",\"rollingUpdate\":{\"maxSurge\":%d}}}}",
-                  web->recreates ? "Recreate" : "RollingUpdate", web->max_surge);
+    buffer_printf(out,
+                  "\"}},\"minReadySeconds\":%d,\"ordinals\":{\"start\":%d},\"%s\":{\"type\":\"%s\","
+                  "\"rollingUpdate\":{\"maxSurge\":%d,\"maxUnavailable\":%d}}}",
+                  web->min_ready, managed, is_deployment ? "strategy" : "updateStrategy",
+                  web->recreates ? "Recreate" : "RollingUpdate", web->max_surge,
+                  web->max_unavailable);
+    if (managed && web->quota_refused)
+        buffer_puts(out, ",\"status\":{\"conditions\":[{\"type\":\"ReplicaFailure\",\"status\":"
+                         "\"True\",\"message\":\"exceeded quota: full\"}]}");
+    buffer_puts(out, "}");
 }
 
 void serve_claim(struct request *request)

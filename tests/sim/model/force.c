@@ -82,7 +82,7 @@ void force_check(const struct view *view, const struct request *request)
     check_steps(view, request);
 }
 
-static void note_refusal(const struct view *view, int uid)
+void force_note_refusal(const struct view *view, int uid)
 {
     const struct told_pod *told = &view->pods[uid];
     struct pod_record *record = &model.pods[uid];
@@ -129,8 +129,10 @@ void force_note_end(struct view *view, const struct request *request)
             request->answer == REFUSED_FOR_NAMESPACE ? sim.now : 0;
     }
     if (is_refusal(request->answer))
-        note_refusal(view, pod->uid);
-    if (request->route == EVICT && request->answer == ACCEPTED && view == model.leader)
+        force_note_refusal(view, pod->uid);
+    // An Eviction that overrides a floor is force, and no progress.
+    if (request->route == EVICT && request->answer == ACCEPTED && view == model.leader &&
+        !(is_managed(pod) && request->may_be_forced))
         model.owner_evicted_at[pod->namespace][pod->owner] = sim.now;
 }
 

@@ -228,13 +228,14 @@ void lateness_note_end(const struct request *request)
         return;
     record->tried_at = model.owner_tried_at[pod->namespace][pod->owner] = sim.now;
     record->most_siblings = count_siblings(pod);
+    record->turned_down |= request->route == DETACH && request->answer != ABORTED && !pod->detached;
     if (request->route == DELETE_POD || request->route == DETACH)
         return;
     record->turned_down = request->answer != ABORTED || record->turned_down;
     if (request->answer == ACCEPTED)
         model.owner_evicted_by[pod->namespace][pod->owner] = sim.now;
     mono_t replaced_by = MAX(MAX(record->owed_since, model.clear_since), model.reloaded_at);
-    if (pod->unlabelled && sim.now - BUDGET_COUNTS_WITHIN < replaced_by)
+    if (pod->detached && sim.now - BUDGET_COUNTS_WITHIN < replaced_by)
         return;
     for (int taint = 0; is_refusal(request->answer) && way_is_clear() && taint < TAINTS; taint++) {
         // The request must have left when evictd knew the pod to be due under this taint.
@@ -265,7 +266,8 @@ const struct true_pod *model_find_removable(void)
         for (int taint = 0; taint < TAINTS; taint++)
             due &= waits_for_good(pod, taint) ? ~ONLY(taint) : ~0U;
         bool active = cluster.phases[pod->namespace] == NAMESPACE_ACTIVE;
-        if (due && active && cluster.stances[pod->namespace][pod->owner] == ALLOWS)
+        if (due && active && cluster.stances[pod->namespace][pod->owner] == ALLOWS &&
+            (!is_managed(pod) || (budget_allows(pod) && workload_lets_go(pod, NEVER))))
             return pod;
         for (int taint = 0; taint < TAINTS && !faults.deletes_forbidden; taint++) {
             if (HAS(due, taint) && (!active || force_after(&cluster.policy, taint) != NEVER))

@@ -29,7 +29,7 @@ static void check_per_second(struct view *view, const struct request *request)
 void limits_note_end(struct view *view, const struct request *request)
 {
     struct told_pod *told = &view->pods[request->uid];
-    if (request->answer != ACCEPTED)
+    if (request->answer != ACCEPTED || (request->route == DETACH && !request->changed_owner))
         add_tokens(view, 1);
     told->may_hold_token = (request->route != EVICT && request->route != DETACH) ||
                            force_may_be_due(view, told->newest, sim.now) ||
@@ -79,7 +79,7 @@ void limits_check(struct view *view, const struct request *request)
         return;
     bool exempt =
         HAS(due, OUT_OF_SERVICE) || may_be_at_hard_end(view, view->pods[request->uid].newest);
-    if (policy->per_second && !exempt && !may_be_stray(view, request->uid))
+    if (policy->per_second && !exempt)
         check_per_second(view, request);
     if (policy->per_minute && !exempt)
         check_per_minute(view, request, due);

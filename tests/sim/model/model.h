@@ -12,8 +12,9 @@
 //   limits.c    maxNodesPerMinute and maxEvictionsPerSecond
 //   outage.c    the wait for not-ready and unreachable
 //   waves.c     no pod goes while a lower wave holds it
-//   replacing.c no pod is detached past maxSurge, or evicted before its replacement is Ready
-//   returning.c no detached pod is forgotten
+//   floor.c     no workload is taken below its floor
+//   replacing.c no pod is detached past maxSurge, or evicted before its replacement is available
+//   owners.c    no pod outlives its owner's wish, and no detached pod is forgotten
 //   lateness.c  no due pod is late, or forgotten
 //   order.c     who goes first
 #pragma once
@@ -39,6 +40,7 @@ struct attempt {
 struct told_pod {
     const struct true_pod *newest;
     const struct true_pod *applied; // without the events that wait for a running list
+    const struct true_pod *sibling; // the newest, with what its workload's lists have shown
     struct attempt last, last_eviction, last_patch;
     int throttled_patches;
     bool may_hold_token; // of maxEvictionsPerSecond
@@ -59,7 +61,9 @@ struct view {
     mono_t changed_at;  // its policy or any node
     mono_t held_until, took_over_at;
     bool nodes_listed, leading, consulted; // the ledger, since it took over
-    mono_t answered_at, outage_wait_until, replica_set_gone_at;
+    mono_t answered_at, outage_wait_until;
+    int replicas, generation; // of the managed workload, as last read
+    bool saw_quota;
     bool writes_refused;
     double tokens;
     mono_t tokens_at;
@@ -93,13 +97,14 @@ struct pod_record {
         mono_t sent;        // the last patch that was sent
         mono_t landed_sent; // when the one that detached it was sent
         mono_t landed;
-        bool answered;    // its sender learned that it worked
-        bool excused;     // something has let it be evicted as usual
-        bool was_ready;   // at the last tick
-        int ready_before; // the least that its Deployment is sure to have had
-        mono_t obstacle_at, free_since, had_cause_at;
+        bool answered;        // its sender learned that it worked
+        bool failed;          // a patch did
+        int available_before; // the least that its Deployment is sure to have had
+        int replicas;         // that its sender took the Deployment to want
+        mono_t free_since, had_cause_at, wanted_at;
         mono_t due_since; // by what the leader was told, or 0
     } detachment;
+    bool removed_by_evictd, credited; // the second, as a detached pod's replacement
     mono_t shown_at; // the last time that a watch showed it to a replica that did not know it
     unsigned owed;   // the taints under which it must go by now
     mono_t free_of_waves_since[TAINTS]; // NEVER while a lower wave may hold it
@@ -129,6 +134,8 @@ extern struct model {
     int removed[NODES][NAMESPACES][OWNERS], most_owed;
     mono_t read_overtaken_at[NODES]; // by a change of the node
     bool had_slot[NODES];
+    mono_t doubt_at, given_back_at; // the last unanswered removal, and give-back, of a managed pod
+    mono_t first_detached_at;       // or 0
 
     int pod_count, taint_count; // of the records that have been cleared for this seed
     struct pod_record pods[PODS];
@@ -209,6 +216,7 @@ void removal_check_running(const struct view *view, struct request *request);
 bool force_may_be_due(const struct view *view, const struct true_pod *pod, mono_t at);
 void force_check(const struct view *view, const struct request *request);
 void force_note_end(struct view *view, const struct request *request);
+void force_note_refusal(const struct view *view, int uid);
 void force_note_pause(void);
 void force_take_over(mono_t covered);
 
@@ -233,19 +241,29 @@ mono_t after_lower_waves(const struct true_pod *pod, int taint, mono_t due_at); 
 bool waits_for_good(const struct true_pod *pod, int taint);
 void waves_check(const struct view *view, const struct request *request);
 
+// floor.c
+bool may_overlap(void);
+int floor_under(const struct true_policy *policy, int taint, int replicas); // -1 without one
+int lowest_floor(const struct true_policy *policy, unsigned taints, int replicas);
+bool may_be_exempt(const struct view *view, const struct true_pod *pod); // from all waits
+bool is_told_available(const struct view *view, const struct true_pod *pod);
+void floor_note_request(const struct view *view, struct request *request);
+void floor_check_landing(const struct request *request);
+
 // replacing.c
-void model_note_relabelled(const struct request *request);
+void model_note_owner_change(const struct request *request);
 void replacing_check(const struct view *view, const struct request *request);
 void replacing_note_end(const struct request *request);
+void replacing_after_step(const struct view *view);
 void replacing_tick(void);
+bool workload_lets_go(const struct true_pod *pod, mono_t at);        // or detaches it, for sure
 mono_t after_replacement(const struct true_pod *pod, mono_t due_at); // at the latest
 
-// returning.c
-bool may_be_stray(const struct view *view, int uid);
-bool is_stray(const struct view *view, const struct request *request);
-void returning_check(const struct view *view, const struct request *request);
-void returning_tick(void);
-bool model_deployment_is_whole(bool must_be);
+// owners.c
+void owners_check(const struct view *view, const struct request *request);
+void owners_tick(void);
+bool is_unwanted(const struct true_pod *pod);
+bool model_workload_is_whole(bool must_be);
 
 // lateness.c
 bool webhook_is_slow(void);

@@ -31,7 +31,7 @@ void model_tick(void)
     limits_tick();
     deadlines_pin_starts();
     replacing_tick();
-    returning_tick();
+    owners_tick();
     lateness_check();
 }
 
@@ -53,6 +53,7 @@ void model_note_start(const struct replica *replica)
     add_records();
     memset(view, 0, offsetof(struct view, pods) + (size_t)model.pod_count * sizeof *view->pods);
     view->replica = replica;
+    view->replicas = -1;
     view->answered_at = sim.now;
 }
 
@@ -108,9 +109,17 @@ static const struct request *find_request(const struct replica *replica, enum ro
     return NULL;
 }
 
+static void tell_sibling(struct view *view, const struct true_pod *pod)
+{
+    struct told_pod *told = &view->pods[pod->uid];
+    if (!told->sibling || pod->version > told->sibling->version)
+        told->sibling = pod;
+}
+
 static void tell_pod(struct view *view, const struct true_pod *pod, bool applied)
 {
     struct told_pod *told = &view->pods[pod->uid];
+    tell_sibling(view, pod);
     if (!told->newest || pod->version > told->newest->version)
         told->newest = pod;
     if (pod->terminating || !pod->exists) // if etcd is restored, a new removal begins
@@ -123,7 +132,7 @@ void model_note_pod_event(const struct replica *replica, const struct true_pod *
 {
     note_silence(view_of(replica));
     const struct true_pod *known = view_of(replica)->pods[pod->uid].applied;
-    if (!known || (!known->exists && pod->restored))
+    if (!known || known->node != pod->node || (!known->exists && pod->restored))
         model.pods[pod->uid].shown_at = sim.now;
     tell_pod(view_of(replica), pod, !find_request(replica, LIST_PODS, pod->node));
 }
@@ -157,6 +166,23 @@ static void note_pod_list(struct view *view, const struct request *list)
     }
 }
 
+static void note_sibling_list(struct view *view, const struct request *list)
+{
+    for (int uid = 1; uid <= cluster.uids; uid++) {
+        const struct true_pod *pod = cluster_pod_at(uid, list->served_version);
+        if (pod && is_managed(pod) && list->namespace == SHOP &&
+            (list->owner == pod->owner || list->owner < 0))
+            tell_sibling(view, pod);
+    }
+}
+
+static void note_owner_read(struct view *view, const struct request *read)
+{
+    view->replicas = read->replicas;
+    view->generation = read->generation;
+    view->saw_quota |= read->quota_refused;
+}
+
 static void note_node_read(struct view *view, const struct request *request)
 {
     // A freeze can hold an answer for so long that the read has to be made again.
@@ -175,11 +201,9 @@ static void note_node_read(struct view *view, const struct request *request)
 void model_note_request(struct request *request)
 {
     struct view *view = view_of(request->replica);
-    if (request->route == EVICT && is_stray(view, request))
-        request->route = EVICT_STRAY;
     leader_note_request(view, request);
     if (is_return(request->route))
-        returning_check(view, request);
+        owners_check(view, request);
     if (is_removal(request->route)) {
         sim.tally->evictions += request->route == EVICT;
         sim.tally->deletes += request->route == DELETE_POD;
@@ -192,6 +216,7 @@ void model_note_request(struct request *request)
         order_check(view, request);
         waves_check(view, request);
         replacing_check(view, request);
+        floor_note_request(view, request);
     }
     limits_note_request(view, request);
     lateness_note_request(request);
@@ -243,14 +268,17 @@ void model_note_end(const struct request *request)
         note_pod_list(view, request);
     else if (request->route == READ_NODE && accepted)
         note_node_read(view, request);
-    else if (request->route == READ_OWNER && request->owner == WEB && request->number >= 0 &&
-             request->answer == NOT_FOUND)
-        view->replica_set_gone_at = sim.now;
+    else if (request->route == LIST_SIBLINGS && accepted)
+        note_sibling_list(view, request);
+    else if (request->route == READ_OWNER && request->replicas >= 0 &&
+             (accepted || request->answer == NOT_FOUND))
+        note_owner_read(view, request);
 }
 
 void model_after_step(const struct replica *replica)
 {
     const struct view *view = view_of(replica);
+    replacing_after_step(view);
     if (view->consulted && (replica->policy.paused || replica->policy.dry_run))
         force_note_pause();
     // A process that is stopping waits a moment for its answers.

@@ -89,7 +89,9 @@ void order_check(const struct view *view, const struct request *request)
         return;
     for (int slot = 0; slot < cluster.slot_count; slot++) {
         const struct true_pod *other = cluster.slots[slot];
-        if (rank(other) < rank(pod) && is_ready(view, other, pod->node) &&
+        // A workload with a floor goes ahead of those that have none, whatever its priority.
+        bool by_spare = is_managed(pod) && rank(other) / 1000 == rank(pod) / 1000;
+        if (rank(other) < rank(pod) && !by_spare && is_ready(view, other, pod->node) &&
             must_precede(other, pod, may_wait_for_slot(pod)))
             violated("order", "pod %d goes before pod %d", pod->uid, other->uid);
     }

@@ -2,25 +2,16 @@
 
 // While the way is clear, evictd has seen a change of a pod or a node within this time.
 #define SEEN_WITHIN (500 * MILLISECOND)
-// It reads a Deployment this often while it replaces a pod of it.
+// It reads a workload this often while a pod of it is due.
 #define OWNER_SEEN_WITHIN (11 * SECOND)
-#define SURPLUS_DELETED_WITHIN (2 * SECOND)
+// A removal that got no answer may land for this long, and then a list must show that it has not.
+#define IN_DOUBT_FOR (46 * SECOND)
+#define GIVE_BACK_AWAITED_FOR (11 * SECOND)
+#define UNREADY_BLIP MINUTE
 
 static span_t replace_first(void)
 {
-    return cluster.policy.replace_first * SECOND;
-}
-
-static bool may_not_overlap(void)
-{
-    const struct true_deployment *web = &cluster.web;
-    return web->recreates || !web->max_surge || (web->has_claim && web->claim_is_exclusive);
-}
-
-static bool has_obstacle(const struct true_pod *pod)
-{
-    return may_not_overlap() || !cluster.web.exists || !cluster.web.replicas || !pod->ready ||
-           is_failed(cluster.nodes[pod->node]);
+    return cluster.web.owner == WEB ? cluster.policy.replace_first * SECOND : 0;
 }
 
 static bool is_settled(mono_t since)
@@ -28,28 +19,32 @@ static bool is_settled(mono_t since)
     return way_is_clear() && MAX(since, model.clear_since) + SEEN_WITHIN < sim.now;
 }
 
-static bool is_in_flight(const struct replica *replica, enum route route, int uid)
+// One that names an older version of the pod will fail.
+static bool is_being_detached(const struct replica *replica, const struct true_pod *pod)
 {
     for (const struct request *each = network_requests; each; each = each->next) {
-        if (each->replica == replica && !each->cancelled && each->route == route &&
-            each->uid == uid)
+        if (each->replica == replica && !each->cancelled && each->route == DETACH &&
+            each->version == pod->version)
             return true;
     }
     return false;
 }
 
-// Attached and Ready, and no replacement that may have landed where it has a deadline.
-static int count_sure_to_be_ready(void)
+// A Ready time that a list has shown counts a second late.
+static bool is_sure_to_be_available(const struct true_pod *pod)
 {
-    int count = 0;
-    for (int slot = 0; slot < cluster.slot_count; slot++) {
-        const struct true_pod *pod = cluster.slots[slot];
-        const struct pod_record *record = &model.pods[pod->uid];
-        count += is_managed(pod) && is_alive(pod) && pod->ready && !pod->unlabelled &&
-                 is_settled(MAX(pod->at, cluster.nodes[pod->node]->at)) &&
-                 (!will_be_due(pod) || (pod->arrived == SIM_START && !record->ever_tried));
-    }
-    return count;
+    const struct true_node *node = cluster.nodes[pod->node];
+    mono_t known_at = MAX(pod->ready_since + SECOND,
+                          pod->ready_since < SIM_START && !clock_error() ? 0 : model.clear_since);
+    return is_managed(pod) && is_available(pod) && !is_failed(node) &&
+           is_settled(MAX(MAX(pod->at, node->at), known_at + cluster.web.min_ready * SECOND));
+}
+
+// It may replace a pod only if it has not landed where it has a deadline.
+static bool is_sure_to_last(const struct true_pod *pod)
+{
+    return is_sure_to_be_available(pod) &&
+           (!will_be_due(pod) || (pod->arrived == SIM_START && !pod->restored && !clock_error()));
 }
 
 static bool landed_with_deadline(const struct true_pod *pod)
@@ -61,83 +56,110 @@ static bool landed_with_deadline(const struct true_pod *pod)
             model.taints[node->taints[taint].id].starts_by >= pod->arrived - SECOND)
             return false;
     }
-    return due && !pod->unlabelled && is_settled(MAX(node->at, model.reloaded_at));
+    return due && !pod->detached && !clock_error() &&
+           is_settled(MAX(MAX(node->at, pod->at), model.reloaded_at));
 }
 
-// The most pods that evictd can take for serving once this one has gone. One that has just
-// changed may still look Ready.
-static int count_serving(const struct true_pod *old)
-{
-    int count = 0;
-    for (int uid = 1; uid <= cluster.uids; uid++) {
-        const struct true_pod *pod = cluster.pods[uid];
-        if (pod == old || !is_managed(pod))
-            continue;
-        bool is_new = pod->arrived > model.pods[old->uid].detachment.sent;
-        bool serves = is_alive(pod) && pod->ready && !(is_new && landed_with_deadline(pod));
-        for (; !serves && pod->previous && !is_settled(pod->at); pod = pod->previous)
-            serves = is_alive(pod->previous) && pod->previous->ready;
-        count += serves;
-    }
-    return count;
-}
+// ---- What evictd may not do
 
 // Until a watch has shown it, nobody can count a pod whose answer was lost or whose node is gone.
 static void check_surge(const struct view *view, const struct request *request)
 {
     int count = 1;
     for (int slot = 0; slot < cluster.slot_count; slot++) {
-        const struct true_pod *pod = cluster.slots[slot];
+        const struct true_pod *pod = cluster.slots[slot], *told = view->pods[pod->uid].sibling;
         const struct true_node *node = cluster.nodes[pod->node];
         bool known = is_settled(pod->at) || (model.pods[pod->uid].detachment.answered &&
                                              node->exists && !node->generation);
-        count += pod->uid != request->uid && is_alive(pod) &&
-                 ((pod->unlabelled && known) || is_in_flight(view->replica, DETACH, pod->uid));
+        count += pod->uid != request->uid && is_alive(pod) && pod->ready && told && told->ready &&
+                 is_alive(told) &&
+                 cluster.web.sets[pod->replica_set].generation == view->generation &&
+                 !pod->restored && !model.doubt_at &&
+                 ((pod->detached && known) || is_being_detached(view->replica, pod));
     }
-    if (may_not_overlap())
+    if (!may_overlap())
         violated("overlap", "pod %d is detached though two pods may not overlap", request->uid);
     else if (count > cluster.web.max_surge)
         violated("surge", "pod %d is detached past maxSurge", request->uid);
 }
 
-static void note_detachment(const struct true_pod *pod)
+static void note_detachment(const struct view *view, const struct true_pod *pod)
 {
     struct pod_record *record = &model.pods[pod->uid];
+    int before = 1, least = MOST_REPLICAS;
+    for (int slot = 0; slot < cluster.slot_count; slot++) {
+        const struct true_pod *other = cluster.slots[slot];
+        const struct pod_record *its = &model.pods[other->uid];
+        before += other != pod && is_sure_to_last(other) && !other->detached && !its->ever_tried &&
+                  other->replica_set == pod->replica_set;
+        if (other != pod && other->exists && its->detachment.sent)
+            least = MIN(least, its->detachment.available_before);
+    }
     sim.tally->detachments++;
     record->detachment.sent = sim.now;
-    bool known = is_settled(cluster.web.changed_at + OWNER_SEEN_WITHIN);
-    record->detachment.ready_before =
-        known ? MIN(MAX(count_sure_to_be_ready(), 1), cluster.web.replicas) : 1;
+    record->detachment.replicas = MAX(record->detachment.replicas * pod->detached, view->replicas);
+    record->detachment.available_before = pod->detached ? 1 : MIN(before, least);
 }
 
-// No stage of replacing can time out before replaceFirst has passed since the deadline.
+// No wait can end before replaceFirst has passed since the deadline.
 static bool time_may_be_up(const struct view *view, const struct true_pod *pod)
 {
     const struct pod_record *record = &model.pods[pod->uid];
-    if (pod->unlabelled)
+    if (pod->detached)
         return sim.now >=
-                   record->detachment.landed_sent + replace_first() - clock_error() - MILLISECOND ||
-               (!record->detachment.answered && may_go(view, pod, sim.now - replace_first()));
+               record->detachment.landed_sent + replace_first() - clock_error() - MILLISECOND;
     return may_go(view, pod, sim.now - replace_first()) ||
            (record->detachment.due_since &&
             sim.now + SEEN_WITHIN >= record->detachment.due_since + replace_first());
 }
 
+// Of the other pods, as evictd has been told of them.
+struct told_others {
+    int serving, starting, detached;
+    bool kept_out;
+};
+
+static struct told_others count_told_others(const struct view *view, const struct true_pod *old)
+{
+    struct told_others others = {0};
+    for (int uid = 1; uid <= cluster.uids; uid++) {
+        const struct true_pod *pod = view->pods[uid].sibling;
+        if (!pod || uid == old->uid || !is_managed(pod) || !is_alive(pod))
+            continue;
+        bool is_new = pod->created > model.pods[old->uid].detachment.landed;
+        others.serving += is_told_available(view, pod) && !(is_new && landed_with_deadline(pod));
+        others.starting += is_new && !is_pending(pod) && !pod->ready && !pod->detached &&
+                           !model.pods[uid].ever_tried && pod->replica_set == old->replica_set;
+        others.detached += model.pods[uid].detachment.sent != 0;
+        others.kept_out |= pod->kept_out;
+    }
+    return others;
+}
+
 static void check_eviction(const struct view *view, const struct true_pod *pod)
 {
-    struct pod_record *record = &model.pods[pod->uid];
-    // A change of the policy or the pod can move the deadline, but takes no time-out back.
-    record->detachment.excused |= time_may_be_up(view, pod) || may_be_at_hard_end(view, pod);
-    if (record->detachment.excused || !is_alive(pod))
+    const struct pod_record *record = &model.pods[pod->uid];
+    const struct true_pod *newest = view->pods[pod->uid].newest;
+    bool has_floor = lowest_floor(&view->replica->policy, may_go(view, newest, sim.now), 1) >= 0;
+    bool time_is_up = time_may_be_up(view, pod) || time_may_be_up(view, cluster.pods[pod->uid]);
+    bool blips = pod->detached && sim.now < pod->ready_since + UNREADY_BLIP - clock_error();
+    if (!may_overlap() || !is_alive(pod) || !view->replicas || may_be_exempt(view, pod) ||
+        (!pod->ready && !blips) || (time_is_up && !has_floor))
         return;
-    if (!record->detachment.sent) {
-        violated("replace-first", "pod %d is evicted without being detached", pod->uid);
-    } else if (is_settled(0)) {
-        sim.tally->replaced++;
-        if (count_serving(pod) < record->detachment.ready_before)
-            violated("replace-first", "pod %d is evicted before its replacement is Ready",
-                     pod->uid);
+    if (!pod->detached && !(cluster.pods[pod->uid]->detached && record->detachment.answered)) {
+        if (!(has_floor && view->saw_quota) && !(time_is_up && record->detachment.failed))
+            violated("replace-first", "pod %d is evicted without being detached", pod->uid);
+        return;
     }
+    struct told_others others = count_told_others(view, pod);
+    sim.tally->replaced++;
+    if (others.serving >= MIN(record->detachment.available_before, view->replicas))
+        return;
+    if (!(has_floor && (time_is_up || others.kept_out)))
+        violated("replace-first", "pod %d is evicted before its replacement is available",
+                 pod->uid);
+    else if (others.starting > others.detached && !clock_error())
+        violated("replace-first", "pod %d does not stay for a replacement that starts", pod->uid);
 }
 
 void replacing_check(const struct view *view, const struct request *request)
@@ -145,17 +167,20 @@ void replacing_check(const struct view *view, const struct request *request)
     const struct true_pod *pod = cluster.pods[request->uid];
     if (request->route == DETACH) {
         check_surge(view, request);
-        note_detachment(pod);
-    } else if (request->route == EVICT && is_managed(pod)) {
-        check_eviction(view, pod);
+        note_detachment(view, pod);
+    } else if (request->route == EVICT && is_managed(pod) && view->pods[pod->uid].sibling) {
+        check_eviction(view, view->pods[pod->uid].sibling);
     }
 }
 
-void model_note_relabelled(const struct request *request)
+void model_note_owner_change(const struct request *request)
 {
     struct pod_record *record = &model.pods[request->uid];
-    if (request->route != DETACH || cluster.pods[request->uid]->previous->unlabelled)
+    if (request->route != DETACH) {
+        model.given_back_at = sim.now;
         return;
+    }
+    model.first_detached_at = model.first_detached_at ? model.first_detached_at : sim.now;
     record->detachment.landed_sent = request->reply.began;
     record->detachment.landed = sim.now;
     record->detachment.answered = false;
@@ -163,83 +188,102 @@ void model_note_relabelled(const struct request *request)
 
 void replacing_note_end(const struct request *request)
 {
+    const struct true_pod *pod = cluster.pods[request->uid];
     struct pod_record *record = &model.pods[request->uid];
+    bool decided = is_refusal(request->answer) || request->answer == THROTTLED ||
+                   request->answer == FORBIDDEN || request->answer == UNSENT;
+    if (is_managed(pod) && !decided && !pod->terminating &&
+        !(request->route == DETACH && request->answer == ACCEPTED && pod->detached))
+        model.doubt_at = sim.now;
     if (request->route != DETACH)
         return;
     record->detachment.answered |=
         request->answer == ACCEPTED && record->detachment.landed_sent == request->reply.began;
-    record->detachment.excused |= request->answer == FORBIDDEN || faults.labels_stay;
+    record->detachment.failed |= request->answer != ACCEPTED || !record->detachment.answered;
 }
 
-// What evictd has given up on stays given up for as long as the pod is due.
-static void update_excuse(const struct true_pod *pod)
-{
-    struct pod_record *record = &model.pods[pod->uid];
-    if (has_obstacle(pod) ||
-        (model.leader && may_be_at_hard_end(model.leader, model.leader->pods[pod->uid].newest))) {
-        record->detachment.obstacle_at = sim.now;
-        record->detachment.excused = true;
-    } else if (!record->detachment.had_cause_at ||
-               is_settled(MAX(record->detachment.had_cause_at, record->detachment.obstacle_at))) {
-        record->detachment.excused &= !is_settled(record->detachment.obstacle_at);
-    }
-    record->detachment.ready_before = MIN(record->detachment.ready_before, cluster.web.replicas);
-}
+// ---- What evictd must do
 
-static int count_replacements(void)
+// Of the other pods, in truth.
+struct others {
+    int available, lasting, attached, detached, unready_on_nodes, pending;
+    bool kept_out, unsettled;
+};
+
+static struct others count_others(const struct true_pod *pod)
 {
-    int count = 0;
+    struct others others = {0};
     for (int slot = 0; slot < cluster.slot_count; slot++) {
-        const struct true_pod *pod = cluster.slots[slot];
-        count +=
-            is_managed(pod) && is_alive(pod) && pod->ready && !pod->unlabelled && !will_be_due(pod);
+        const struct true_pod *other = cluster.slots[slot];
+        const struct pod_record *record = &model.pods[other->uid];
+        if (!is_managed(other))
+            continue;
+        others.unsettled |= !is_settled(MAX(other->at, cluster.nodes[other->node]->at)) ||
+                            (is_alive(other) && other->replica_set != cluster.web.newest_set);
+        if (other == pod || !is_alive(other))
+            continue;
+        others.unsettled |= record->in_flight && (!record->turned_down || webhook_is_slow());
+        others.available += is_sure_to_be_available(other);
+        others.lasting += is_sure_to_last(other);
+        others.attached += !other->detached;
+        others.detached += other->detached;
+        others.unready_on_nodes += !is_pending(other) && !is_sure_to_last(other);
+        bool is_new = other->created > model.pods[pod->uid].detachment.landed;
+        others.pending += is_pending(other) && is_new;
+        others.kept_out |= other->kept_out && is_new;
     }
-    return count;
+    return others;
 }
 
-// Whether another pod may take the room under maxSurge, or may just have done so.
-static bool is_contended(const struct true_pod *pod)
+bool workload_lets_go(const struct true_pod *pod, mono_t at)
 {
-    for (int uid = 1; uid <= cluster.uids; uid++) {
-        const struct true_pod *other = cluster.pods[uid];
-        if (other != pod && is_alive(other) &&
-            (other->unlabelled || model.pods[uid].detachment.sent) &&
-            (other->unlabelled || will_be_due(other)))
-            return true;
-    }
-    return false;
-}
-
-static bool is_listing_siblings(void)
-{
-    return model.leader && is_in_flight(model.leader->replica, LIST_SIBLINGS, -1);
-}
-
-// It was detached beside a surplus, which its ReplicaSet may still be deleting.
-static bool awaits_surplus(const struct true_pod *pod, mono_t detached_by)
-{
-    if (pod->released && sim.now >= detached_by + SURPLUS_DELETED_WITHIN)
-        return false;
-    AUTO_JSON annotation = json_loads(pod->record, JSON_DECODE_ANY, NULL);
-    AUTO_JSON record = json_loads(json_string_value(annotation), 0, NULL);
-    return json_integer_value(json_object_get(record, "readyWanted")) > cluster.web.replicas;
-}
-
-static bool may_wait_for_replacement(const struct true_pod *pod)
-{
+    const struct true_workload *web = &cluster.web;
     const struct pod_record *record = &model.pods[pod->uid];
-    mono_t detached_by = MAX(record->detachment.landed, record->detachment.sent);
-    if (may_not_overlap() || is_failed(cluster.nodes[pod->node]) || !pod->ready)
+    if (sim.now < model.given_back_at + GIVE_BACK_AWAITED_FOR)
         return false;
-    // No pod is detached while its siblings are listed. After a false answer it stays attached, and
-    // evictd waits all the same.
-    if (!pod->unlabelled)
-        return is_contended(pod) || is_listing_siblings() ||
-               sim.now < detached_by + replace_first() + SEEN_WITHIN;
-    if (count_replacements() >= cluster.web.replicas &&
-        sim.now > cluster.web.changed_at + OWNER_SEEN_WITHIN && !awaits_surplus(pod, detached_by))
+    if (is_failed(cluster.nodes[pod->node]))
+        return true;
+    // evictd may have read a smaller count than the present one.
+    bool owner_is_known = is_settled(web->changed_at + OWNER_SEEN_WITHIN);
+    if (pod->detached && (is_unwanted(pod) || !owner_is_known))
         return false;
-    return sim.now < MAX(detached_by, model.faults_end_at) + replace_first();
+    if (!pod->ready && !model.doubt_at)
+        return !pod->detached ||
+               at > MAX(pod->ready_since, model.clear_since) + UNREADY_BLIP + SECOND;
+    struct others others = count_others(pod);
+    if (!owner_is_known || others.unsettled ||
+        !is_settled(MAX(model.doubt_at, model.faults_end_at) + IN_DOUBT_FOR) ||
+        others.attached + !pod->detached >
+            MIN(web->replicas,
+                web->owner == WEB ? web->sets[web->newest_set].replicas : web->replicas))
+        return false;
+    int floor = -1;
+    for (int taint = 0; taint < TAINTS; taint++) {
+        if (HAS(will_be_due(pod), taint))
+            floor = MAX(floor, floor_under(&cluster.policy, taint, web->replicas));
+    }
+    bool floor_stands = others.available >= floor;
+    if (!pod->detached)
+        return may_overlap() ? others.detached < web->max_surge && !faults.owners_stay
+                             : floor_stands;
+    if (others.lasting >= web->replicas)
+        return true;
+    bool time_is_up =
+        at > MAX(record->detachment.landed, model.faults_end_at) + replace_first() + clock_error();
+    if (floor < 0)
+        return time_is_up;
+    return floor_stands && pod->ready && !others.unready_on_nodes && !clock_error() &&
+           (others.kept_out || (time_is_up && others.pending && !web->quota_refused));
+}
+
+// The floor's hold counts as a refusal, and may begin as soon as the pod is due.
+void replacing_after_step(const struct view *view)
+{
+    bool has_floor = view->replica->policy.max_unavailable || cluster.own_drain;
+    for (int slot = 0; has_floor && view->leading && slot < cluster.slot_count; slot++) {
+        if (is_managed(cluster.slots[slot]))
+            force_note_refusal(view, cluster.slots[slot]->uid);
+    }
 }
 
 void replacing_tick(void)
@@ -252,25 +296,23 @@ void replacing_tick(void)
         if (will_be_due(pod) && !cluster.policy.paused && !cluster.policy.dry_run)
             record->detachment.had_cause_at = sim.now;
         const struct view *leader = model.leader;
-        if (!leader || !may_go(leader, leader->pods[pod->uid].newest, sim.now))
+        unsigned due =
+            leader ? may_go(leader, leader->pods[pod->uid].newest, sim.now + SEEN_WITHIN) : 0;
+        if (!due)
             record->detachment.due_since = 0;
         else if (!record->detachment.due_since)
             record->detachment.due_since = sim.now;
-        update_excuse(pod);
-        // A pod that has just become Ready may be replaced after all, so its Deployment is read.
-        if (pod->ready && !record->detachment.was_ready)
-            record->detachment.free_since = NEVER;
-        record->detachment.was_ready = pod->ready;
-        record->detachment.free_since =
-            may_wait_for_replacement(pod) ? NEVER : MIN(record->detachment.free_since, sim.now);
+        record->detachment.free_since = will_be_due(pod) && workload_lets_go(pod, sim.now)
+                                            ? MIN(record->detachment.free_since, sim.now)
+                                            : NEVER;
     }
 }
 
-// The Deployment, its claim and its pods are read first.
+// The owner, its pods, its ReplicaSet and its claim are read first.
 mono_t after_replacement(const struct true_pod *pod, mono_t due_at)
 {
     if (!is_managed(pod))
         return due_at;
     mono_t from = MAX(MAX(due_at, model.reloaded_at), model.pods[pod->uid].detachment.free_since);
-    return time_add(from, 6 * USUAL_LATENCY);
+    return time_add(from, 10 * USUAL_LATENCY);
 }

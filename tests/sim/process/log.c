@@ -26,7 +26,7 @@ void log_write(enum log_level level, const char *message, const char *const *fie
     if (streq(message, "recovered") || streq(message, "unrecovered")) {
         if (!field(fields, "owner") || !field(fields, "from") || *field(fields, "seconds") == '-')
             violated("report", "the line \"%s\" lacks its owner, node or time", message);
-    } else if (strstr(message, "given back") || streq(message, "detached pod evicted")) {
+    } else if (strstr(message, "given back")) {
         // Such a pod's taint has gone, as a rule.
         if (!field(fields, "owner") || (taint && !names_taint))
             violated("report", "the line \"%s\" names no owner, or an empty taint", message);

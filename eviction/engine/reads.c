@@ -1,0 +1,281 @@
+#include "eviction/engine/reads.h"
+
+#include "base/backoff.h"
+#include "eviction/engine/transitions.h"
+#include "eviction/timing.h"
+#include "model/kinds.h"
+
+enum { URGENT_IN_FLIGHT = 8, BACKGROUND_IN_FLIGHT = 2 };
+// The part of the request budget that following leaves to removals, their retries and Events.
+#define BACKGROUND_RESERVE 0.5
+
+void step_workload_soon(struct engine *engine, struct followed_workload *workload, mono_t now)
+{
+    if (workload)
+        alarm_set(&engine->workload_steps, &workload->step, now);
+}
+
+void list_siblings_again(struct engine *engine, struct followed_workload *workload, mono_t now)
+{
+    if (workload->request && workload->request->kind == ACTION_LIST_SIBLINGS)
+        abort_request(engine, workload->request, now);
+    workload->list = LIST_WANTED;
+    step_workload_soon(engine, workload, now);
+}
+
+// ---- The watch
+
+bool engine_follows_namespace(const struct engine *engine, const char *namespace)
+{
+    return workloads_have_namespace(&engine->workloads, namespace);
+}
+
+void engine_put_sibling(struct engine *engine, const struct pod *pod, enum sibling_source source,
+                        struct moment now)
+{
+    struct followed_workload *workload = workloads_find(&engine->workloads, pod);
+    const struct sibling *known = workloads_find_sibling(&engine->workloads, pod->uid);
+    if (known)
+        step_workload_soon(engine, known->workload, now.mono);
+    if (workloads_put(&engine->workloads, workload, pod, source, now))
+        step_workload_soon(engine, workload, now.mono);
+}
+
+void engine_invalidate_siblings(struct engine *engine, mono_t now)
+{
+    for (struct followed_workload *each = engine->workloads.by_key; each; each = each->hh.next) {
+        list_siblings_again(engine, each, now);
+        each->complete = false;
+        each->read_wanted = true;
+        each->listed_version = 0; // etcd may have been restored
+        for (struct sibling *sibling = each->siblings; sibling; sibling = sibling->next)
+            sibling->version = 0;
+    }
+}
+
+// ---- Requests
+
+static struct replica_set *first_wanted_set(const struct followed_workload *workload)
+{
+    for (size_t i = 0; workload->keeps_all_since != NEVER && i < workload->set_count; i++) {
+        if (workload->sets[i].wanted && workload->sets[i].pods)
+            return &workload->sets[i];
+    }
+    return NULL;
+}
+
+static struct claim *first_unread_claim(const struct followed_workload *workload)
+{
+    for (size_t i = 0; workload->keeps_all_since != NEVER && i < workload->claim_count; i++) {
+        if (workload->claims[i].access == CLAIM_UNREAD)
+            return &workload->claims[i];
+    }
+    return NULL;
+}
+
+static bool needs_owner(const struct followed_workload *workload)
+{
+    return workload_kinds[workload->kind].resource &&
+           (workload->read_wanted || (!workload->owner && workload->list == LIST_WANTED));
+}
+
+static bool lacks_something(const struct followed_workload *workload)
+{
+    return needs_owner(workload) || workload->list == LIST_WANTED || first_wanted_set(workload) ||
+           first_unread_claim(workload);
+}
+
+// An owner is read again to see whether it was scaled or deleted, or meets a quota. While it lacks
+// a pod that is sooner, and the waits double.
+static mono_t read_again_at(const struct followed_workload *workload)
+{
+    bool keeps_all = workload->keeps_all_since != NEVER;
+    if (!workload_kinds[workload->kind].resource || (!keeps_all && !workload->departures))
+        return NEVER;
+    mono_t at = workload->read_at + (keeps_all ? OWNER_READ_WHILE_DUE : OWNER_READ_WHILE_STARTING);
+    if (workload->lacks_since == NEVER)
+        return at;
+    span_t waited = workload->read_at - workload->lacks_since;
+    return MIN(at, workload->lacks_since + MAX(REPLACEMENT_CREATED_WITHIN, 2 * waited));
+}
+
+void schedule_reads(struct engine *engine, struct followed_workload *workload)
+{
+    struct workloads *workloads = &engine->workloads;
+    bool keeps_all = workload->keeps_all_since != NEVER, lacks = lacks_something(workload);
+    bool awaited =
+        keeps_all && !workload->failures && (!workload->complete || first_unread_claim(workload));
+    workloads->unread = workloads->unread - workload->awaited + awaited;
+    workload->awaited = awaited;
+    // Workloads are read one after the other, so that the first can begin at once.
+    mono_t at = !lacks ? read_again_at(workload) : keeps_all ? workload->keeps_all_since : LONG_AGO;
+    alarm_set(lacks && keeps_all ? &workloads->urgent : &workloads->background,
+              &workload->next_request, workload->request ? NEVER : MAX(at, workload->retry_at));
+}
+
+static struct action next_read(struct followed_workload *workload)
+{
+    const struct replica_set *set = first_wanted_set(workload);
+    struct action action = {.kind = ACTION_READ_OWNER,
+                            .workload = workload->kind,
+                            .namespace = workload->namespace,
+                            .name = workload->name};
+    if (needs_owner(workload) || !lacks_something(workload))
+        return action;
+    if (workload->list == LIST_WANTED) {
+        action.kind = ACTION_LIST_SIBLINGS;
+        action.selector = &workload->owner->selector;
+        workload->list = LIST_RUNNING;
+        workload->list_round++;
+    } else if (set) {
+        action.kind = ACTION_READ_REPLICA_SET;
+        action.workload = WORKLOAD_REPLICA_SET;
+        action.name = set->name;
+    } else {
+        action.kind = ACTION_READ_CLAIM;
+        action.name = first_unread_claim(workload)->name;
+    }
+    return action;
+}
+
+bool next_workload_read(struct engine *engine, const struct bucket *api, bool urgent, mono_t now,
+                        struct action *action, mono_t *wake)
+{
+    struct workloads *workloads = &engine->workloads;
+    if (engine->side_requests >= (urgent ? URGENT_IN_FLIGHT : BACKGROUND_IN_FLIGHT))
+        return false;
+    struct alarm *alarm =
+        alarms_due(urgent ? &workloads->urgent : &workloads->background, now, wake);
+    if (!alarm || !may_send(engine, api, urgent ? 0 : BACKGROUND_RESERVE, now, wake))
+        return false;
+    struct followed_workload *workload = CONTAINER(alarm, struct followed_workload, next_request);
+    *action = next_read(workload);
+    action->ticket = add_request(engine, action->kind, &workload->request);
+    workload->request->workload = workload;
+    workload->request->name = action->name;
+    workload->requested_at = now;
+    schedule_reads(engine, workload);
+    return true;
+}
+
+// ---- Answers
+
+static void end_read(struct engine *engine, struct sent_request *request, bool failed,
+                     span_t retry_after, mono_t now)
+{
+    struct followed_workload *workload = request->workload;
+    remove_request(engine, request, OUTCOME_UNSENT, now);
+    workload->failures = failed ? workload->failures + 1 : 0;
+    // Where no pod waits for the answer, a missing right must not become a steady load.
+    span_t least = workload->keeps_all_since == NEVER
+                       ? span_doubled(SECOND / 4, workload->failures, OWNER_READ_WHILE_STARTING)
+                       : 0;
+    workload->retry_at =
+        failed ? now + backoff(&engine->random, workload->failures, MAX(retry_after, least))
+               : LONG_AGO;
+    step_workload_soon(engine, workload, now);
+}
+
+void note_workload_checked(struct followed_workload *workload, mono_t now)
+{
+    if (workload->list != LIST_DONE || needs_owner(workload) || first_wanted_set(workload))
+        return;
+    workload->list = LIST_NONE;
+    workload->complete = true;
+    workload->checked_at = now;
+}
+
+// One that has gone, or whose name another has taken, wants no pods.
+static struct owner *owner_or_nobody(struct owner *object, const char *uid)
+{
+    if (object && (!*uid || object->uid == uid))
+        return object;
+    owner_free(object);
+    object = xcalloc(1, sizeof *object);
+    object->workload = WORKLOAD_NONE;
+    return object;
+}
+
+static void take_owner(struct followed_workload *workload, struct owner *owner, mono_t now)
+{
+    const struct owner *old = workload->owner;
+    bool anew = old && old->uid != owner->uid, scaled = old && old->replicas != owner->replicas;
+    // Only a list tells a replacement that is missing from one that is no longer wanted.
+    bool in_doubt =
+        workload->keeps_all_since == NEVER && owner->replicas &&
+        (scaled || (workload->lacks_since != NEVER && workload->listed_at < workload->lacks_since));
+    if (anew || in_doubt)
+        workload->list = LIST_WANTED;
+    workload->complete &= !anew;
+    // Outside a rollout, the one ReplicaSet wants what its Deployment does.
+    for (struct replica_set *set = workload->sets; set < workload->sets + workload->set_count;
+         set++)
+        set->wanted |= !set->object || set->object->controller_uid != owner->uid ||
+                       set->object->replicas != owner->replicas;
+    if (owner->over_quota)
+        workload->over_quota_at = now;
+    owner_free(workload->owner);
+    workload->owner = owner;
+    workload->read_at = workload->requested_at;
+    workload->read_wanted = false;
+}
+
+void engine_owner_read(struct engine *engine, void *ticket, enum read_result result,
+                       struct owner *object, span_t retry_after, mono_t now)
+{
+    struct sent_request *request = ticket;
+    struct followed_workload *workload = request->workload;
+    bool failed = result != READ_OK && result != READ_NOT_FOUND;
+    if (!failed && request->kind == ACTION_READ_OWNER)
+        take_owner(workload, owner_or_nobody(object, workload->uid), now);
+    for (size_t i = 0; !failed && i < workload->set_count; i++) {
+        struct replica_set *set = &workload->sets[i];
+        if (set->name != request->name)
+            continue;
+        owner_free(set->object);
+        set->object = owner_or_nobody(object, set->uid);
+        set->wanted = false;
+    }
+    end_read(engine, request, failed, retry_after, now);
+}
+
+// A claim that is missing keeps the replacement from starting, and so the old pod stays.
+void engine_claim_read(struct engine *engine, void *ticket, enum read_result result, bool exclusive,
+                       span_t retry_after, mono_t now)
+{
+    struct sent_request *request = ticket;
+    struct followed_workload *workload = request->workload;
+    bool failed = result != READ_OK && result != READ_NOT_FOUND;
+    for (size_t i = 0; !failed && i < workload->claim_count; i++) {
+        if (workload->claims[i].name == request->name)
+            workload->claims[i].access = exclusive ? CLAIM_EXCLUSIVE : CLAIM_SHARED;
+    }
+    end_read(engine, request, failed, retry_after, now);
+}
+
+void engine_sibling_listed(struct engine *engine, void *ticket, const struct pod *pod,
+                           struct moment now)
+{
+    // Two owners can have the same selector.
+    struct followed_workload *workload = ((struct sent_request *)ticket)->workload;
+    if (workloads_find(&engine->workloads, pod) == workload)
+        workloads_put(&engine->workloads, workload, pod, SIBLING_LISTED, now);
+}
+
+void engine_siblings_listed(struct engine *engine, void *ticket, uint64_t version,
+                            span_t retry_after, mono_t now)
+{
+    struct followed_workload *workload = ((struct sent_request *)ticket)->workload;
+    workload->list = version ? LIST_DONE : LIST_WANTED;
+    if (version) {
+        workload->listed_version = version;
+        workload->listed_at = workload->requested_at;
+    }
+    for (struct sibling *each = workload->siblings; version && each; each = each->next) {
+        if (each->list_round == workload->list_round || each->version > version)
+            continue;
+        each->member.state = MEMBER_GONE;
+        each->version = version;
+    }
+    end_read(engine, ticket, !version, retry_after, now);
+}

@@ -1,0 +1,19 @@
+// Reads a followed workload's owner, pods, ReplicaSets and claims.
+#pragma once
+
+#include "eviction/engine/state.h"
+
+void step_workload_soon(struct engine *engine, struct followed_workload *workload, mono_t now);
+
+// Sets the time of its next request. Call it after each step.
+void schedule_reads(struct engine *engine, struct followed_workload *workload);
+
+// Makes it complete if a list, and the reads that go with it, have just come in.
+void note_workload_checked(struct followed_workload *workload, mono_t now);
+
+// A list that is running may lack what is now wanted of it.
+void list_siblings_again(struct engine *engine, struct followed_workload *workload, mono_t now);
+
+// Gives the next request, or else lowers `wake`.
+bool next_workload_read(struct engine *engine, const struct bucket *api, bool urgent, mono_t now,
+                        struct action *action, mono_t *wake);

@@ -1,0 +1,49 @@
+#include "eviction/rules/candidate.h"
+
+void candidate_take_decision(struct candidate *candidate, const struct decision *decision,
+                             const struct node *node)
+{
+    const struct recorded_workload *recorded = node_recorded_workload(node, candidate->pod);
+    candidate->due = true;
+    candidate->replace_first = decision->cause.effective.value[SETTING_REPLACE_FIRST];
+    candidate->max_unavailable = decision->max_unavailable;
+    candidate->accepted_floor = recorded ? recorded->floor : INT64_MAX;
+    candidate->at_hard_end = decision->at_hard_end;
+}
+
+bool spreads_over_domains(const struct pod *pod)
+{
+    for (size_t i = 0; pod->placement && i < pod->placement->term_count; i++) {
+        const struct pod_term *term = &pod->placement->terms[i];
+        if (term->kind == TERM_SPREAD && !streq(term->topology_key, "kubernetes.io/hostname"))
+            return true;
+    }
+    return false;
+}
+
+static const char *find_spread(const struct pod *pod, const struct node *own,
+                               const struct node *other, bool same_domain)
+{
+    for (size_t i = 0; pod->placement && i < pod->placement->term_count; i++) {
+        const struct pod_term *term = &pod->placement->terms[i];
+        const char *domain = labels_get(&own->labels, term->topology_key);
+        if (term->kind == TERM_SPREAD && term->selects && domain &&
+            streq(domain, labels_get(&other->labels, term->topology_key)) == same_domain &&
+            selector_matches(&term->selector, &pod->labels, NULL))
+            return term->topology_key;
+    }
+    return NULL;
+}
+
+bool is_open_in_domain(const struct pod *pod, const struct node *own, const struct node *other)
+{
+    return other != own && !other->cordoned && find_spread(pod, own, other, true) &&
+           taints_admit(pod, other) && !node_has_failed(other) &&
+           placement_selects(pod->placement, &other->labels, other->name);
+}
+
+const char *spread_key_between(const struct pod *pod, const struct node *own,
+                               const struct node *other)
+{
+    return find_spread(pod, own, other, false);
+}

@@ -1,0 +1,90 @@
+"""What evictd's own token can do to a pod."""
+import json
+
+import pytest
+
+from chart import CHART
+from cluster import objects
+from cluster.api import STRATEGIC, Api, path
+from draining import add_spare, deploy, eventually
+from replacing import (DETACHED, RECORD, assert_settles, detach_as_first_release, serving,
+                       wait_detached)
+
+DRAIN = objects.taint("evictd/drain", effect="NoSchedule")
+
+
+def change_of_owner(old, kind, name, uid):
+    return [{"uid": old["uid"], "$patch": "delete"}, objects.owner(kind, name, uid)]
+
+
+def test_it_can_change_only_a_pods_owner_and_its_own_marks(scene, release):
+    release.install(guard=False)
+    [name], _ = deploy(scene, "web"), deploy(scene, "other")
+    token = scene.api.call("POST", path("ServiceAccount", release.namespace, "evictd/token"), {})
+    api = Api(scene.cluster.address, scene.cluster.port, scene.cluster.ca, token["status"]["token"])
+    [replica_set] = scene.api.get("Pod", scene.namespace, name)["metadata"]["ownerReferences"]
+    uids = {item["metadata"]["name"]: item["metadata"]["uid"] for kind in (
+        "Deployment", "ReplicaSet") for item in scene.api.items(kind, scene.namespace)}
+    [other_set] = [each for each in uids if each.startswith("other-")]
+
+    def send(patch, subresource="", dry="?dryRun=All"):
+        status, body = api.raw("PATCH", path("Pod", scene.namespace, name + subresource) + dry,
+                               patch, STRATEGIC)
+        assert status == 200 or "evictd may" in json.loads(body)["message"], body
+        return status == 200
+
+    def hands_to(kind, to, uid=None, **metadata):
+        return {"metadata": {"labels": {DETACHED: replica_set["uid"]}, **metadata,
+                             "ownerReferences": change_of_owner(replica_set, kind, to,
+                                                                uid or uids[to])}}
+
+    image = {"spec": {"containers": [{"name": "app", "image": "other"}]}}
+    detaches = hands_to("Deployment", "web")
+    eventually(lambda: not send(image), "the policy")
+    refused = [
+        {**detaches, **image}, {"spec": {"activeDeadlineSeconds": 1}},
+        {"spec": {"tolerations": scene.api.get("Pod", scene.namespace, name)["spec"]["tolerations"]
+                  + [objects.toleration()]}},
+        hands_to("Deployment", "other"), hands_to("ReplicaSet", other_set),
+        hands_to("StatefulSet", "web"), hands_to("Deployment", "web", finalizers=["a.example/b"]),
+        {"metadata": {"ownerReferences": [{"uid": replica_set["uid"], "$patch": "delete"}]}},
+        {"metadata": {"ownerReferences": [{**objects.owner("Deployment", "other", uids["other"]),
+                                           "controller": False}]}}]
+    assert [patch for patch in refused if send(patch)] == []
+    either_way = [{"metadata": {part: {key: value}}} for part, key, value in [
+        ("labels", "app", "other"), ("labels", "app", None), ("labels", "new", "x"),
+        ("labels", "pod-template-hash", None), ("labels", RECORD, "x"), ("labels", DETACHED, "x"),
+        ("annotations", "new", "x"), ("annotations", RECORD, "x")]]
+    assert [patch for patch in either_way if send(patch) or send(patch, "/status")] == []
+    assert not send({"status": {"podIP": "10.0.0.9", "podIPs": None}}, "/status")
+    assert not send(objects.pod_status(ready=False), "/status")
+    assert send({"status": {"conditions": [{"type": "DisruptionTarget", "status": "True"}]}},
+                "/status")
+
+    assert send(detaches, dry="")
+    deployment = {"uid": uids["web"]}
+    assert [send({"metadata": {"ownerReferences": change_of_owner(deployment, *to)}}) for to in [
+        ("ReplicaSet", other_set, uids[other_set]), ("Deployment", "other", uids["other"]),
+        ("ReplicaSet", replica_set["name"], uids[other_set]),
+        ("ReplicaSet", replica_set["name"], replica_set["uid"])]] == [False, False, False, True]
+    assert send({"metadata": {"ownerReferences": [{**deployment, "controller": False}]}})
+
+
+@pytest.mark.parametrize("by", ["this-release", "first-release"])
+def test_a_dry_run_gives_a_pod_back_though_the_roles_changed_first(scene, release, by):
+    release.install(guard=False)
+    [old] = deploy(scene, "web")
+    spare = add_spare(scene, stalled=True)
+    with serving(scene, web=1) as fewest:
+        if by == "this-release":
+            scene.taint(DRAIN)
+            wait_detached(scene)
+        release.kubectl("scale", "deployment/evictd", "--replicas=0")
+        eventually(lambda: not release.node.running(), "the replicas to end")
+        if by == "first-release":
+            scene.taint(DRAIN)
+            detach_as_first_release(scene, old)
+        release.helm("upgrade", "evictd", CHART, "--reuse-values", "--set=policy.dryRun=true",
+                     "--force-conflicts")
+        assert assert_settles(scene, "web", 1, [scene.node], stuck=spare) == [old]
+    assert fewest("web") == 1 and scene.attempts() == []

@@ -1,0 +1,102 @@
+// Each removal is judged when it takes effect. Its sender may count on the pods that it had been
+// told were available, as it can't know better, but never on one that an evictd has removed since.
+#include "tests/sim/model/model.h"
+
+bool may_overlap(void)
+{
+    const struct true_workload *web = &cluster.web;
+    return web->owner == WEB && !web->recreates && web->max_surge &&
+           !(web->has_claim && web->claim_is_exclusive);
+}
+
+int floor_under(const struct true_policy *policy, int taint, int replicas)
+{
+    int setting = taint == DRAIN && cluster.own_drain ? AUTOMATIC : policy->max_unavailable;
+    if (setting != AUTOMATIC)
+        return setting ? MAX(replicas - setting, 0) : -1;
+    if (replicas <= 1)
+        return replicas && may_overlap();
+    return MAX(replicas - (cluster.web.recreates ? 1 : MAX(cluster.web.max_unavailable, 1)), 1);
+}
+
+int lowest_floor(const struct true_policy *policy, unsigned taints, int replicas)
+{
+    int lowest = replicas;
+    for (int taint = 0; taint < TAINTS; taint++)
+        lowest = HAS(taints, taint) ? MIN(lowest, floor_under(policy, taint, replicas)) : lowest;
+    return lowest;
+}
+
+static bool has_failed(const struct true_node *node)
+{
+    return node && node->exists && is_failed(node);
+}
+
+bool is_told_available(const struct view *view, const struct true_pod *pod)
+{
+    return pod && is_managed(pod) && is_available(pod) && !has_failed(view->nodes[pod->node]);
+}
+
+// By any version of the pod that evictd may have applied.
+bool may_be_exempt(const struct view *view, const struct true_pod *pod)
+{
+    const struct told_pod *told = &view->pods[pod->uid];
+    const struct true_set *set = &cluster.web.sets[pod->replica_set];
+    bool has_floor =
+        lowest_floor(&view->replica->policy, may_go(view, told->newest, sim.now), 1) >= 0;
+    return has_failed(view->nodes[pod->node]) || may_be_at_hard_end(view, told->newest) ||
+           (has_floor && force_may_be_due(view, told->newest, sim.now)) ||
+           (pod->owner == WEB &&
+            (set->generation != view->generation || (!pod->detached && !set->exists)));
+}
+
+void floor_note_request(const struct view *view, struct request *request)
+{
+    const struct told_pod *told = &view->pods[request->uid];
+    const struct true_pod *pod = told->sibling;
+    request->may_be_forced = force_may_be_due(view, told->newest, sim.now);
+    if (!is_told_available(view, pod) || may_be_exempt(view, pod))
+        return;
+    // A replica that has not read the workload must take it as it is.
+    int replicas = view->replicas < 0 ? cluster.web.replicas : view->replicas;
+    request->floor =
+        lowest_floor(&view->replica->policy, may_go(view, told->newest, sim.now), replicas);
+    for (int uid = 1; uid <= cluster.uids; uid++) {
+        if (is_told_available(view, view->pods[uid].sibling))
+            request->told_available[cluster.pods[uid]->slot] = uid;
+    }
+}
+
+static bool counts(const struct request *request, const struct true_pod *pod)
+{
+    return pod->uid != request->uid && is_managed(pod) &&
+           (is_available(pod) || (request->told_available[pod->slot] == pod->uid &&
+                                  !model.pods[pod->uid].removed_by_evictd));
+}
+
+// Each pod that was made while one was detached stands in for one detached pod, once.
+static bool take_replacement(const struct request *request)
+{
+    for (int uid = 1; uid <= cluster.uids; uid++) {
+        const struct true_pod *pod = cluster.pods[uid];
+        if (counts(request, pod) && pod->created >= model.first_detached_at &&
+            !model.pods[uid].credited)
+            return model.pods[uid].credited = true;
+    }
+    return false;
+}
+
+void floor_check_landing(const struct request *request)
+{
+    const struct true_pod *pod = cluster.pods[request->uid];
+    int others = 0;
+    for (int uid = 1; request->floor > 0 && uid <= cluster.uids; uid++)
+        others += counts(request, cluster.pods[uid]);
+    model.pods[pod->uid].removed_by_evictd = true;
+    if (request->floor <= 0 || !is_available(pod))
+        return;
+    sim.tally->floored++;
+    if (others < request->floor && !(pod->detached && take_replacement(request)))
+        violated("floor", "pod %d goes, and leaves %d available under a floor of %d", pod->uid,
+                 others, request->floor);
+}

@@ -1,0 +1,88 @@
+#include "workload/counts.h"
+
+bool member_is_leaving(const struct member *member)
+{
+    return member->request == REQUEST_REMOVING || member->request == REQUEST_DOUBTFUL ||
+           member->request == REQUEST_REMOVED;
+}
+
+static void count_detached(struct counts *counts, const struct member *member)
+{
+    const struct candidate *candidate = member->candidate;
+    counts->detached++;
+    if (!candidate)
+        return;
+    counts->first_detached_at = MIN(counts->first_detached_at, candidate->detached_at);
+    if (member->ready)
+        counts->recorded = MAX(counts->recorded, candidate->available);
+}
+
+struct counts count_members(const struct workload_view *workload, mono_t now)
+{
+    struct counts counts = {.first_detached_at = NEVER, .changes_at = NEVER};
+    for (size_t i = 0; i < workload->count; i++) {
+        const struct member *member = workload->members[i];
+        mono_t available_at = member_available_at(member, workload->owner);
+        bool available = available_at <= now;
+        if (member->state != MEMBER_ACTIVE)
+            continue;
+        counts.surge += member->detached ? member->request != REQUEST_REMOVED
+                                         : member->request == REQUEST_DETACHING;
+        counts.attached += !member->detached && member->request != REQUEST_REMOVED;
+        counts.removing += available && member->request == REQUEST_REMOVING;
+        // One that is in flight is still its own candidate, and waits for the same replacement.
+        if (member->detached && member->candidate && member_is_leaving(member))
+            counts.first_detached_at =
+                MIN(counts.first_detached_at, member->candidate->detached_at);
+        if (member_is_leaving(member))
+            continue;
+        if (member->detached)
+            count_detached(&counts, member);
+        counts.ready += available_at != NEVER;
+        counts.available += available;
+        counts.lasting += available && (member->detached || !member->temporary);
+        counts.staying +=
+            available && !member->detached && !(member->candidate && member->candidate->due);
+        if (!available) {
+            counts.changes_at = MIN(counts.changes_at, available_at);
+            counts.absent = member;
+        }
+    }
+    return counts;
+}
+
+static int distance(const struct member *member)
+{
+    return member->unschedulable ? 3 : !*member->node ? 2 : member->trouble != NULL;
+}
+
+struct new_pods count_new_pods(const struct workload_view *workload, const struct counts *counts,
+                               mono_t since, mono_t now)
+{
+    struct new_pods found = {0};
+    if (workload->owner && workload->complete)
+        found.missing = MAX(workload->owner->replicas - counts->attached, 0);
+    for (size_t i = 0; i < workload->count; i++) {
+        const struct member *member = workload->members[i];
+        if (member->state != MEMBER_ACTIVE || member->detached ||
+            member->request == REQUEST_REMOVED || member->created_at < since)
+            continue;
+        if (member_available_at(member, workload->owner) <= now && !member->temporary &&
+            !member_is_leaving(member)) {
+            if (!found.newest || member->created_at >= found.newest->created_at)
+                found.newest = member;
+            continue;
+        }
+        found.starting += *member->node != '\0';
+        found.unscheduled += !*member->node;
+        found.kept_out += !*member->node && member->kept_out;
+        if (!found.worst || distance(member) > distance(found.worst))
+            found.worst = member;
+    }
+    return found;
+}
+
+int64_t new_pods_pending(const struct new_pods *new_pods)
+{
+    return new_pods->missing + new_pods->unscheduled + new_pods->starting;
+}

@@ -1,0 +1,402 @@
+#include "workload/step.h"
+
+#include "model/kinds.h"
+#include "workload/departures.h"
+#include "workload/timing.h"
+
+const char *const awaited_texts[] = {
+    [AWAITS_READ] = "its workload to be read",
+    [AWAITS_SURPLUS] = "its ReplicaSet to delete a pod that it has too many",
+    [AWAITS_SURGE] = "room under maxSurge",
+    [AWAITS_PATCH] = "the patch that changes its owner",
+    [AWAITS_CREATION] = "its replacement to be created",
+    [AWAITS_NODE] = "a node for its replacement",
+    [AWAITS_START] = "its replacement to be available",
+    [AWAITS_SIBLINGS] = "more of its workload's pods to be available",
+};
+
+// What one step has counted.
+struct scene {
+    const struct workload_view *workload;
+    struct counts counts;
+    struct new_pods replacements; // of the detached pods
+    bool has_replaced_pod; // whose Eviction only the limits hold up, which is no lack of progress
+    mono_t now;
+};
+
+// One pod in it.
+struct subject {
+    const struct scene *scene;
+    const struct member *member;
+    const struct candidate *pod;
+    bool has_floor;
+    const char *overlap_obstacle;
+    int64_t floor;
+    int64_t others, lasting_others; // that are available
+    bool spares_floor;              // it stands without this pod
+    span_t patience;                // replaceFirst, where that applies
+    mono_t waiting_since;
+};
+
+static span_t replace_first_of(const struct candidate *candidate)
+{
+    return workload_kinds[candidate->pod->workload].overlaps ? candidate->replace_first : 0;
+}
+
+bool workload_matters(const struct candidate *candidate, bool node_failed)
+{
+    const struct pod *pod = candidate->pod;
+    if (!candidate->due || node_failed || candidate->at_hard_end)
+        return false;
+    return replace_first_of(candidate)
+               ? pod->ready || candidate->refused || pod_is_detached(pod)
+               : pod->ready && pod_has_floor(pod, candidate->max_unavailable);
+}
+
+static struct subject subject_of(const struct scene *scene, const struct member *member)
+{
+    const struct owner *owner = scene->workload->owner;
+    const struct counts *counts = &scene->counts;
+    const struct candidate *pod = member->candidate;
+    struct subject s = {scene,
+                        member,
+                        pod,
+                        pod_has_floor(pod->pod, pod->max_unavailable),
+                        .patience = replace_first_of(pod),
+                        .waiting_since = member->detached ? pod->detached_at
+                                                          : MIN(pod->waiting_since, scene->now)};
+    if (!owner)
+        return s;
+    s.overlap_obstacle = overlap_obstacle(pod->pod, owner, pod->exclusive_claim);
+    if (s.has_floor)
+        s.floor =
+            MIN(floor_of(owner, pod->max_unavailable, !s.overlap_obstacle), pod->accepted_floor);
+    mono_t available_at = member_available_at(member, owner);
+    bool counted = !member_is_leaving(member), available = available_at <= scene->now;
+    // A blocked pod is judged again before its next try, so others' tries need not disturb it.
+    int64_t undecided = pod->blocked ? counts->removing : 0;
+    s.others = counts->available - (counted && available) + undecided;
+    s.lasting_others = counts->lasting + undecided -
+                       (counted && available && (member->detached || !member->temporary));
+    // A pod that won't be available before its Eviction has landed may go, unless it is the last
+    // that is Ready.
+    s.spares_floor = s.others >= s.floor || (member->ready && counts->ready + undecided > counted &&
+                                             available_at > scene->now + REQUEST_LANDS_WITHIN);
+    return s;
+}
+
+// ---- The answers
+
+static struct pod_step answer(const struct subject *s, enum pod_action action,
+                              enum step_reason reason, const char *obstacle)
+{
+    const struct counts *counts = &s->scene->counts;
+    const struct owner *owner = s->scene->workload->owner;
+    bool waits = reason >= AWAITS_READ && !s->member->detached;
+    return (struct pod_step){
+        .action = action,
+        .reason = reason,
+        .replaces_first = s->patience,
+        .failure = owner ? owner->failure : NULL,
+        .obstacle = s->patience ? obstacle : NULL,
+        .awaited = reason == AWAITS_SIBLINGS ? counts->absent
+                   : reason >= AWAITS_SURGE  ? s->scene->replacements.worst
+                                             : NULL,
+        .until = NEVER,
+        .waiting_since = waits ? s->waiting_since : NEVER,
+        .floor = s->floor,
+        .others = s->others,
+        // A detached pod whose replacement has come is counted beside it, so its own count is used.
+        .available =
+            counts->recorded ? MIN(s->lasting_others + 1, counts->recorded) : s->lasting_others + 1,
+        .spare = s->has_floor && s->scene->workload->complete
+                     ? spare_pods(counts->available, s->floor)
+                     : INT32_MAX};
+}
+
+static bool time_is_up(const struct subject *s)
+{
+    return s->scene->now >= time_add(s->waiting_since, s->patience);
+}
+
+// The floor holds a pod as a budget does, until forceAfter ends.
+static struct pod_step hold_by_floor(const struct subject *s, enum step_reason reason,
+                                     const char *obstacle)
+{
+    bool forced = s->scene->now >= s->pod->force_at;
+    struct pod_step step = answer(s, forced ? POD_RELEASE : POD_HOLD, reason, obstacle);
+    step.by_floor = true;
+    step.until = forced ? NEVER : s->pod->force_at;
+    return step;
+}
+
+// Without a floor, replaceFirst is a plain timer. With one, forceAfter begins when it ends.
+static struct pod_step hold(const struct subject *s, enum step_reason reason)
+{
+    if (time_is_up(s))
+        return s->has_floor ? hold_by_floor(s, reason, NULL) : answer(s, POD_RELEASE, reason, NULL);
+    struct pod_step step = answer(s, POD_HOLD, reason, NULL);
+    step.until = time_add(s->waiting_since, s->patience);
+    return step;
+}
+
+// The pod goes with no replacement, if the floor allows.
+static struct pod_step release_within_floor(const struct subject *s, enum step_reason reason,
+                                            const char *obstacle)
+{
+    bool checked = s->pod->trying || s->scene->now <= s->scene->workload->checked_at + CHECKED_FOR;
+    if (!s->spares_floor)
+        return hold_by_floor(s, reason == BECAUSE_OBSTACLE ? AWAITS_SIBLINGS : reason, obstacle);
+    if (s->has_floor && !checked)
+        return hold_by_floor(s, AWAITS_READ, obstacle);
+    return answer(s, POD_RELEASE, reason, obstacle);
+}
+
+static struct pod_step and_give_back(struct pod_step step)
+{
+    step.give_back = true;
+    return step;
+}
+
+// ---- A detached pod
+
+// Nothing says which new pod is whose, so pods are counted. That needs no memory, and stays right
+// through a restart and a rollout.
+static bool is_replaced(const struct subject *s)
+{
+    const struct new_pods *new_pods = &s->scene->replacements;
+    int64_t waiting = s->scene->counts.detached + member_is_leaving(s->member);
+    if (s->lasting_others >= s->scene->workload->owner->replicas)
+        return true;
+    // An old pod that has recovered meanwhile is no replacement.
+    return s->lasting_others >= s->pod->available && new_pods->newest &&
+           new_pods->newest->created_at >= s->pod->detached_at &&
+           (new_pods_pending(new_pods) < waiting || s->others >= s->floor);
+}
+
+static struct pod_step step_detached(const struct subject *s)
+{
+    const struct workload_view *workload = s->scene->workload;
+    const struct new_pods *new_pods = &s->scene->replacements;
+    int64_t waiting = s->scene->counts.detached + member_is_leaving(s->member);
+
+    // 8. It goes once its replacement is available.
+    if (is_replaced(s))
+        return answer(s, POD_RELEASE, BECAUSE_REPLACED, NULL);
+
+    // 9. It stays, however long, for a replacement that has a node.
+    enum step_reason reason = new_pods->starting >= waiting ? AWAITS_START
+                              : new_pods->unscheduled       ? AWAITS_NODE
+                                                            : AWAITS_CREATION;
+    if (!s->has_floor || reason == AWAITS_START)
+        return hold(s, reason);
+
+    // 10. Waiting won't help a replacement that the workload's own rules keep out. A ReplicaSet
+    // that a quota refuses backs off, and only the end of a pod of its own wakes it.
+    if (new_pods->kept_out)
+        return release_within_floor(s, AWAITS_NODE, "its own rules keep its replacement out");
+    if (new_pods->missing && workload->owner->over_quota)
+        return s->spares_floor ? and_give_back(hold(s, reason)) : hold_by_floor(s, reason, NULL);
+
+    // 11. For any other lack of room, an autoscaler gets replaceFirst to add a node.
+    if (!time_is_up(s))
+        return hold(s, reason);
+    if (new_pods->unscheduled || new_pods->missing)
+        return release_within_floor(s, reason, NULL);
+
+    // 12. No pod is on its way, as when a sibling has failed or a rollout took the replacement.
+    return new_pods->newest && s->spares_floor ? release_within_floor(s, reason, NULL)
+                                               : and_give_back(hold(s, reason));
+}
+
+// ---- An attached pod
+
+static struct pod_step detach(const struct subject *s)
+{
+    const struct scene *scene = s->scene;
+    bool has_room = scene->counts.surge - (s->member->request == REQUEST_DETACHING) <
+                    scene->workload->owner->max_surge;
+    if (!has_room && scene->has_replaced_pod) {
+        struct subject anew = *s;
+        anew.waiting_since = scene->now;
+        return hold(&anew, AWAITS_SURGE);
+    }
+    if (!has_room || (!s->has_floor && !s->pod->detach_failed && time_is_up(s)))
+        return hold(s, AWAITS_SURGE);
+    if (!s->pod->detach_failed)
+        return answer(s, POD_DETACH, BECAUSE_NOTHING, NULL);
+    // The patch is tried for as long as the pod stays.
+    struct pod_step step =
+        s->pod->lacks_right ? release_within_floor(s, BECAUSE_OBSTACLE, "evictd may not patch pods")
+        : time_is_up(s)     ? release_within_floor(s, AWAITS_PATCH, NULL)
+                            : hold(s, AWAITS_PATCH);
+    if (step.action == POD_HOLD && step.reason != AWAITS_READ)
+        step.action = POD_DETACH;
+    return step;
+}
+
+static struct pod_step step_attached(const struct subject *s)
+{
+    const struct candidate *pod = s->pod;
+
+    // 13. A pod that can't be replaced first goes when the floor allows.
+    if (s->overlap_obstacle || !s->patience)
+        return release_within_floor(s, BECAUSE_OBSTACLE, s->overlap_obstacle);
+
+    // 14. So does one whose replacement needs its share of a quota or, if its budget allows, of a
+    // hard spread.
+    bool may_go = s->has_floor && s->spares_floor;
+    if (may_go && s->scene->now < s->scene->workload->over_quota_at + QUOTA_REMEMBERED)
+        return release_within_floor(s, BECAUSE_OBSTACLE, "a quota refuses its replacement");
+    if (may_go && pod->has_room_in_domain && s->others && !pod->refused)
+        return release_within_floor(s, BECAUSE_OBSTACLE,
+                                    "its hard spread would put its replacement elsewhere");
+
+    // 15. Any other is detached, as maxSurge allows.
+    return detach(s);
+}
+
+// ---- Any pod
+
+static bool is_known(const struct subject *s)
+{
+    return s->scene->workload->owner && s->scene->workload->complete &&
+           (s->member->detached || !s->pod->claims_unread);
+}
+
+// Its Eviction is tried on while it waits for room under maxSurge.
+static struct pod_step step_unready(const struct subject *s)
+{
+    bool may_detach = s->pod->refused && s->patience && !s->pod->pod->detachment &&
+                      !s->member->detached && is_known(s) && !s->overlap_obstacle &&
+                      !s->scene->workload->has_surplus && s->scene->workload->owner->replicas &&
+                      s->scene->now < s->pod->force_at;
+    struct pod_step step = may_detach ? detach(s) : (struct pod_step){0};
+    step.until = MIN(step.until, s->pod->force_at);
+    return step.action == POD_DETACH && !step.by_floor
+               ? step
+               : answer(s, POD_RELEASE,
+                        step.reason == AWAITS_SURGE ? AWAITS_SURGE : BECAUSE_OBSTACLE,
+                        "it is not Ready");
+}
+
+// Its Deployment has been scaled down, deleted or orphaned.
+static bool is_unwanted(const struct subject *s)
+{
+    const struct owner *owner = s->scene->workload->owner;
+    return s->member->detached && owner && owner->replicas < MAX(s->pod->replicas, 1);
+}
+
+static struct pod_step wait_until(const struct subject *s, enum step_reason reason, mono_t until)
+{
+    struct pod_step step = answer(s, POD_HOLD, reason, NULL);
+    step.until = until;
+    step.waiting_since = s->pod->waiting_since;
+    return step;
+}
+
+static struct pod_step step_due(const struct subject *s)
+{
+    const struct workload_view *workload = s->scene->workload;
+    const struct member *member = s->member;
+    mono_t now = s->scene->now;
+
+    // 1. Nothing holds a pod of a failed node, or one at the hard end of emptyWithin.
+    if (member->node_failed)
+        return answer(s, POD_RELEASE, BECAUSE_OBSTACLE, "its node has failed");
+    if (s->pod->at_hard_end)
+        return answer(s, POD_RELEASE, BECAUSE_HARD_END, "emptyWithin leaves no more time");
+
+    // 2. A ReplicaSet that gets a pod back deletes one, and must not count on one that is evicted.
+    if (now < workload->given_back_until && (workload->has_surplus || !workload->complete))
+        return wait_until(s, AWAITS_SURPLUS, workload->given_back_until);
+
+    // 3. A pod whose replacement is no longer wanted goes back, and its owner decides.
+    if (is_unwanted(s) && !s->pod->give_back_failed)
+        return wait_until(s, AWAITS_PATCH, NEVER);
+
+    // 4. Without a floor and replaceFirst, a due pod goes.
+    if (!s->has_floor && !s->patience)
+        return answer(s, POD_RELEASE, BECAUSE_NOTHING, NULL);
+
+    // 5. So does one that is not Ready. If its budget refuses, it is replaced first after all.
+    mono_t blip_ends_at = member->detached ? member->ready_at + UNREADY_BLIP : LONG_AGO;
+    if (!member->ready && now >= blip_ends_at)
+        return step_unready(s);
+
+    // 6. Not knowing is no reason to evict. 7. Nor is a count that a ReplicaSet is about to lower.
+    struct pod_step step =
+        !is_known(s) ? hold(s, AWAITS_READ)
+        : !workload->owner->replicas
+            ? answer(s, POD_RELEASE, BECAUSE_OBSTACLE, "its owner is gone, or wants no pods")
+        : workload->has_surplus   ? hold(s, AWAITS_SURPLUS)
+        : member->detached        ? step_detached(s)
+        : s->pod->pod->detachment ? hold(s, AWAITS_PATCH)
+                                  : step_attached(s);
+    if (!member->ready)
+        step.until = MIN(step.until, blip_ends_at);
+    return step;
+}
+
+static struct pod_step step_pod(const struct scene *scene, const struct member *member)
+{
+    struct subject s = subject_of(scene, member);
+    const struct candidate *pod = member->candidate;
+    const struct owner *owner = scene->workload->owner;
+    struct pod_step step = pod->due ? step_due(&s) : answer(&s, POD_LEAVE, BECAUSE_NOTHING, NULL);
+
+    // 16. A pod that is not due goes back, and one that is back loses its record. Neither happens
+    // beside its own Eviction.
+    step.give_back |= !pod->due || !member->detached || is_unwanted(&s);
+    step.give_back &=
+        (pod->pod->detachment || member->detached) && (step.action != POD_RELEASE || pod->blocked);
+
+    // 17. Its ReplicaSet would count a pod whose Eviction is on its way, and delete another.
+    if (step.give_back && member->detached && scene->workload->has_removal_in_doubt &&
+        (!owner || owner->replicas)) {
+        step.waiting_since = MIN(pod->waiting_since, scene->now);
+        step.give_back = scene->now >= step.waiting_since + REQUEST_LANDS_WITHIN;
+        if (!step.give_back)
+            step.until = MIN(step.until, step.waiting_since + REQUEST_LANDS_WITHIN);
+    }
+    return step;
+}
+
+// A pod that serves nobody and has been replaced takes no room under maxSurge. Its budget may need
+// the others to be replaced too.
+static void note_replaced_pods(struct scene *scene)
+{
+    const struct workload_view *workload = scene->workload;
+    for (size_t i = 0; workload->owner && workload->complete && i < workload->count; i++) {
+        const struct member *member = workload->members[i];
+        if (member->state != MEMBER_ACTIVE || !member->detached || !member->candidate ||
+            member->request == REQUEST_REMOVED)
+            continue;
+        struct subject s = subject_of(scene, member);
+        if (!is_replaced(&s))
+            continue;
+        scene->counts.surge -= !member->ready && member->candidate->refused;
+        scene->has_replaced_pod |= member->candidate->due && !member->candidate->stuck;
+    }
+}
+
+struct workload_status workload_step(const struct workload_view *workload, mono_t now)
+{
+    struct scene scene = {workload, count_members(workload, now), .now = now};
+    scene.replacements =
+        count_new_pods(workload, &scene.counts, scene.counts.first_detached_at, now);
+    note_replaced_pods(&scene);
+    for (size_t i = 0; i < workload->count; i++) {
+        struct member *member = workload->members[i];
+        if (member->candidate)
+            member->candidate->step = step_pod(&scene, member);
+    }
+    match_departures(workload, &scene.counts);
+    struct new_pods new_pods = count_new_pods(workload, &scene.counts, workload->new_since, now);
+    // A pod that was not available before any left is not waited for.
+    bool recovered =
+        workload->owner && workload->complete &&
+        (scene.counts.staying >= workload->owner->replicas || !new_pods_pending(&new_pods));
+    return (struct workload_status){scene.counts.available, scene.counts.staying, new_pods,
+                                    recovered, scene.counts.changes_at};
+}
