@@ -13,7 +13,7 @@ from typing import Iterator, Sequence
 INCLUDE = re.compile(r'\s*#\s*include\s*(["<])([^">]+)[">]')
 
 # The decisions have no I/O, clock or JSON, so that the simulation can run them.
-PURE = Path("eviction")
+PURE = [Path("eviction"), Path("workload")]
 IMPURE = [Path("k8s"), Path("base/clock.h"), Path("base/json.h"), Path("base/log.h")]
 
 
@@ -62,14 +62,18 @@ def reached_from(header: Path, tree: Tree) -> list[Path]:
     return reached
 
 
-def check_eviction(tree: Tree) -> Iterator[str]:
-    for include in (each for file in tree if PURE in file.parents for each in tree[file]):
-        if PURE in include.header.parents:
+def is_pure(file: Path) -> bool:
+    return any(folder in file.parents for folder in PURE)
+
+
+def check_purity(tree: Tree) -> Iterator[str]:
+    for include in (each for file in tree if is_pure(file) for each in tree[file]):
+        if is_pure(include.header):
             continue  # that header gets its own check
         for header in reached_from(include.header, tree):
             if any(header.is_relative_to(impure) for impure in IMPURE):
                 through = "" if header == include.header else f" and so {header}"
-                yield f"{include}{through}, but {PURE}/ has no I/O, clock or JSON"
+                yield f"{include}{through}, but {include.file.parts[0]}/ has no I/O, clock or JSON"
                 break
 
 
@@ -98,7 +102,7 @@ def main(names: Sequence[str]) -> int:
         return 2
     files = sorted({file for folder in folders for file in folder.rglob("*.[ch]")})
     tree = {file: list(read_includes(file)) for file in files}
-    problems = [*check_order(tree, folders), *check_eviction(tree), *check_circles(tree)]
+    problems = [*check_order(tree, folders), *check_purity(tree), *check_circles(tree)]
     for problem in problems:
         print(problem, file=sys.stderr)
     return 1 if problems else 0

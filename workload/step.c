@@ -301,19 +301,19 @@ static struct pod_step step_due(const struct subject *s)
     const struct member *member = s->member;
     mono_t now = s->scene->now;
 
-    // 1. Nothing holds a pod of a failed node, or one at the hard end of emptyWithin.
+    // 1. A pod whose replacement is no longer wanted goes back, and its owner decides.
+    if (is_unwanted(s) && !s->pod->give_back_failed && !s->pod->at_hard_end)
+        return wait_until(s, AWAITS_PATCH, NEVER);
+
+    // 2. Nothing else holds a pod of a failed node, or one at the hard end of emptyWithin.
     if (member->node_failed)
         return answer(s, POD_RELEASE, BECAUSE_OBSTACLE, "its node has failed");
     if (s->pod->at_hard_end)
         return answer(s, POD_RELEASE, BECAUSE_HARD_END, "emptyWithin leaves no more time");
 
-    // 2. A ReplicaSet that gets a pod back deletes one, and must not count on one that is evicted.
+    // 3. A ReplicaSet that gets a pod back deletes one, and must not count on one that is evicted.
     if (now < workload->given_back_until && (workload->has_surplus || !workload->complete))
         return wait_until(s, AWAITS_SURPLUS, workload->given_back_until);
-
-    // 3. A pod whose replacement is no longer wanted goes back, and its owner decides.
-    if (is_unwanted(s) && !s->pod->give_back_failed)
-        return wait_until(s, AWAITS_PATCH, NEVER);
 
     // 4. Without a floor and replaceFirst, a due pod goes.
     if (!s->has_floor && !s->patience)

@@ -368,12 +368,19 @@ static void step_alone(const struct engine *engine, struct candidate *candidate,
                   now);
 }
 
+// A pod that would go whatever its workload is like may have become Ready, which its node's feed
+// has yet to show. Or a sibling is being given back.
 bool needs_workload_review(const struct engine *engine, const struct tracked_pod *tracked,
                            mono_t now)
 {
+    const struct pod *pod = tracked->pod;
     const struct followed_workload *workload =
-        tracked->moving ? NULL : workloads_find(&engine->workloads, tracked->pod);
-    return workload && now < workload->given_back_until;
+        tracked->moving ? NULL : workloads_find(&engine->workloads, pod);
+    if (!workload)
+        return false;
+    const struct sibling *sibling = workloads_find_sibling(&engine->workloads, pod->uid);
+    return now < workload->given_back_until ||
+           (sibling && sibling->version > pod->version && sibling->member.ready && !pod->ready);
 }
 
 static bool same_settings(const struct candidate *a, const struct candidate *b)
@@ -401,8 +408,9 @@ struct pod_step review_in_workload(struct engine *engine, struct tracked_pod *tr
     fresh.due = decision;
     if (decision)
         candidate_take_decision(&fresh, decision, tracked->node->node);
-    bool matters = workload_matters(&fresh, node_has_failed(tracked->node->node)) ||
-                   (decision && workload && (moving || now < workload->given_back_until));
+    bool matters =
+        workload_matters(&fresh, node_has_failed(tracked->node->node)) ||
+        (decision && workload && (moving || needs_workload_review(engine, tracked, now)));
     bool has_record = pod->detachment || is_patched_unseen(moving, pod->version, now);
     if (!engine->sink.leading || (!matters && !has_record)) {
         leave_workload(engine, tracked, now);

@@ -3,6 +3,7 @@
 #include "forecast/scheduler/scheduler.h"
 #include "forecast/snapshot/dump.h"
 #include "k8s/decode.h"
+#include "model/names.h"
 #include "tests/fuzz/fuzz.h"
 
 // Strings are interned, so equal ones have equal addresses.
@@ -15,7 +16,9 @@ static void compare_pods(struct pod *a, struct pod *b)
         SAME(uid);
         SAME(node);
         SAME(owner_uid);
+        SAME(owner_name);
         SAME(hold_until);
+        REQUIRE(strlen(a->owner_name) <= NAME_LIMIT && pod_is_detached(a) == pod_is_detached(b));
         SAME(workload);
         SAME(phase);
         SAME(terminating);

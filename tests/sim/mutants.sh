@@ -155,26 +155,58 @@ plant 'a restart forgets the slots' per-minute limits eviction/handover.c \
 plant 'a new drain key passes the limit' per-minute widening eviction/engine/nodes.c \
     'clock->draining &= evicts;' 'clock->draining |= !evicts;'
 
+# The floor
+
+plant 'the floor is one too low' floor stateful workload/floor.c \
+    'MAX(wanted - allowed, 0)' 'MAX(wanted - allowed - 1, 0)'
+plant 'the floor is one too high' late stateful workload/floor.c \
+    'MAX(wanted - allowed, 0)' 'MAX(wanted - allowed + 1, 0)'
+plant 'auto takes the last pod' floor draining workload/floor.c \
+    'wanted == 1 && !may_overlap ? 1 : wanted - 1' 'wanted'
+plant 'a drain has no floor' floor stateful eviction/rules/policy.c \
+    'if (!named->max_unavailable_is_set)' 'if (false)'
+plant 'minReadySeconds is ignored' floor stateful workload/member.c \
+    'owner ? owner->min_ready : 0' '0'
+plant 'a pod whose Eviction is in flight counts' floor stateful workload/counts.c \
+    'member->request == REQUEST_REMOVING || ' ''
+plant 'a pod whose Eviction was accepted counts' floor stateful workload/counts.c \
+    'member->request == REQUEST_REMOVED;' 'false;'
+plant 'a failed read is a reason to evict' floor stateful workload/step.c \
+    '!is_known(s) ? hold(s, AWAITS_READ)' '!is_known(s) ? answer(s, POD_RELEASE, AWAITS_READ, NULL)'
+plant 'the floor ends with replaceFirst' floor draining workload/step.c \
+    's->has_floor ? hold_by_floor(s, reason, NULL) :' 'false ? hold_by_floor(s, reason, NULL) :'
+plant 'the floor outlasts the hard end' hard-end hard-end workload/step.c \
+    'if (s->pod->at_hard_end)' 'if (false)'
+
 # Replacing first
 
-plant 'replaceFirst is ignored' replace-first replacing eviction/engine/review.c \
-    'if (!engine->policy->dry_run)' 'if (false)'
-plant 'a replacement need not be Ready' replace-first replacing eviction/engine/replace.c \
-    'sibling->ready_at != NEVER && !leaving' '!leaving'
-plant 'a replacement with a deadline counts' replace-first replacing eviction/engine/replace.c \
-    '!landed_with_deadline(engine, sibling, tracked)' 'true'
-plant 'the wait for a surplus never ends' late replacing eviction/engine/replace.c \
-    'replacing->since + SURPLUS_DELETED_WITHIN' 'NEVER'
-plant 'replaceFirst is cut in half' replace-first replacing eviction/replacing.c \
-    'time_add(since, input->replace_first)' 'time_add(since, input->replace_first / 2)'
-plant 'replaceFirst never ends' late replacing eviction/replacing.c \
-    'time_add(since, input->replace_first)' 'NEVER'
-plant 'a Ready replacement goes unnoticed' late replacing eviction/engine/replace.c \
-    '*spare > 0' 'false'
-plant 'maxSurge has room for one more' surge replacing eviction/engine/replace.c \
-    'others.detached >= replacing' 'others.detached > replacing'
-plant 'an exclusive claim is shared' overlap replacing eviction/following.c \
-    'claim->access == CLAIM_EXCLUSIVE' 'false'
+plant 'replaceFirst is ignored' replace-first replacing workload/step.c \
+    '? candidate->replace_first : 0' '? 0 : 0'
+plant 'a replacement need not be available' replace-first replacing workload/step.c \
+    'if (is_replaced(s))
+        return answer' 'if (is_replaced(s) || new_pods->starting)
+        return answer'
+plant 'a replacement with a deadline counts' replace-first replacing workload/counts.c \
+    '(member->detached || !member->temporary)' 'true'
+plant 'replaceFirst is cut in half' replace-first replacing workload/step.c \
+    '>= time_add(s->waiting_since, s->patience)' '>= time_add(s->waiting_since, s->patience / 2)'
+plant 'replaceFirst never ends' late replacing workload/step.c \
+    'step.until = time_add(s->waiting_since, s->patience);' ''
+plant 'an available replacement goes unnoticed' late replacing workload/step.c \
+    'if (is_replaced(s))
+        return answer' 'if (false)
+        return answer'
+plant 'a pod does not stay for a replacement that starts' replace-first draining workload/step.c \
+    ' || reason == AWAITS_START' '' \
+    'if (new_pods->unscheduled || new_pods->missing)' 'if (true)'
+plant 'a pod waits for a replacement that it keeps out' late draining workload/step.c \
+    'if (new_pods->kept_out)' 'if (false)'
+plant 'a blip ends the wait' replace-first replacing workload/step.c \
+    'member->ready_at + UNREADY_BLIP' 'LONG_AGO'
+plant 'maxSurge has room for one more' surge replacing workload/step.c \
+    'scene->workload->owner->max_surge' 'scene->workload->owner->max_surge + 1'
+plant 'an exclusive claim is shared' overlap replacing workload/floor.c \
+    ': exclusive_claim' ': false'
 plant 'a detachment needs no confirmation' confirm replacing eviction/engine/dispatch.c \
     'confirmed = is_confirmed(' 'confirmed = tracked->removal.detach || is_confirmed('
 plant 'a detachment takes no token' per-second replacing eviction/engine/dispatch.c \
@@ -184,18 +216,14 @@ plant 'a detachment passes the node limit' per-minute replacing eviction/engine/
 
 # Giving back
 
-plant 'a pause keeps a pod detached' give-back replacing eviction/engine/review.c \
-    'tracked, !acts, now' 'tracked, !acts && !engine->policy->paused, now'
+plant 'a pod that is not due stays detached' give-back replacing workload/step.c \
+    '|= !pod->due || ' '|= '
+plant 'a scale-down goes unnoticed' outlives detached workload/step.c \
+    'owner->replicas < MAX(s->pod->replicas, 1)' 'false'
+plant "a pod goes back beside a sibling's Eviction" give-back replacing workload/step.c \
+    'scene->workload->has_removal_in_doubt' 'false'
 plant 'a new leader looks for no detached pods' detached replacing eviction/engine/lifecycle.c \
     '.at = active ? now : NEVER' '.at = NEVER'
-plant 'a stray is never evicted' count replacing eviction/engine/give_back.c \
-    'returning_note_replica_set_gone(returning, now);' ';'
-plant 'a stray is evicted while its ReplicaSet is there' early replacing eviction/engine/give_back.c \
-    'result == READ_NOT_FOUND ||' 'true ||'
-plant 'a stray is evicted in a pause' standby replacing eviction/engine/give_back.c \
-    '!engine->policy->paused && ' ''
-plant 'the record goes before the adoption' record replacing eviction/returning.c \
-    ' && detachment->owned' ''
 plant 'a patch that gives back names no version' record replacing k8s/calls.c \
     '"resourceVersion"' '"version"'
 

@@ -34,6 +34,9 @@ Test(policy_file, errors_give_line_key_and_fix)
         {"rules:\n- match:\n  lead: 1", "p:2: rules[0].match: is empty"},
         {"rules: [{match: {workloads: [daemonset]}}]", "did you mean DaemonSet?"},
         {"rules: [{name: a}, {name: a}]", "p:1: rules[1].name: the name \"a\" is taken"},
+        {"defaults: {maxUnavailable: 101%}", "defaults.maxUnavailable: \"101%\" is above 100%"},
+        {"defaults: {maxUnavailable: -1}", "\"-1\" is not understood; write a count"},
+        {"defaults: {maxUnavailable: 0.5}", "\"0.5\" is not understood; write a count"},
         {"maxNodesPerMinute: 1.5", "is not a whole number"},
         {"maxEvictionsPerSecond: nan", "is not a number"},
         {"{}\n---\n{}", "p:3: a second YAML document"},
@@ -91,6 +94,27 @@ Test(policy_file, spellings_of_the_drain_keys_give_the_same_policy)
         cr_expect_str_eq(rule->owner_kinds.items[0], "Job");
         cr_expect_str_eq(rule->pod_annotations.items[0].key, "a.io/b");
         cr_expect_str_eq(rule->pod_annotations.items[0].values[0], "true");
+        policy_file_free(&file);
+    }
+}
+
+Test(policy_file, spellings_of_max_unavailable)
+{
+    static const struct {
+        const char *text;
+        struct max_unavailable value;
+    } spellings[] = {{"2", {.count = 2}},           {"'2'", {.count = 2}},
+                     {"25%", {.percent = 25}},      {"\"25 %\"", {.percent = 25}},
+                     {"auto", {.automatic = true}}, {"Auto", {.automatic = true}}};
+    for (size_t i = 0; i < COUNT(spellings); i++) {
+        AUTO_FREE char *text = xasprintf("defaults: {maxUnavailable: %s}", spellings[i].text);
+        struct policy_file file = policy_of(text);
+        struct max_unavailable got = file.policy.defaults.max_unavailable;
+        cr_expect(file.policy.defaults.max_unavailable_is_set &&
+                      got.count == spellings[i].value.count &&
+                      got.percent == spellings[i].value.percent &&
+                      got.automatic == spellings[i].value.automatic,
+                  "%s", text);
         policy_file_free(&file);
     }
 }

@@ -96,11 +96,15 @@ Test(replacing, not_with_no_surge)
     expect_not_possible();
 }
 
-Test(replacing, not_without_the_right_to_read_the_deployment)
+Test(replacing, a_forbidden_read_is_tried_again)
 {
     drain(1);
     web.forbidden = true;
-    expect_not_possible();
+    run_until(12);
+    cr_expect_eq(w.sent_count, 0);
+    web.forbidden = false;
+    expect_settled(1);
+    cr_expect(w.pods[0].gone && web.fewest_ready == 1);
 }
 
 Test(replacing, not_with_an_exclusive_claim)
@@ -163,7 +167,7 @@ static void interrupt(void (*change)(void), bool down, size_t replicas, bool sta
     drain(1);
     web.starts_in = MINUTE;
     run_until(2);
-    cr_assert(w.pods[0].unlabelled);
+    cr_assert(w.pods[0].detached);
     change();
     if (down)
         restart();
@@ -278,7 +282,7 @@ Test(replacing, a_new_leader_looks_every_ten_seconds_for_the_pod_of_a_deleted_no
     run_until(15);
     taint(0, "");
     run_until(23);
-    cr_expect_eq(first_sent(ACTION_RESTORE_LABEL, "w0"), 22000);
+    cr_expect_eq(first_sent(ACTION_GIVE_BACK, "w0"), 22000);
 }
 
 static void queue_other_pods(int count)
@@ -316,63 +320,21 @@ Test(replacing, a_replacement_that_stops_being_ready_keeps_the_old_pod)
     cr_expect_eq(w.results[RESULT_READY], 1);
 }
 
-Test(replacing, a_pod_that_needed_no_replacement_stays_if_its_sibling_stops_being_ready)
-{
-    start("{maxEvictionsPerSecond: 0.1, defaults: {replaceFirst: 2m}}");
-    deploy(2, "");
-    w.pods[0].watch_is_late = true;
-    w.pods[1].node = 1;
-    web.replicas = 1;
-    web.starts_in = 0;
-    taint(0, TAINT("a"));
-    run_until(3);
-    cr_assert_eq(w.results[RESULT_READY], 1);
-    w.pods[0].watch_is_late = false;
-    show_pod(&w.pods[0]);
-    w.pods[1].ready = false;
-    show_pod(&w.pods[1]);
-    run_until(60);
-    cr_expect_eq(first_sent(ACTION_EVICT, "w0"), -1);
-}
-
-static void drain_beside_a_surplus(void)
+// The ReplicaSet has chosen w1 as its surplus, and its DELETE lands late.
+Test(replacing, a_surplus_that_is_being_deleted_is_no_replacement)
 {
     start("defaults: {replaceFirst: 2m}");
     deploy(2, "");
     w.pods[1].node = 1;
     web.replicas = 1;
+    web.is_behind = true;
     taint(0, TAINT("a"));
-}
-
-// The ReplicaSet has chosen w1 as its surplus, and its DELETE lands `delay` seconds later.
-static void detach_beside_a_surplus(double delay, bool slow_to_release)
-{
-    drain_beside_a_surplus();
-    web.is_behind = slow_to_release;
-    run_until(delay);
-    cr_assert(w.pods[0].unlabelled);
+    run_until(30);
+    cr_expect_eq(w.sent_count, 0);
     remove_pod(&w.pods[1]);
     web.is_behind = false;
     expect_settled(1);
-    cr_expect(w.pods[0].gone);
-    cr_expect_eq(web.fewest_ready, 1);
-}
-
-Test(replacing, a_surplus_that_is_being_deleted_is_no_replacement)
-{
-    detach_beside_a_surplus(1, false);
-}
-
-Test(replacing, a_surplus_is_no_replacement_while_the_replica_set_is_behind)
-{
-    detach_beside_a_surplus(30, true);
-}
-
-Test(replacing, a_surplus_that_stays_is_a_replacement)
-{
-    drain_beside_a_surplus();
-    expect_settled(1);
-    cr_expect_eq(first_sent(ACTION_EVICT, "w0"), 2000);
+    cr_expect(w.pods[0].gone && web.fewest_ready == 1);
 }
 
 Test(replacing, a_replacement_that_the_watch_missed_is_new)
@@ -416,22 +378,19 @@ Test(replacing, the_deployment_is_read_afresh_before_a_pod_is_detached)
 Test(replacing, a_deployment_that_was_gone_is_read_again_for_the_next_pod)
 {
     drain(1);
-    set_policy("{maxEvictionsPerSecond: 1, defaults: {replaceFirst: 2m}}");
     web.starts_in = 0;
     run_until(1);
-    queue_other_pods(30); // so that w0 stays, and keeps its Deployment followed
     web.exists = false;
     run_until(7);
+    cr_assert(w.pods[0].gone);
     web.exists = true;
     web.starts_in = SECOND / 2;
     web.lands_on = 5;
     run_until(8);
-    cr_assert(!w.pods[0].gone && w.results[RESULT_NOT_POSSIBLE] == 1);
     web.lands_on = SPARE;
     taint(5, TAINT("a"));
     run_until(60);
-    cr_expect_eq(w.results[RESULT_NOT_POSSIBLE], 1);
-    cr_expect_eq(count_sent(ACTION_DETACH, NULL), 2);
+    cr_expect(w.results[RESULT_READY] == 1 && count_sent(ACTION_DETACH, NULL) == 2);
 }
 
 Test(replacing, a_node_that_found_no_room_must_still_pass_the_node_limit)
@@ -467,29 +426,13 @@ Test(replacing, a_detachment_that_the_watch_has_yet_to_show_takes_room)
     cr_expect_eq(web.most_detached, 1);
 }
 
-Test(replacing, a_pod_that_finishes_first_is_not_said_to_be_given_back)
-{
-    drain(1);
-    run_until(2);
-    w.pods[0].watch_is_late = true;
-    taint(0, "");
-    run_until(2.5);
-    struct pod *finished = pod_object(&w.pods[0]);
-    finished->phase = PHASE_FINISHED;
-    finished->detachment->label_restored = false;
-    engine_put_pod(w.engine, finished, SEEN_LIVE, now());
-    w.pods[0].watch_is_late = false;
-    run_until(3);
-    cr_expect(count_sent(ACTION_FORGET_DETACHMENT, "w0") == 1 && !w.results[RESULT_UNDONE]);
-}
-
 Test(replacing, a_detached_pod_that_a_restored_etcd_brings_back_is_found)
 {
     drain(1);
     run_until(10);
     taint(0, "");
     run_until(100);
-    cr_assert(w.pods[0].gone && w.pods[0].unlabelled);
+    cr_assert(w.pods[0].gone && w.pods[0].detached);
     w.pods[0].gone = false;
     engine_begin_node_list(w.engine);
     taint(0, "");
@@ -550,14 +493,11 @@ Test(replacing, a_detachment_after_a_refused_eviction_waits_for_the_rate)
 {
     start("{maxEvictionsPerSecond: 1, defaults: {replaceFirst: 2m}}");
     deploy(1, "");
-    web.max_surge = 2;
-    web.starts_in = 0;
+    web.replicas = web.max_surge = 2;
+    web.over_quota = true;
     w.hold_for = MINUTE;
-    struct listed *held = add_pod("h", 0, WEB_POD, "");
+    add_pod("h", 0, WEB_POD, "");
     taint(0, TAINT("a"));
-    run_until(3);
-    held->ready = true;
-    show_pod(held);
     run_until(10);
     cr_assert_eq(w.held_count, 1);
     w.held_count = 0;
@@ -580,18 +520,4 @@ Test(replacing, reads_that_failed_before_a_pod_was_due_do_not_shorten_its_time)
     taint(1, TAINT("a"));
     run_until(100);
     cr_expect_eq(first_sent(ACTION_EVICT, "w1"), 70000);
-}
-
-Test(replacing, a_finished_pod_that_another_leader_has_let_go_is_not_said_to_be_given_back)
-{
-    drain(1);
-    run_until(2);
-    w.pods[0].watch_is_late = true;
-    taint(0, "");
-    run_until(2.5);
-    w.pods[0].detached = 0;
-    struct pod *finished = pod_object(&w.pods[0]);
-    finished->phase = PHASE_FINISHED;
-    engine_put_pod(w.engine, finished, SEEN_LIVE, now());
-    cr_expect(count_sent(ACTION_RESTORE_LABEL, "w0") > 0 && !w.results[RESULT_UNDONE]);
 }

@@ -288,18 +288,6 @@ Test(scheduler, preemption_does_the_least_harm)
     }
 }
 
-Test(scheduler, a_detached_pods_replacement_has_its_template_hash)
-{
-    three_nodes();
-    pod("db", "a",
-        APART("topologyKey: host, labelSelector: {matchLabels: {pod-template-hash: h}}"));
-    add(KIND_POD,
-        json_of("{metadata: {name: web, uid: u, namespace: shop, labels: {evictd/detached: h},"
-                " annotations: {evictd/detached: '{\"uid\":\"u\",\"deployment\":\"web\"}'}},"
-                " spec: {nodeName: old}}"));
-    cr_expect_str_eq(move(snapshot.pods[1]), "b");
-}
-
 Test(scheduler, volumes)
 {
     static const struct {
@@ -351,10 +339,6 @@ Test(scheduler, a_note_bears_on_a_placed_pod)
         scheduler_omit(scheduler, odd, true);
         cr_expect_str_empty(notes());
     }
-    three_nodes();
-    add(KIND_QUOTA, json_of("{metadata: {name: q, namespace: shop}}"));
-    move(pod("web", "old", ""));
-    cr_expect(strstr(notes(), "quotas are not modelled"));
 }
 
 // More nodes than a sample or a word of a set holds.

@@ -32,7 +32,7 @@ size_t web_pods(void)
 {
     size_t count = 0;
     for (const struct listed *pod = w.pods; pod < w.pods + w.pod_count; pod++)
-        count += is_alive(pod) && !pod->orphan;
+        count += is_alive(pod) && !pod->detached;
     return count;
 }
 
@@ -40,7 +40,7 @@ size_t stray_pods(void)
 {
     size_t count = 0;
     for (const struct listed *pod = w.pods; pod < w.pods + w.pod_count; pod++)
-        count += is_alive(pod) && (pod->orphan || pod->detached);
+        count += is_alive(pod) && pod->detached;
     return count;
 }
 
@@ -78,30 +78,26 @@ void web_serve_read(const struct action *action)
         return;
     }
     struct owner *object = result == READ_OK ? xcalloc(1, sizeof *object) : NULL;
+    bool is_set = action->kind == ACTION_READ_REPLICA_SET;
     if (object)
-        *object = (struct owner){.uid = intern("o"),
-                                 .selector = intern(""),
+        *object = (struct owner){.workload = action->workload,
+                                 .uid = intern(is_set ? "web-h" : "o"),
+                                 .controller_uid = intern(is_set ? "o" : ""),
                                  .failure = intern(""),
                                  .replicas = web.replicas,
                                  .max_surge = web.max_surge};
-    (action->kind == ACTION_READ_OWNER ? engine_owner_read : engine_replica_set_read)(
-        w.engine, action->ticket, result, object, 0, w.now);
+    engine_owner_read(w.engine, action->ticket, result, object, 0, w.now);
 }
 
 bool web_serve_patch(const struct action *action, struct listed *pod)
 {
     if (action->kind == ACTION_DETACH && web.detachments_hang)
         return true;
-    if (action->kind == ACTION_DETACH) {
-        pod->detached = action->ready_wanted;
-        pod->detached_at = w.now;
-        pod->unlabelled = true;
-    } else if (action->kind == ACTION_RESTORE_LABEL || action->kind == ACTION_FORGET_DETACHMENT) {
-        pod->unlabelled = false;
-        pod->detached = action->kind == ACTION_RESTORE_LABEL ? pod->detached : 0;
-    } else {
+    if (action->kind != ACTION_DETACH && action->kind != ACTION_GIVE_BACK)
         return false;
-    }
+    pod->detached = action->kind == ACTION_DETACH;
+    pod->record = action->detachment;
+    pod->detached_at = w.now;
     bool watch_first = w.sent_count % 2;
     w.aborted_ticket = NULL;
     if (watch_first)
@@ -113,32 +109,22 @@ bool web_serve_patch(const struct action *action, struct listed *pod)
     return true;
 }
 
-static bool adopt_or_release(void)
+static void note_extremes(void)
 {
-    int64_t ready = 0, detached = 0;
-    for (const struct listed *pod = w.pods; pod < w.pods + w.pod_count; pod++) {
+    int64_t ready = 0;
+    for (const struct listed *pod = w.pods; pod < w.pods + w.pod_count; pod++)
         ready += is_alive(pod) && pod->ready;
-        detached += is_alive(pod) && pod->unlabelled;
-    }
     web.fewest_ready = MIN(web.fewest_ready, ready);
-    web.most_detached = MAX(web.most_detached, detached);
-    for (struct listed *pod = w.pods; web.exists && pod < w.pods + w.pod_count; pod++) {
-        if (is_alive(pod) && pod->orphan != pod->unlabelled) {
-            pod->orphan = pod->unlabelled;
-            show_pod(pod);
-            return true;
-        }
-    }
-    return false;
+    web.most_detached = MAX(web.most_detached, (int64_t)stray_pods());
 }
 
 bool web_reconcile(void)
 {
+    note_extremes();
     if (web.is_behind)
         return false;
-    if (adopt_or_release())
-        return true;
-    int64_t surplus = (int64_t)web_pods() - (web.exists ? web.replicas : 0);
+    // The garbage collector takes a deleted Deployment's detached pods too.
+    int64_t surplus = web.exists ? (int64_t)web_pods() - web.replicas : (int64_t)w.pod_count;
     if (surplus < 0 && !web.over_quota) {
         struct listed *pod = add_web_pod(web.lands_on);
         pod->created = w.now;
@@ -147,7 +133,7 @@ bool web_reconcile(void)
         return true;
     }
     for (struct listed *pod = w.pods + w.pod_count; surplus > 0 && pod-- > w.pods;) {
-        if (is_alive(pod) && !pod->orphan) { // the newest first
+        if (is_alive(pod) && !(pod->detached && web.exists)) { // the newest first
             pod->ready_at = 0;
             remove_pod(pod);
             return true;

@@ -24,8 +24,8 @@ extern struct web {
 
 // Ready pods named w0, w1, ... on node 0. New ones take 5 s to start.
 void deploy(int replicas, const char *spec);
-size_t web_pods(void);   // alive, and owned
-size_t stray_pods(void); // alive, with a record or without an owner
+size_t web_pods(void);   // alive, and its ReplicaSet's
+size_t stray_pods(void); // alive, and detached
 
 // For world.c. The last two return whether they did anything.
 void web_serve_read(const struct action *action);

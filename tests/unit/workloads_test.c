@@ -1,3 +1,4 @@
+#include "base/text.h"
 #include "k8s/decode.h"
 #include "k8s/workloads.h"
 #include "tests/unit/support.h"
@@ -5,7 +6,8 @@
 static struct owner *owner_of(const char *kind, const char *rest)
 {
     AUTO_JSON object = json_of("{kind: %s, metadata: {uid: u}, %s}", kind, rest);
-    struct owner *owner = decode_owner(object);
+    struct owner *owner =
+        decode_owner(object, streq(kind, "Job") ? WORKLOAD_JOB : WORKLOAD_DEPLOYMENT);
     cr_assert(owner, "%s", rest);
     return owner;
 }
@@ -43,7 +45,8 @@ Test(workloads, a_selector_becomes_a_parameter)
         "spec: {selector: {matchLabels: {app: web}, matchExpressions: [{key: a, operator: In, "
         "values: [x, z]}, {key: b, operator: NotIn, values: [x]}, {key: c, operator: Exists}, "
         "{key: d, operator: DoesNotExist}]}}");
-    cr_expect_str_eq(owner->selector, "app=web,a in (x,z),b notin (x),c,!d");
+    AUTO_FREE char *parameter = selector_format(&owner->selector);
+    cr_expect_str_eq(parameter, "app=web,a in (x,z),b notin (x),c,!d");
     owner_free(owner);
 }
 
@@ -51,22 +54,56 @@ Test(workloads, only_the_api_servers_404_means_gone)
 {
     struct reply reply = {.status = 404};
     struct owner *owner;
-    cr_expect_eq(classify_owner(&reply, &owner), READ_FAILED);
+    cr_expect_eq(classify_owner(&reply, WORKLOAD_DEPLOYMENT, &owner), READ_FAILED);
     buffer_puts(&reply.body, "{\"details\": {\"name\": \"web\"}}");
-    cr_expect_eq(classify_owner(&reply, &owner), READ_NOT_FOUND);
+    cr_expect_eq(classify_owner(&reply, WORKLOAD_DEPLOYMENT, &owner), READ_NOT_FOUND);
     buffer_free(&reply.body);
 }
 
-#define RECORD                                                                                     \
-    "labels: {evictd/detached: h}, annotations: {evictd/detached: '{\"uid\": \"uid-p\", "          \
-    "\"deployment\": \"web\"}'}"
-
-Test(workloads, a_detached_pod_keeps_its_deployment_but_a_copy_of_it_has_none)
+Test(workloads, a_rollouts_max_unavailable_rounds_down)
 {
-    struct pod *pod = pod_with("p", "n", RECORD, ""), *copy = pod_with("copy", "n", RECORD, "");
-    cr_expect(pod_is_detached(pod) && pod->workload == WORKLOAD_DEPLOYMENT);
+    struct owner *owner =
+        owner_of("Deployment", "spec: {replicas: 7, minReadySeconds: 20, strategy: {rollingUpdate: "
+                               "{maxSurge: 0, maxUnavailable: 25%}}}");
+    cr_expect(owner->max_unavailable == 1 && owner->min_ready == 20 * SECOND);
+    owner_free(owner);
+}
+
+#define FIRST_RECORD(name)                                                                         \
+    "labels: {evictd/detached: h}, annotations: {evictd/detached: '{\"uid\": \"uid-p\", "          \
+    "\"deployment\": \"" name "\"}'}"
+
+Test(workloads, a_pod_that_release_0_1_detached_keeps_its_deployment_but_a_copy_of_it_has_none)
+{
+    struct pod *pod = pod_with("p", "n", FIRST_RECORD("web"), "");
+    struct pod *copy = pod_with("copy", "n", FIRST_RECORD("web"), "");
+    cr_expect(pod->detachment && !pod_is_detached(pod) && pod->workload == WORKLOAD_DEPLOYMENT);
+    cr_expect_str_eq(pod->detachment->removed_hash, "h");
     cr_expect_str_eq(pod->owner_name, "web");
     cr_expect(!copy->detachment && copy->workload == WORKLOAD_NONE);
     pod_free(pod);
     pod_free(copy);
+}
+
+Test(workloads, a_pod_that_its_deployment_controls_is_detached_even_without_the_record)
+{
+    struct pod *pod =
+        pod_with("p", "n", "labels: {pod-template-hash: h}, " OWNER("Deployment", "d"), "");
+    cr_expect(pod_is_detached(pod) && pod->workload == WORKLOAD_DEPLOYMENT);
+    cr_expect_str_eq(pod->detachment->deployment_uid, "d");
+    pod_free(pod);
+}
+
+Test(workloads, a_name_that_no_object_can_have_is_not_kept)
+{
+    AUTO_FREE char *metadata =
+        xasprintf("ownerReferences: [{apiVersion: apps/v1, kind: "
+                  "StatefulSet, name: a%0100000d, uid: u, controller: true}]",
+                  0);
+    struct pod *huge = pod_with("p", "n", metadata, "");
+    struct pod *forged = pod_with("p", "n", FIRST_RECORD("../../nodes"), "");
+    cr_expect(huge->workload == WORKLOAD_OTHER && streq(huge->owner_name, "(invalid)"));
+    cr_expect(!forged->detachment && forged->workload == WORKLOAD_NONE);
+    pod_free(huge);
+    pod_free(forged);
 }

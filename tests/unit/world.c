@@ -131,9 +131,13 @@ struct pod *pod_object(const struct listed *pod)
         object->deleted = wall_from_mono(pod->deleted, now());
     if (pod->detached) {
         object->detachment = xcalloc(1, sizeof *object->detachment);
-        *object->detachment =
-            (struct detachment){intern("h"), wall_from_mono(pod->detached_at, now()), pod->detached,
-                                !pod->unlabelled, !pod->orphan};
+        *object->detachment = (struct detachment){intern("o"),
+                                                  intern("web-h"),
+                                                  NULL,
+                                                  true,
+                                                  wall_from_mono(pod->detached_at, now()),
+                                                  pod->record.available,
+                                                  pod->record.replicas};
     }
     if (pod->namespace) {
         intern_release(object->namespace);
@@ -278,7 +282,7 @@ static void serve(const struct action *action)
                          true, 0, w.now);
         return;
     }
-    if (!action->pod || action->kind == ACTION_READ_REPLICA_SET) {
+    if (!action->pod) {
         web_serve_read(action);
         return;
     }

@@ -18,9 +18,9 @@ struct listed {
     mono_t created, ready_since, deleted;
 
     // As the Deployment's controllers see it.
-    int64_t detached; // its record's readyWanted
+    bool detached;
+    struct detachment record;
     mono_t detached_at;
-    bool unlabelled, orphan;
     mono_t ready_at, ends_at; // 0 is never
 };
 

@@ -56,7 +56,7 @@ static bool landed_with_deadline(const struct true_pod *pod)
             model.taints[node->taints[taint].id].starts_by >= pod->arrived - SECOND)
             return false;
     }
-    return due && !pod->detached && !clock_error() &&
+    return due && !pod->detached && !cluster.pods[pod->uid]->detached && !clock_error() &&
            is_settled(MAX(MAX(node->at, pod->at), model.reloaded_at));
 }
 
@@ -140,14 +140,20 @@ static void check_eviction(const struct view *view, const struct true_pod *pod)
 {
     const struct pod_record *record = &model.pods[pod->uid];
     const struct true_pod *newest = view->pods[pod->uid].newest;
-    bool has_floor = lowest_floor(&view->replica->policy, may_go(view, newest, sim.now), 1) >= 0;
+    // Near a deadline, it may be due under a taint that has a floor, one that has none, or both.
+    bool may_have_floor = false, may_have_none = false;
+    for (int taint = 0; taint < TAINTS; taint++) {
+        if (HAS(may_go(view, newest, sim.now), taint))
+            *(floor_under(&view->replica->policy, taint, 1) < 0 ? &may_have_none
+                                                                : &may_have_floor) = true;
+    }
     bool time_is_up = time_may_be_up(view, pod) || time_may_be_up(view, cluster.pods[pod->uid]);
     bool blips = pod->detached && sim.now < pod->ready_since + UNREADY_BLIP - clock_error();
     if (!may_overlap() || !is_alive(pod) || !view->replicas || may_be_exempt(view, pod) ||
-        (!pod->ready && !blips) || (time_is_up && !has_floor))
+        (!pod->ready && !blips) || (time_is_up && may_have_none))
         return;
     if (!pod->detached && !(cluster.pods[pod->uid]->detached && record->detachment.answered)) {
-        if (!(has_floor && view->saw_quota) && !(time_is_up && record->detachment.failed))
+        if (!(may_have_floor && view->saw_quota) && !(time_is_up && record->detachment.failed))
             violated("replace-first", "pod %d is evicted without being detached", pod->uid);
         return;
     }
@@ -155,7 +161,7 @@ static void check_eviction(const struct view *view, const struct true_pod *pod)
     sim.tally->replaced++;
     if (others.serving >= MIN(record->detachment.available_before, view->replicas))
         return;
-    if (!(has_floor && (time_is_up || others.kept_out)))
+    if (!(may_have_floor && (time_is_up || others.kept_out)))
         violated("replace-first", "pod %d is evicted before its replacement is available",
                  pod->uid);
     else if (others.starting > others.detached && !clock_error())
@@ -241,12 +247,12 @@ bool workload_lets_go(const struct true_pod *pod, mono_t at)
     const struct pod_record *record = &model.pods[pod->uid];
     if (sim.now < model.given_back_at + GIVE_BACK_AWAITED_FOR)
         return false;
-    if (is_failed(cluster.nodes[pod->node]))
-        return true;
     // evictd may have read a smaller count than the present one.
     bool owner_is_known = is_settled(web->changed_at + OWNER_SEEN_WITHIN);
     if (pod->detached && (is_unwanted(pod) || !owner_is_known))
         return false;
+    if (is_failed(cluster.nodes[pod->node]))
+        return true;
     if (!pod->ready && !model.doubt_at)
         return !pod->detached ||
                at > MAX(pod->ready_since, model.clear_since) + UNREADY_BLIP + SECOND;

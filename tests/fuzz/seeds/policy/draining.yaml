@@ -1,5 +1,5 @@
 drainTaints: [unschedulable]
-defaults: {replaceFirst: 2m, wave: 1, lead: 1m}
+defaults: {replaceFirst: 2m, wave: 1, lead: 1m, maxUnavailable: 25%}
 rules:
   - match: {ownerKinds: [Job], podAnnotations: {karpenter.sh/do-not-disrupt: "true"}}
     emptyWithin: 110s

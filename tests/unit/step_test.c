@@ -1,0 +1,271 @@
+// workload_step, on workloads that are written out by hand.
+#include "tests/unit/support.h"
+#include "workload/step.h"
+#include "workload/timing.h"
+
+enum { MOST = 8 };
+#define NOW AT(0)
+
+static struct {
+    struct owner owner;
+    struct workload_view view;
+    struct pod pods[MOST];
+    struct member members[MOST], *listed[MOST];
+    struct candidate candidates[MOST];
+} t;
+
+static void workload(enum workload kind, int64_t replicas)
+{
+    memset(&t, 0, sizeof t);
+    t.owner = (struct owner){kind, .replicas = replicas, .max_surge = 1};
+    t.view = (struct workload_view){kind,
+                                    &t.owner,
+                                    t.listed,
+                                    .complete = true,
+                                    .checked_at = NOW,
+                                    .read_at = NOW,
+                                    .over_quota_at = LONG_AGO,
+                                    .given_back_until = LONG_AGO,
+                                    .new_since = NEVER};
+}
+
+static struct member *serving(void)
+{
+    struct member *member = t.listed[t.view.count] = &t.members[t.view.count];
+    t.view.count++;
+    *member =
+        (struct member){"p", "n", .created_at = AT(-900), .ready_at = AT(-900), .ready = true};
+    return member;
+}
+
+// Under evictd/drain, with no policy.
+static struct member *due(void)
+{
+    size_t i = t.view.count;
+    struct member *member = serving();
+    t.pods[i] = (struct pod){.workload = t.owner.workload, .ready = true};
+    t.candidates[i] = (struct candidate){&t.pods[i],
+                                         .due = true,
+                                         .replace_first = 2 * MINUTE,
+                                         .max_unavailable.automatic = true,
+                                         .accepted_floor = INT64_MAX,
+                                         .force_at = NEVER,
+                                         .waiting_since = NEVER};
+    member->candidate = &t.candidates[i];
+    return member;
+}
+
+static struct member *detached(double at)
+{
+    static struct detachment record = {"o"};
+    struct member *member = due();
+    t.pods[t.view.count - 1].detachment = &record;
+    member->detached = true;
+    member->candidate->detached_at = AT(at);
+    member->candidate->available = member->candidate->replicas = t.owner.replicas;
+    return member;
+}
+
+static struct member *starting(const char *node)
+{
+    struct member *member = serving();
+    *member = (struct member){"new", node, .created_at = NOW, .unschedulable = !*node};
+    return member;
+}
+
+static struct pod_step step_of(const struct member *member)
+{
+    workload_step(&t.view, NOW);
+    return member->candidate->step;
+}
+
+#define EXPECT_STEP(member, expected_action, expected_reason)                                      \
+    do {                                                                                           \
+        cr_expect_eq(step_of(member).action, expected_action);                                     \
+        cr_expect_eq(step_of(member).reason, expected_reason);                                     \
+    } while (0)
+
+Test(step, floors)
+{
+    static const struct {
+        int64_t replicas, rollout;
+        struct max_unavailable setting;
+        bool may_overlap;
+        int64_t floor;
+    } cases[] = {
+        {3, 0, {.automatic = true}, false, 2}, {8, 2, {.automatic = true}, true, 6},
+        {2, 5, {.automatic = true}, true, 1},  {1, 1, {.automatic = true}, true, 1},
+        {1, 0, {.automatic = true}, false, 0}, {5, 0, {.count = 2}, true, 3},
+        {5, 0, {.count = 9}, true, 0},         {5, 3, {.count = 0}, true, 5},
+        {5, 0, {.percent = 50}, true, 3},      {0, 0, {.automatic = true}, true, 0},
+    };
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        struct owner owner = {.replicas = cases[i].replicas, .max_unavailable = cases[i].rollout};
+        cr_expect_eq(floor_of(&owner, cases[i].setting, cases[i].may_overlap), cases[i].floor,
+                     "case %zu", i);
+    }
+}
+
+Test(step, a_daemon_set_and_a_pod_that_is_meant_to_end_have_no_floor)
+{
+    struct max_unavailable automatic = {.automatic = true};
+    cr_expect(pod_has_floor(&(struct pod){.workload = WORKLOAD_OTHER}, automatic));
+    cr_expect(!pod_has_floor(&(struct pod){.workload = WORKLOAD_DAEMON_SET}, automatic));
+    cr_expect(
+        !pod_has_floor(&(struct pod){.workload = WORKLOAD_OTHER, .meant_to_end = true}, automatic));
+}
+
+Test(step, a_stateful_sets_pod_waits_for_the_one_that_went_before)
+{
+    workload(WORKLOAD_STATEFUL_SET, 3);
+    struct member *first = due(), *second = due();
+    serving();
+    EXPECT_STEP(second, POD_RELEASE, BECAUSE_OBSTACLE);
+    for (enum member_request request = REQUEST_REMOVING; request <= REQUEST_REMOVED; request++) {
+        first->request = request;
+        EXPECT_STEP(second, POD_HOLD, AWAITS_SIBLINGS);
+        cr_expect(step_of(second).by_floor);
+    }
+}
+
+Test(step, a_pod_that_is_not_ready_goes_below_the_floor)
+{
+    workload(WORKLOAD_STATEFUL_SET, 3);
+    struct member *pod = due();
+    pod->ready = false;
+    EXPECT_STEP(pod, POD_RELEASE, BECAUSE_OBSTACLE);
+}
+
+Test(step, an_accepted_floor_and_force_after_each_end_the_hold)
+{
+    workload(WORKLOAD_STATEFUL_SET, 3);
+    struct member *pod = due();
+    serving();
+    pod->candidate->force_at = AT(1);
+    cr_expect(step_of(pod).action == POD_HOLD && step_of(pod).until == AT(1));
+    pod->candidate->force_at = NOW;
+    cr_expect(step_of(pod).action == POD_RELEASE && step_of(pod).by_floor);
+    pod->candidate->force_at = NEVER;
+    pod->candidate->accepted_floor = 1;
+    cr_expect(step_of(pod).action == POD_RELEASE && !step_of(pod).by_floor);
+}
+
+Test(step, the_floor_lets_no_pod_go_on_an_old_read_or_on_none)
+{
+    workload(WORKLOAD_STATEFUL_SET, 2);
+    struct member *pod = due();
+    serving();
+    t.view.checked_at = NOW - CHECKED_FOR - 1;
+    EXPECT_STEP(pod, POD_HOLD, AWAITS_READ);
+    t.view.checked_at = NOW;
+    t.view.owner = NULL;
+    EXPECT_STEP(pod, POD_HOLD, AWAITS_READ);
+}
+
+Test(step, a_sibling_on_a_failed_node_is_not_available)
+{
+    workload(WORKLOAD_STATEFUL_SET, 2);
+    struct member *pod = due();
+    serving()->node_failed = true;
+    EXPECT_STEP(pod, POD_HOLD, AWAITS_SIBLINGS);
+}
+
+Test(step, a_detached_pod_stays_however_long_for_a_replacement_that_has_a_node)
+{
+    workload(WORKLOAD_DEPLOYMENT, 3);
+    struct member *pod = detached(-600);
+    serving(), serving();
+    struct member *replacement = starting("m");
+    EXPECT_STEP(pod, POD_HOLD, AWAITS_START);
+    cr_expect(step_of(pod).by_floor && step_of(pod).awaited == replacement);
+    pod->candidate->max_unavailable = (struct max_unavailable){.percent = 100};
+    EXPECT_STEP(pod, POD_RELEASE, AWAITS_START);
+}
+
+Test(step, a_replacement_is_available_after_min_ready_seconds)
+{
+    workload(WORKLOAD_DEPLOYMENT, 1);
+    t.owner.min_ready = 20 * SECOND;
+    struct member *pod = detached(-30), *replacement = starting("m");
+    replacement->ready = true;
+    replacement->ready_at = AT(-19);
+    EXPECT_STEP(pod, POD_HOLD, AWAITS_START);
+    cr_expect_eq(workload_step(&t.view, NOW).changes_at, AT(1));
+    replacement->ready_at = AT(-20);
+    EXPECT_STEP(pod, POD_RELEASE, BECAUSE_REPLACED);
+}
+
+Test(step, without_room_a_pod_goes_after_replace_first_and_only_within_the_floor)
+{
+    for (int64_t replicas = 1; replicas <= 2; replicas++) {
+        workload(WORKLOAD_DEPLOYMENT, replicas);
+        struct member *pod = detached(-119), *replacement = starting("");
+        if (replicas > 1)
+            serving();
+        enum pod_action in_the_end = replicas > 1 ? POD_RELEASE : POD_HOLD;
+        EXPECT_STEP(pod, POD_HOLD, AWAITS_NODE);
+        replacement->kept_out = true;
+        EXPECT_STEP(pod, in_the_end, AWAITS_NODE);
+        replacement->kept_out = false;
+        pod->candidate->detached_at = AT(-120);
+        EXPECT_STEP(pod, in_the_end, AWAITS_NODE);
+    }
+}
+
+Test(step, a_pod_goes_back_before_it_makes_room_in_a_quota)
+{
+    workload(WORKLOAD_DEPLOYMENT, 2);
+    struct member *pod = detached(-1);
+    serving();
+    t.owner.over_quota = true;
+    cr_expect(step_of(pod).action == POD_HOLD && step_of(pod).give_back);
+}
+
+Test(step, a_detached_pod_waits_through_a_blip_of_under_a_minute)
+{
+    workload(WORKLOAD_DEPLOYMENT, 1);
+    struct member *pod = detached(-70);
+    starting("m");
+    pod->ready = false;
+    pod->ready_at = AT(-59);
+    cr_expect(step_of(pod).action == POD_HOLD && step_of(pod).until == AT(1));
+    pod->ready_at = AT(-60);
+    cr_expect_eq(step_of(pod).action, POD_RELEASE);
+}
+
+Test(step, a_pod_that_is_no_longer_wanted_goes_back_even_from_a_failed_node)
+{
+    workload(WORKLOAD_DEPLOYMENT, 1);
+    struct member *pod = detached(-1);
+    t.owner.replicas = 0;
+    cr_expect(step_of(pod).give_back);
+    pod->node_failed = true;
+    cr_expect(step_of(pod).give_back);
+}
+
+// Its ReplicaSet would count both, delete a third pod, and be one short once the Eviction lands.
+Test(step, a_pod_does_not_go_back_beside_a_siblings_eviction_nor_the_reverse)
+{
+    workload(WORKLOAD_DEPLOYMENT, 2);
+    struct member *pod = detached(-1), *sibling = due();
+    pod->candidate->due = false;
+    cr_expect(step_of(pod).give_back);
+    t.view.has_removal_in_doubt = true;
+    cr_expect(!step_of(pod).give_back);
+
+    t.view.has_removal_in_doubt = false;
+    sibling->ready = false;
+    t.view.has_surplus = true;
+    t.view.given_back_until = AT(5);
+    EXPECT_STEP(sibling, POD_HOLD, AWAITS_SURPLUS);
+}
+
+Test(step, an_unknown_owner_wants_what_it_had_until_it_has_made_no_successor_for_30_s)
+{
+    struct unknown_owner owner = {0};
+    cr_expect_eq(unknown_owner_wants(&owner, 3, 0, AT(0)), 3);
+    cr_expect_eq(unknown_owner_wants(&owner, 2, 1, AT(1)), 3);
+    cr_expect_eq(unknown_owner_wants(&owner, 2, 0, AT(100)), 3);
+    cr_expect_eq(unknown_owner_wants(&owner, 2, 0, AT(129)), 3);
+    cr_expect_eq(unknown_owner_wants(&owner, 2, 0, AT(130)), 2);
+}
