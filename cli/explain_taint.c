@@ -73,6 +73,12 @@ static json_t *describe_rule(const struct taint_decision *under_taint)
             separator = ", ";
         }
     }
+    struct max_unavailable most = under_taint->effective.max_unavailable;
+    if (most.automatic)
+        buffer_puts(&text, ", maxUnavailable auto");
+    else if (most.percent < 100)
+        buffer_printf(&text, ", maxUnavailable %d%s", MAX(most.count, most.percent),
+                      most.percent ? "%" : "");
     if (under_taint->effective.wave)
         buffer_printf(&text, ", wave %d", under_taint->effective.wave);
     buffer_puts(&text, under_taint->effective.skip ? ", action skip" : "");

@@ -153,7 +153,8 @@ static bool act(struct forecast_workloads *workloads, struct waiting_row *waitin
     candidate->waiting_since = step->waiting_since;
     row->floor = step->floor;
     // Its budget refuses until it has been detached too.
-    bool in_vain = step->reason == AWAITS_SURGE && step->obstacle && changes_at != NEVER;
+    bool in_vain = step->reason == AWAITS_SURGE && step->obstacle &&
+                   (changes_at != NEVER || row->impact->workload->released);
     if (step->give_back && candidate->pod != &waiting->given_back) {
         waiting->given_back = *candidate->pod;
         waiting->given_back.detachment = NULL;

@@ -24,6 +24,7 @@ DRAINED, TAINTED = POOLS["web"][0], POOLS["data"][0]
 TAINT = "maintenance=true:NoExecute"
 BUILT_IN = "system:serviceaccount:kube-system:node-controller"
 START_SECONDS = 5
+DATABASE_PODS = 3
 READING_SECONDS = 4
 
 
@@ -128,19 +129,21 @@ class Demo:
         self.api.create(objects.workload("DaemonSet", NAMESPACE, "log-agent"))
         self.deploy("Deployment", "web", 1, "web")
         self.deploy("Deployment", "cart", 1, "web")
+        self.deploy("StatefulSet", "db", DATABASE_PODS, "web")
         self.deploy("StatefulSet", "queue", 1, "data")
         for app in ("web", "queue"):
             self.api.create(objects.budget(NAMESPACE, app, minAvailable=1))
         wait_for(lambda: self.running("log-agent"), "the first pod", timeout=90)
         self.start_evictd()
         wait_for(lambda: all(map(self.running, ("web", "cart", "queue"))), "the pods", timeout=60)
+        wait_for(lambda: len(self.running("db")) == DATABASE_PODS, "the StatefulSet", timeout=90)
         for pool, (_, second) in POOLS.items():
             kubelet.add_node(second, {"pool": pool})
         wait_for(lambda: len(self.running("log-agent")) == 2 * len(POOLS), "the DaemonSet")
         wait_for(lambda: "guard active" in self.log.read_text(), "the guard", timeout=60)
 
     def play_drain(self) -> None:
-        say(f"Lone replicas that need {START_SECONDS} s to start. web and queue have budgets")
+        say(f"Each pod needs {START_SECONDS} s to start. Only web and queue have budgets")
         self.show_pods()
         # `drain` prints its own plan, with these notes.
         self.noted = self.notes_of(f"evictd plan {DRAINED} --taint evictd/drain:NoSchedule")
@@ -149,8 +152,14 @@ class Demo:
         self.show_plan(f"evictd plan {DRAINED} --taint {TAINT}")
         let_read()
 
-        say("Drain it instead: each replacement is Ready before the old pod goes")
+        say("Drain it instead: lone replicas are replaced first, and db goes one pod at a time")
         self.show(f"evictd drain {DRAINED}")
+        let_read()
+
+        say("Each pod of db went only once the last was Ready again")
+        self.show(f"kubectl get pods -n {NAMESPACE} -l app=db "
+                  "--sort-by=.metadata.creationTimestamp -o custom-columns=POD:.metadata.name,"
+                  "NODE:.spec.nodeName,CREATED:.metadata.creationTimestamp")
         let_read()
         self.show(f"evictd undrain {DRAINED}")
 

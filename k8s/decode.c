@@ -237,7 +237,7 @@ static const char **decode_claims(const json_t *spec, bool *ok)
     json_array_foreach(volumes, i, each) {
         const json_t *claim = field_typed(each, "persistentVolumeClaim", JSON_OBJECT, ok);
         // No claim can have any other name, and it must not reach a URL.
-        if (claim && name_is_subdomain(json_text_at(claim, "claimName")))
+        if (claim && name_fits_path(json_text_at(claim, "claimName")))
             *APPEND(claims, count) = field_string(claim, "claimName", ok);
     }
     if (count)

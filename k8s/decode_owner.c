@@ -25,7 +25,7 @@ static bool refers_to(const json_t *owner, const char *group, const char *kind)
     bool in_group = strncmp(api, group, strlen(group)) == 0 ||
                     (streq(group, "apps/") && strncmp(api, "extensions/", 11) == 0);
     return in_group && field_equals(owner, "kind", kind) &&
-           name_is_subdomain(json_text_at(owner, "name"));
+           name_fits_path(json_text_at(owner, "name"));
 }
 
 static enum workload classify(const json_t *owner)
@@ -44,7 +44,7 @@ char *deployment_name_in(const char *replica_set, const char *template_hash)
     AUTO_FREE char *name = dash && streq(dash + 1, template_hash)
                                ? xstrndup(replica_set, (size_t)(dash - replica_set))
                                : NULL;
-    return name && name_is_subdomain(name) ? xstrdup(name) : NULL;
+    return name && name_fits_path(name) ? xstrdup(name) : NULL;
 }
 
 static const char *uid_or_null(const char *text)
@@ -70,7 +70,7 @@ static const char *decode_detachment(struct pod *pod, const json_t *record, cons
                     name_is_uid(json_text_at(owner, "uid")) &&
                     (recorded || label || labels_get(&pod->labels, TEMPLATE_HASH_LABEL));
     bool first_format = recorded && !detached && is_set(removed_hash) &&
-                        name_is_subdomain(json_text_at(record, "deployment"));
+                        name_fits_path(json_text_at(record, "deployment"));
     if (!detached && !first_format && !(recorded && label))
         return NULL;
     pod->detachment = xcalloc(1, sizeof *pod->detachment);

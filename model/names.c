@@ -4,6 +4,7 @@
 #include <string.h>
 
 #define LOWER "abcdefghijklmnopqrstuvwxyz0123456789-"
+#define UPPER "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
 static bool is_word(const char *text, size_t length, size_t longest, const char *alphabet)
 {
@@ -21,9 +22,14 @@ bool name_is_subdomain(const char *text)
     return is_word(text, strlen(text), NAME_LIMIT, LOWER ".");
 }
 
+bool name_fits_path(const char *text)
+{
+    return is_word(text, strlen(text), NAME_LIMIT, LOWER UPPER ".");
+}
+
 bool name_is_label_value(const char *text)
 {
-    return !*text || is_word(text, strlen(text), 63, LOWER "ABCDEFGHIJKLMNOPQRSTUVWXYZ_.");
+    return !*text || is_word(text, strlen(text), 63, LOWER UPPER "_.");
 }
 
 bool name_is_label_key(const char *text)

@@ -83,7 +83,7 @@ enum SMALL disruption {
 // Release 0.1 moved the pod's hash to this label.
 #define FIRST_DETACHED_LABEL "evictd/detached"
 
-// What shows that a pod was taken from its ReplicaSet. docs/draining.md has the format.
+// What shows that a pod was taken from its ReplicaSet. docs/workloads.md has the format.
 struct detachment {
     const char *deployment_uid;  // NULL unless the Deployment controls it
     const char *replica_set_uid; // NULL if the record has lost it

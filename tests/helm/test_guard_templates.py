@@ -18,7 +18,8 @@ def test_the_guard_adds_three_objects_one_flag_one_right_and_one_alert(helm):
     def alerts(*flags):
         return {rule["alert"] for rule in helm.rules(*flags)["groups"][0]["rules"]}
 
-    off, on = helm.render(), helm.render(*WITH_GUARD)
+    off = helm.render("--set=guard.enabled=false", "--kube-version=1.30.0")
+    on = helm.render(*WITH_GUARD)
     assert on.keys() - off.keys() == GUARD_OBJECTS
     assert set(arguments(on)) - set(arguments(off)) == {"--guard"}
     assert granted(on) - granted(off) == {EXPIRY_RIGHT}

@@ -26,7 +26,7 @@ def match(**fields):
     return rule(match=fields)
 
 
-DURATIONS = dict.fromkeys(SETTINGS.keys() - {"action", "wave"}, "1h30m")
+DURATIONS = dict.fromkeys(SETTINGS.keys() - {"action", "wave", "maxUnavailable"}, "1h30m")
 GOOD = [
     {}, {"defaults": None, "rules": None, "paused": None},
     {"dryRun": True, "paused": False, "maxEvictionsPerSecond": 0.5, "maxNodesPerMinute": 2000000,
@@ -37,6 +37,7 @@ GOOD = [
     {"maxEvictionsPerSecond": "0.5"},  # --set makes a string of a fraction
     *(defaults(lead=value) for value in (0, 90, 1.5, 31536000, "90", "1.5", "0s", "1.5h", "250ms")),
     defaults(forceAfter="never"), defaults(terminationGracePeriod="1s"), {"rules": [{}] * 100},
+    *(defaults(maxUnavailable=value) for value in (0, 3, "3", "25%", "100%", "auto")),
     defaults(replaceFirst=0, wave=-1000000, emptyWithin="never"), rule(wave=1000000),
     match(ownerKinds=["StrimziPodSet"],
           podAnnotations={"karpenter.sh/do-not-disrupt": True, "note": "free text: " + "x" * 245}),
@@ -57,6 +58,7 @@ BAD = [
     match(workloads=["deployment"]), match(podLabels=["a"]), match(nodeLabels={"a": ["b"]}),
     *(defaults(lead=value) for value in (-1, "-1s", "1d", "1m30", "s", "", "never", True, [1])),
     *(defaults(terminationGracePeriod=value) for value in (0, "0", "0s", "0m0s")),
+    *(defaults(maxUnavailable=value) for value in (-1, 1.5, "101%", "all", True)),
     defaults(replaceFirst=True), defaults(replaceFirst="never"), defaults(emptyWithin=0),
     defaults(emptyWithin="0s"), defaults(wave=1.5), defaults(wave="last"), rule(wave=1000001),
     match(ownerKinds=[]), match(ownerKinds=["apps/Deployment"]), match(podAnnotations=None),

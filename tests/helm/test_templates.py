@@ -63,7 +63,7 @@ def test_defaults_are_fit_for_production(helm):
 
 
 def test_rights_are_those_that_the_cluster_tests_run_with(helm):
-    assert granted(helm.render()) == rights(RULES)
+    assert granted(helm.render("--kube-version=1.30.0", guard={"enabled": False})) == rights(RULES)
 
 
 @pytest.mark.parametrize("flag", ["--set=policy.dryRun=true", "--set=extraArgs={--dry-run}"])
@@ -71,7 +71,17 @@ def test_a_dry_run_cannot_remove_pods(helm, flag):
     assert granted(helm.render(flag)) == rights(READ_RULES + OWNER_RULES + STATE_RULES)
 
 
-def test_no_right_to_edit_a_pod_or_a_workload(helm):
+@pytest.mark.parametrize("version", ["1.29.0", "1.30.0"])
+@pytest.mark.parametrize("dry_run", [False, True])
+def test_the_right_to_patch_pods_comes_only_with_its_policy(helm, version, dry_run):
+    objects = helm.render(f"--kube-version={version}", policy={"dryRun": dry_run})
+    assert {("patch", "", "pods") in granted(objects),
+            "ValidatingAdmissionPolicy/evictd-ops-patches" in objects,
+            "ValidatingAdmissionPolicyBinding/evictd-ops-patches" in objects} == {
+                version == "1.30.0"}
+
+
+def test_no_right_to_edit_a_pod_or_a_workload_before_1_30(helm):
     assert {resource for verb, _, resource, *names in granted(helm.render())
             if verb in ("patch", "update", "*") and not names} == {"pods/status"}
 

@@ -85,7 +85,7 @@ def test_a_dry_run_removes_nothing_until_it_goes_live(release):
     release.api.set_taints("web", TAINT)
     release.wait_log("would evict", pod=victim)
     rights = release.kubectl("auth", "can-i", "--list", f"--as={release.account}")
-    assert re.findall(r"^(pods\S*) .*\[(.*)\]$", rights, re.M) == [("pods", "list watch")]
+    assert re.findall(r"^(pods\S*) .*\[(.*)\]$", rights, re.M) == [("pods", "list watch patch")]
     assert not release.cluster.audit.attempts(release.apps)
     release.upgrade("policy.dryRun=false")
     release.wait_removal("web")
