@@ -2,12 +2,13 @@
 
 #include "base/mem.h"
 
+#include <stdalign.h>
 #include <uthash.h>
 
 struct shared {
     UT_hash_handle hh;
     size_t users;
-    char text[];
+    alignas(max_align_t) char text[];
 };
 
 // One table for the process, like the heap that it stands in for.
@@ -29,6 +30,13 @@ const char *intern_bytes(const char *bytes, size_t length)
 const char *intern(const char *text)
 {
     return text ? intern_bytes(text, strlen(text)) : intern_bytes("", 0);
+}
+
+const void *intern_array(void *items, size_t count, size_t size)
+{
+    const void *shared = count ? intern_bytes(items, count * size) : NULL;
+    free(items);
+    return shared;
 }
 
 void intern_release(const char *interned)

@@ -67,7 +67,9 @@ static void print_outlook(struct screen *screen, const struct row *row)
     print_fact(screen, YELLOW, "note", row->preempted ? PREEMPTED : "");
     print_fact(screen, PLAIN, "workload", workload);
     print_fact(screen, row->dangers[DANGER_LOST] ? RED : PLAIN, "fate", fate);
-    print_fact(screen, PLAIN, "replaced", replacing);
+    AUTO_FREE char *early = describe_early_replacement(row, screen->now);
+    print_fact(screen, PLAIN, "replaced", early ? early : replacing);
+    print_fact(screen, PLAIN, "", early && row->not_replaced_first ? replacing : "");
     print_fact(screen, row->dangers[DANGER_PENDING] ? RED : PLAIN, "lands on",
                streq(landing, "-") ? "" : landing);
     if (!row->dangers[DANGER_PENDING] && row->landing.pending_reason)

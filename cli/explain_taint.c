@@ -67,7 +67,8 @@ static json_t *describe_rule(const struct taint_decision *under_taint)
     const char *separator = ": ";
     for (size_t i = 0; i < SETTING_COUNT; i++) {
         if (i == SETTING_FORCE_AFTER ||
-            (value[i] != NEVER && (value[i] || i == SETTING_MAX_TOLERATION))) {
+            (value[i] != NEVER &&
+             (value[i] || i == SETTING_MAX_TOLERATION || i == SETTING_REPLACE_AFTER))) {
             buffer_printf(&text, "%s%s %s", separator, setting_names[i],
                           span_format(value[i]).text);
             separator = ", ";

@@ -41,7 +41,7 @@ bool count_detached_pods(struct client *client, size_t *count, struct error *err
 static bool take_next_step(struct client *client, const struct pod *pod, struct error *why)
 {
     struct answer answer;
-    if (pod->disruption == DISRUPTION_EVICTION_API) // The guard does not protect such a pod.
+    if (pod_was_marked_for_removal(pod)) // The guard does not protect such a pod.
         call_clear_disruption(client, call_for(&answer), pod);
     else
         call_give_back(client, call_for(&answer), pod, true);

@@ -43,6 +43,7 @@ static void add_state(json_t *item, const struct row *row, struct moment now)
     json_object_set_new(item, "stateText", text_json(text));
     json_object_set_new(item, "waitEnds", time_json(row->wait_ends, now));
     json_object_set_new(item, "forceAt", time_json(row->force_at, now));
+    json_object_set_new(item, "replacementStarts", time_json(row->replace_at, now));
     json_object_set_new(item, "replacedFirst", json_boolean(row->replaced_first));
 }
 

@@ -68,6 +68,14 @@ char *describe_leaving(const struct row *row, mono_t now)
     }
 }
 
+char *describe_early_replacement(const struct row *row, mono_t now)
+{
+    return row->replace_at == NEVER ? NULL
+           : pod_is_detached(row->input.pod)
+               ? xstrdup("its replacement has started")
+               : xasprintf("its replacement starts %s", in(row->replace_at, now).text);
+}
+
 static char *name_budgets(const struct row *row)
 {
     return row->budgets[1] ? xasprintf("%s and %s", row->budgets[0]->name, row->budgets[1]->name)
@@ -235,7 +243,9 @@ void render_impact(struct screen *screen, const struct impact *impact)
         buffer_printf(&line, ", and %zu not Ready leave%s", unready, unready == 1 ? "s" : "");
     if (impact->displaced)
         buffer_printf(&line, ", %zu displaced by other pods", impact->displaced);
-    if (impact->first_up_at == LONG_AGO)
+    if (impact->replace_at != NEVER && impact->replace_at > screen->now)
+        buffer_printf(&line, ", a replacement starts %s", in(impact->replace_at, screen->now).text);
+    else if (impact->replace_at != NEVER || impact->first_up_at == LONG_AGO)
         buffer_puts(&line, ", replaced first");
     if (impact->accepted_floor != INT64_MAX)
         buffer_printf(&line, ", only with a floor of %lld", (long long)impact->accepted_floor);

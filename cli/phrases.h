@@ -7,7 +7,8 @@
 #define PREEMPTED "the DaemonSet controller deletes it at once, whatever evictd's policy"
 
 char *describe_leaving(const struct row *row, mono_t now); // "in 45s", "forced in 9s", "paused"
-char *describe_state(const struct row *row, mono_t now);   // "waits for budget web; forced in 9s"
+char *describe_early_replacement(const struct row *row, mono_t now); // NULL without one
+char *describe_state(const struct row *row, mono_t now); // "waits for budget web; forced in 9s"
 char *describe_landing(const struct row *row, size_t most);
 char *describe_landing_briefly(const struct row *row);
 char *describe_budget(const struct row *row, mono_t now);

@@ -32,7 +32,7 @@ struct table {
     size_t widths[COLUMNS]; // 0 for a column that is left out
 };
 
-static char *describe_why(const struct row *row)
+static char *describe_why(const struct row *row, mono_t now)
 {
     const struct taint_decision *cause = &row->decision.cause;
     struct buffer out = {0};
@@ -50,6 +50,9 @@ static char *describe_why(const struct row *row)
     if (cause->clock && cause->reason != REASON_TOLERATED &&
         !streq(cause->effective.rule, "defaults"))
         buffer_printf(&out, " (rule %s)", cause->effective.rule);
+    AUTO_FREE char *early = describe_early_replacement(row, now);
+    if (early)
+        buffer_printf(&out, "; %s", early);
     if (row->not_replaced_first)
         buffer_printf(&out, "; not replaced first: %s", row->not_replaced_first);
     return buffer_take(&out);
@@ -85,7 +88,7 @@ static struct line line_of(const struct row *row, const struct screen *screen)
         [LANDS_ON] = leaves ? describe_landing(row, screen->wide ? LANDINGS_SHOWN : 2) : NULL,
         [BUDGET] = leaves ? describe_budget(row, screen->now) : NULL,
         [DANGERS] = screen->wide ? describe_dangers(row_dangers(row)) : NULL,
-        [WHY] = describe_why(row),
+        [WHY] = describe_why(row, screen->now),
     };
     struct line line = {.row = row, .pods = 1};
     for (enum column column = 0; column < COLUMNS; column++)

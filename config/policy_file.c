@@ -127,7 +127,8 @@ static void read_duration(struct parser *parser, struct field field, enum settin
     if (!expect(parser, &field, YAML_TEXT, "a duration such as 90s"))
         return;
     const char *text = field.node->text;
-    bool forever = which == SETTING_FORCE_AFTER || which == SETTING_EMPTY_WITHIN;
+    bool forever = which == SETTING_FORCE_AFTER || which == SETTING_REPLACE_AFTER ||
+                   which == SETTING_EMPTY_WITHIN;
     span_t span = NEVER;
     if (!(forever && strcasecmp(text, "never") == 0) && !span_parse(text, &span)) {
         problem(parser, &field,

@@ -2,8 +2,10 @@
 
 #include "base/base64.h"
 
-static const struct shape config_map_shape[] = {
-    {"data", SHAPE({POLICY_KEY})}, {"binaryData", SHAPE({POLICY_KEY})}, {NULL}};
+static const struct shape config_map_shape[] = {{"metadata", SHAPE({"name"}, {"uid"})},
+                                                {"data", SHAPE({POLICY_KEY})},
+                                                {"binaryData", SHAPE({POLICY_KEY})},
+                                                {NULL}};
 
 // kubectl puts a file that is not UTF-8, such as one in UTF-16, into binaryData.
 static bool read_policy(const json_t *config_map, struct buffer *text, struct error *error)
@@ -25,6 +27,10 @@ static void offer(struct policy_watch *source, const json_t *config_map)
 {
     struct error error;
     AUTO_BUFFER text = {0};
+    json_decref(source->reference);
+    source->reference =
+        json_pack("{ss ss sO sO}", "apiVersion", "v1", "kind", "ConfigMap", "name",
+                  json_at(config_map, "metadata.name"), "uid", json_at(config_map, "metadata.uid"));
     bool readable = read_policy(config_map, &text, &error);
     if (!readable) {
         buffer_clear(&text);
@@ -105,6 +111,7 @@ mono_t policy_watch_step(struct policy_watch *source, mono_t now)
 
 void policy_watch_free(struct policy_watch *source)
 {
+    json_decref(source->reference);
     listing_stop(&source->listing);
     watch_stop(&source->watch);
     json_decref(source->listed);

@@ -14,7 +14,8 @@ struct policy_watch {
     void (*on_failure)(void *context, const struct reply *reply, unsigned failures); // of a list
     void *context;
 
-    char *origin; // for messages; NULL while there is no ConfigMap to watch
+    char *origin;      // for messages; NULL while there is no ConfigMap to watch
+    json_t *reference; // to the ConfigMap, as an owner; NULL while there is none
     struct listing listing;
     struct watch watch;
     json_t *listed; // the running list's item

@@ -21,7 +21,8 @@ static mono_t leadership_step(struct controller *controller, mono_t now)
         return NEVER;
     bool elect = controller->options.leader_elect;
     struct lease *lease = &controller->lease;
-    mono_t wake = elect ? lease_step(lease, now) : NEVER;
+    // Argo CD manages no Lease, so the chart has none. An uninstall removes it with the policy.
+    mono_t wake = elect ? lease_step(lease, controller->policy_watch.reference, now) : NEVER;
     bool leading = !elect || (now < lease->held_until && !lease->releasing);
     bool first_seen =
         !controller->lease_access.succeeded && lease->record && !lease->request && !lease->failures;
@@ -151,6 +152,11 @@ static void on_recovery(void *context, const struct recovery_notice *notice)
     report_recovery(&((struct controller *)context)->reporter, notice);
 }
 
+static void on_downtime(void *context, const struct downtime_notice *notice)
+{
+    report_workload_down(&((struct controller *)context)->reporter, notice);
+}
+
 static void on_taint_ended(void *context, const struct taint *taint, span_t lasted)
 {
     report_taint_ended(&((struct controller *)context)->reporter, taint, lasted);
@@ -204,6 +210,7 @@ void controller_init(struct controller *controller, struct controller_options op
                                                                 .watch_all_pods = watch_all_pods,
                                                                 .on_node = on_node,
                                                                 .on_recovery = on_recovery,
+                                                                .on_downtime = on_downtime,
                                                                 .context = controller},
                                           &policy->current->policy, random_bits());
     engine_set_own_pod(engine, options.namespace, options.pod_name);

@@ -27,6 +27,7 @@ struct counters {
     struct overrides *overrides;
     size_t override_count;
     struct histogram lateness, taint_durations[TAINT_OTHER + 1], recovery[WORKLOAD_COUNT];
+    struct histogram downtime[WORKLOAD_COUNT][2]; // by whether the node had failed
 };
 
 extern const char *const limit_names[LIMIT_COUNT];

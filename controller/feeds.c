@@ -56,16 +56,15 @@ static void look_for_built_in(struct feeds *feeds, const struct pod *pod)
 // Annotations differ from pod to pod, so keeping them all would cost much memory.
 static void prune_annotations(const struct feeds *feeds, struct pod *pod)
 {
-    struct labels *annotations = &pod->annotations;
-    for (size_t i = annotations->count; i--;) {
-        if (policy_reads_annotation(feeds->policy, annotations->items[i].key))
-            continue;
-        intern_release(annotations->items[i].key);
-        intern_release(annotations->items[i].value);
-        annotations->items[i] = annotations->items[--annotations->count];
+    struct label *kept = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < pod->annotations.count; i++) {
+        const struct label *each = &pod->annotations.items[i];
+        if (policy_reads_annotation(feeds->policy, each->key))
+            *APPEND(kept, count) = (struct label){intern(each->key), intern(each->value)};
     }
-    if (!annotations->count)
-        labels_free(annotations);
+    labels_free(&pod->annotations);
+    pod->annotations = labels_take(kept, count);
 }
 
 static void on_pod_list(void *context, const char *node, struct pod **pods, size_t count,

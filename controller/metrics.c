@@ -69,21 +69,25 @@ static void write_by_pod(struct page *page, const char *key, const char *value, 
     }
 }
 
+// Each of `labels` is a key and a value. One whose value is NULL is left out.
 static void write_histogram(struct page *page, const struct histogram *histogram,
-                            const double *bounds, const char *key, const char *value)
+                            const double *bounds, const struct label labels[2])
 {
+    const char *all[] = {labels[0].key, labels[0].value, labels[1].key, labels[1].value, "le", NULL,
+                         NULL};
     for (size_t i = 0; i <= BUCKETS; i++) {
-        char bound[32] = "+Inf";
-        if (i < BUCKETS)
-            snprintf(bound, sizeof bound, "%g", bounds[i]);
+        AUTO_FREE char *bound = i < BUCKETS ? xasprintf("%g", bounds[i]) : xstrdup("+Inf");
+        all[5] = bound;
         write_sample(page, "_bucket",
-                     (double)(i < BUCKETS ? histogram->buckets[i] : histogram->count),
-                     (const char *const[]){key, value, "le", bound, NULL});
+                     (double)(i < BUCKETS ? histogram->buckets[i] : histogram->count), all);
     }
-    const char *const labels[] = {key, value, NULL};
-    write_sample(page, "_sum", histogram->sum, labels);
-    write_sample(page, "_count", (double)histogram->count, labels);
+    all[5] = NULL;
+    write_sample(page, "_sum", histogram->sum, all);
+    write_sample(page, "_count", (double)histogram->count, all);
 }
+
+#define HISTOGRAM(page, histogram, bounds, ...)                                                    \
+    write_histogram(page, histogram, bounds, (const struct label[2]){__VA_ARGS__})
 
 static void write_decisions(struct page *page, const struct counters *counters)
 {
@@ -111,11 +115,11 @@ static void write_decisions(struct page *page, const struct counters *counters)
     family(page, "evictd_loops_total", "counter", "Pods made to wait because their owner loops.");
     write_by_pod(page, "", NULL, counters->loops);
     family(page, "evictd_eviction_lateness_seconds", "histogram", "Time from deadline to removal.");
-    write_histogram(page, &counters->lateness, lateness_bounds, "", NULL);
+    HISTOGRAM(page, &counters->lateness, lateness_bounds, {""}, {""});
     family(page, "evictd_taint_duration_seconds", "histogram", "How long evicting taints lasted.");
     for (size_t i = 0; i <= TAINT_OTHER; i++)
-        write_histogram(page, &counters->taint_durations[i], taint_duration_bounds, "taint",
-                        i < TAINT_OTHER ? strchr(taint_keys[i], '/') + 1 : "other");
+        HISTOGRAM(page, &counters->taint_durations[i], taint_duration_bounds,
+                  {"taint", i < TAINT_OTHER ? strchr(taint_keys[i], '/') + 1 : "other"}, {""});
 }
 
 static void write_draining(struct page *page, const struct counters *counters,
@@ -125,8 +129,16 @@ static void write_draining(struct page *page, const struct counters *counters,
            "Time from a pod's removal until its replacement was Ready.");
     for (unsigned workload = 0; workload < WORKLOAD_COUNT; workload++) {
         if (workload_kinds[workload].resource)
-            write_histogram(page, &counters->recovery[workload], recovery_bounds, "workload",
-                            workload_names[workload]);
+            HISTOGRAM(page, &counters->recovery[workload], recovery_bounds,
+                      {"workload", workload_names[workload]}, {""});
+    }
+    family(page, "evictd_downtime_seconds", "histogram",
+           "Times in which a followed workload had no available pod.");
+    for (unsigned i = 0; i < 2 * WORKLOAD_COUNT; i++) {
+        if (workload_kinds[i / 2].resource && !workload_kinds[i / 2].ends)
+            HISTOGRAM(page, &counters->downtime[i / 2][i % 2], recovery_bounds,
+                      {"workload", workload_names[i / 2]},
+                      {"node_state", i % 2 ? "failed" : "healthy"});
     }
     family(page, "evictd_replacements_total", "counter", "Attempts to replace a pod first.");
     for (size_t i = 0; i < RESULT_COUNT; i++)
@@ -156,6 +168,8 @@ static void write_census(struct page *page, const struct engine *engine, mono_t 
            "Pods that have left and have no Ready replacement yet.");
     for (size_t i = 0; i < UNRECOVERED_COUNT; i++)
         SAMPLE(page, census.unrecovered[i], "reason", unrecovered_names[i]);
+    single(page, "evictd_workloads_down", (double)census.workloads_down,
+           "Followed workloads that have no available pod.");
     single(page, "evictd_tainted_nodes", (double)census.tainted_nodes,
            "Nodes with a taint that evicts.");
     single(page, "evictd_next_deadline_seconds", span_seconds(census.to_next_deadline),

@@ -54,11 +54,14 @@ void report_recovery(struct reporter *reporter, const struct recovery_notice *no
     AUTO_FREE char *owner = xasprintf("%s/%s", workload, notice->owner_name);
     AUTO_FREE char *replacement =
         notice->replacement ? xasprintf("%s/%s", notice->namespace, notice->replacement) : NULL;
-    AUTO_FREE char *detail =
-        notice->recovered
-            ? NULL
-            : xasprintf("%s%s%s", explain(notice), is_set(notice->message) ? ": " : "",
-                        is_set(notice->message) ? notice->message : "");
+    bool kept = notice->reason == UNRECOVERED_OLD_POD_TERMINATING && notice->finalizers;
+    const char *more = kept ? notice->finalizers : is_set(notice->message) ? notice->message : "";
+    AUTO_FREE char *detail = notice->recovered ? NULL
+                                               : xasprintf("%s%s%s", explain(notice),
+                                                           kept    ? "; it has the finalizer "
+                                                           : *more ? ": "
+                                                                   : "",
+                                                           more);
     char seconds[32];
     snprintf(seconds, sizeof seconds, "%.3f", span_seconds(notice->after));
     LOG(notice->recovered ? LEVEL_INFO : LEVEL_WARN,
@@ -78,4 +81,28 @@ void report_recovery(struct reporter *reporter, const struct recovery_notice *no
               &(struct event_target){workload_kinds[notice->workload].api_version, workload,
                                      notice->namespace, notice->owner_name, notice->owner_uid},
               "ReplacementNotReady", true, message);
+}
+
+void report_workload_down(struct reporter *reporter, const struct downtime_notice *notice)
+{
+    const char *workload = workload_names[notice->workload];
+    AUTO_FREE char *owner = xasprintf("%s/%s", workload, notice->owner_name);
+    AUTO_FREE char *seconds = xasprintf("%.3f", span_seconds(notice->lasted));
+    LOG(notice->ended ? LEVEL_INFO : LEVEL_WARN, notice->ended ? "workload up" : "workload down",
+        "namespace", notice->namespace, "owner", owner, "workload", workload, "node_state",
+        notice->node_failed ? "failed" : "healthy", "seconds", seconds, "detail",
+        notice->ended ? "it has an available pod again" : "it has no available pod");
+    if (notice->ended) {
+        histogram_observe(&reporter->counters.downtime[notice->workload][notice->node_failed],
+                          recovery_bounds, notice->lasted);
+        return;
+    }
+    AUTO_FREE char *message = xasprintf("No pod has been available for %s: the last one %s",
+                                        span_format(notice->lasted - notice->lasted % SECOND).text,
+                                        notice->node_failed ? "was on a node that has failed"
+                                                            : "has left its node, or is not Ready");
+    add_event(reporter,
+              &(struct event_target){workload_kinds[notice->workload].api_version, workload,
+                                     notice->namespace, notice->owner_name, notice->owner_uid},
+              "WorkloadDown", true, message);
 }

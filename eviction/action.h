@@ -12,7 +12,7 @@ enum SMALL action_kind {
     ACTION_MARK, // sets the pod's DisruptionTarget condition
     ACTION_DELETE,
 
-    // For a detached pod that goes back.
+    // For a pod that stays after all.
     ACTION_CLEAR_DISRUPTION,
     ACTION_GIVE_BACK,
 

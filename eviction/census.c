@@ -38,10 +38,13 @@ void census_take(struct census *census, const struct store *store, const struct 
     for (const struct tracked_pod *tracked = store->pods; tracked; tracked = tracked->hh.next) {
         if (!tracked->node->evicts)
             continue;
-        enum pod_state state = state_of(tracked, pacer, policy);
         span_t left = time_add(tracked->cause.deadline, -now);
+        bool early =
+            left > 0 && left != NEVER &&
+            (pod_is_detached(tracked->pod) || removal_is_under_way(tracked->removal.state));
+        enum pod_state state = early ? STATE_REPLACING : state_of(tracked, pacer, policy);
         census->pods[state][tracked->pod->workload][tracked->cause.fate]++;
-        if (state == STATE_SCHEDULED || state == STATE_HELD)
+        if (early || state == STATE_SCHEDULED || state == STATE_HELD)
             census->to_next_deadline = MIN(census->to_next_deadline, MAX(left, 0));
         if (state == STATE_DUE || state == STATE_LIMITED || state == STATE_PAUSED ||
             state == STATE_BLOCKED)

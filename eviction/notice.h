@@ -89,7 +89,17 @@ struct recovery_notice {
     const char *replacement, *node; // may be NULL
     span_t after;
     enum unrecovered reason;
-    const char *message; // the scheduler's, a container's or the controller's; may be NULL
+    const char *finalizers; // that keep the old pod; may be NULL
+    const char *message;    // the scheduler's, a container's or the controller's; may be NULL
+};
+
+// A workload has no available pod, or has one again.
+struct downtime_notice {
+    bool ended;
+    enum workload workload;
+    const char *namespace, *owner_name, *owner_uid;
+    bool node_failed; // that of its last pod
+    span_t lasted;
 };
 
 // Only the leader gives notices, but a removal that was sent is reported by a standby too.
@@ -97,6 +107,7 @@ struct notice_sink {
     void (*on_notice)(void *context, const struct notice *notice);
     void (*on_node)(void *context, const struct node_notice *notice);
     void (*on_recovery)(void *context, const struct recovery_notice *notice);
+    void (*on_downtime)(void *context, const struct downtime_notice *notice);
     void *context;
     bool leading;
 };

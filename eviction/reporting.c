@@ -134,6 +134,11 @@ void report_release(struct report_subject subject, const struct pod_step *step)
                          step->obstacle ? step->obstacle : awaited);
 }
 
+void report_not_replaced_early(struct report_subject subject, const char *obstacle)
+{
+    report_release(subject, &(struct pod_step){.replaces_first = true, .obstacle = obstacle});
+}
+
 void report_given_back_pod(struct report_subject subject)
 {
     subject.report->said_results = 0;

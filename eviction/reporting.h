@@ -38,6 +38,7 @@ void report_replacing(struct report_subject subject, enum notice_kind kind,
                       enum replace_result result, const char *detail);
 void report_floor(struct report_subject subject, const struct pod_step *step);
 void report_release(struct report_subject subject, const struct pod_step *step);
+void report_not_replaced_early(struct report_subject subject, const char *obstacle);
 void report_given_back_pod(struct report_subject subject);
 
 struct answer {

@@ -35,11 +35,14 @@ static bool same_floors(const struct drain_record *a, const struct drain_record 
     return same;
 }
 
-bool store_update_node(struct tracked_node *node, struct node *fresh, struct sighting seen,
-                       struct moment now, struct clocks *ended)
+bool store_update_node(struct store *store, struct tracked_node *node, struct node *fresh,
+                       struct sighting seen, struct moment now, struct clocks *ended)
 {
     bool changed = !node->node || !same_labels(&node->node->labels, &fresh->labels) ||
                    !same_floors(node->node->drain, fresh->drain);
+    if (node->node)
+        node_counts_add(&store->node_counts, node->node, -1);
+    node_counts_add(&store->node_counts, fresh, 1);
     node_free(node->node);
     node->node = fresh;
     return clocks_update(&node->clocks, fresh, seen, now, ended) || changed;
@@ -67,6 +70,7 @@ void store_pods_listed(struct store *store, struct tracked_node *node)
 void store_remove_node(struct store *store, struct tracked_node *node)
 {
     HASH_DEL(store->nodes, node);
+    node_counts_add(&store->node_counts, node->node, -1);
     alarm_clear(&node->review);
     taint_free(&node->drain_taint);
     loops_end(&node->loops, NULL);

@@ -27,8 +27,10 @@ struct tracked_pod {
     struct alarm review;
 
     struct removal removal;
-    struct moving_pod *moving; // may be NULL
-    mono_t doubtful_until;     // a removal that was sent may take effect until then
+    struct moving_pod *moving; // may be NULL, like the next two
+    struct failover *failover;
+    struct stale_mark *stale_mark;
+    mono_t doubtful_until; // a removal that was sent may take effect until then
     struct pod_report report;
     struct loop_delay loop_delay;
     struct owner_member member;
@@ -49,7 +51,7 @@ struct tracked_node {
     enum pod_knowledge knowledge;
     struct tracked_pod *pods;
     bool evicts;       // it has a taint that does
-    mono_t list_after; // only a list from then on can show that it has no detached pod
+    mono_t list_after; // only a list from then on can show that no pod is detached or marked
     enum drain drain;
     struct taint drain_taint; // unless that is DRAIN_NONE
     struct alarm review;      // of what depends on all of its pods
@@ -60,6 +62,8 @@ struct tracked_node {
     mono_t waves_began_at;     // when that limit last let its lowest wave go; or LONG_AGO
     bool slot_unused;
     struct loops loops;
+    struct flaps flaps;
+    mono_t failed_at; // when it was last marked as failed
     struct absences absences;
     UT_hash_handle hh;
 };
@@ -69,6 +73,7 @@ struct store {
     struct tracked_node *nodes; // by name
     struct tracked_pod *pods;   // by UID
     size_t unlisted_nodes;      // those at PODS_WANTED
+    struct node_counts node_counts;
     uint64_t sequence;
 };
 
@@ -76,8 +81,8 @@ struct tracked_node *store_find_node(const struct store *store, const char *name
 struct tracked_node *store_add_node(struct store *store, const char *interned_name);
 
 // Takes `fresh`, and moves the clocks that ended to `ended`. Returns whether a decision may change.
-bool store_update_node(struct tracked_node *node, struct node *fresh, struct sighting seen,
-                       struct moment now, struct clocks *ended);
+bool store_update_node(struct store *store, struct tracked_node *node, struct node *fresh,
+                       struct sighting seen, struct moment now, struct clocks *ended);
 void store_want_pods(struct store *store, struct tracked_node *node, bool wanted);
 void store_pods_listed(struct store *store, struct tracked_node *node);
 void store_remove_node(struct store *store, struct tracked_node *node); // once it has no pods

@@ -45,6 +45,8 @@
 // The patch follows the Eviction, and the DELETE the patch, within this time, or it starts again.
 // The disruption controller resets the condition after two minutes.
 #define ESCALATE_WITHIN MINUTE
+// An Eviction deletes its pod this soon after it has set the condition.
+#define DELETED_AFTER_MARK_WITHIN SECOND
 // A pod that is not terminating this long after an accepted request is tried again.
 #define TERMINATING_WITHIN (10 * SECOND)
 
@@ -79,6 +81,8 @@
 // Two conversions of one wall time differ a little, as the clocks are not read at one instant.
 #define CLOCKS_AGREE_WITHIN (10 * MILLISECOND)
 #define FOLLOWED_FOR HOUR
+// A workload that can't be read is not followed for longer, only to see whether it is down.
+#define DOWNTIME_CHECKED_WITHIN (5 * MINUTE)
 
 // Handover
 

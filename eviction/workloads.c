@@ -65,7 +65,9 @@ struct followed_workload *workloads_add(struct workloads *workloads, const struc
         .lacks_since = NEVER,
         .over_quota_at = LONG_AGO,
         .keeps_all_since = NEVER,
+        .downtime = downtime_from(now),
         .read_at = now,
+        .read_after = LONG_AGO,
         .listed_at = LONG_AGO,
         .checked_at = LONG_AGO,
         .retry_at = LONG_AGO};
@@ -86,6 +88,8 @@ struct followed_workload *workloads_add(struct workloads *workloads, const struc
 
 static void remove_sibling(struct workloads *workloads, struct sibling *sibling)
 {
+    if (sibling->workload->witness == sibling)
+        sibling->workload->witness = NULL;
     HASH_DEL(workloads->siblings, sibling);
     DL_DELETE(sibling->workload->siblings, sibling);
     intern_release(sibling->member.node);
@@ -169,6 +173,13 @@ struct replica_set *workload_find_set(const struct followed_workload *workload, 
     return NULL;
 }
 
+static void want_set(struct followed_workload *workload, const struct pod *pod)
+{
+    if (!workload_find_set(workload, pod->owner_uid))
+        *APPEND(workload->sets, workload->set_count) =
+            (struct replica_set){intern(pod->owner_uid), pod_replica_set_name(pod), .wanted = true};
+}
+
 static void note_owner(struct sibling *sibling, const struct pod *pod)
 {
     struct followed_workload *workload = sibling->workload;
@@ -178,9 +189,8 @@ static void note_owner(struct sibling *sibling, const struct pod *pod)
     replace_interned(&sibling->owner_uid,
                      sibling->detached ? pod->detachment->deployment_uid : pod->owner_uid);
     if (workload->kind == WORKLOAD_DEPLOYMENT && workload->keeps_all_since != NEVER &&
-        !sibling->detached && !workload_find_set(workload, sibling->owner_uid))
-        *APPEND(workload->sets, workload->set_count) =
-            (struct replica_set){intern(pod->owner_uid), pod_replica_set_name(pod), .wanted = true};
+        !sibling->detached)
+        want_set(workload, pod);
 }
 
 struct sibling *workloads_put(struct workloads *workloads, struct followed_workload *workload,
@@ -205,7 +215,9 @@ struct sibling *workloads_put(struct workloads *workloads, struct followed_workl
         bool keeps_all = workload->keeps_all_since != NEVER || workload->list == LIST_RUNNING;
         bool is_new = member.created_at >= workload->new_since && source != SIBLING_DELETED &&
                       member.state != MEMBER_TERMINATING;
-        if (!keeps_all && !is_new && !(source == SIBLING_TRACKED && workload->moving))
+        bool may_witness = !workload->witness && source != SIBLING_TRACKED && pod->ready;
+        if (!keeps_all && !is_new && !may_witness &&
+            !(source == SIBLING_TRACKED && workload->moving))
             return NULL;
         sibling = add_sibling(workloads, workload, pod, member);
     }
@@ -235,8 +247,11 @@ static bool is_of_use(const struct followed_workload *workload, const struct sib
         return true;
     if (workload->keeps_all_since != NEVER)
         return member->state != MEMBER_GONE || sibling->version > workload->listed_version;
-    return !ended && (workload->moving || member->created_at >= workload->new_since ||
-                      sibling->doubtful_until > workload->listed_at);
+    bool may_witness = workload->witness ? workload->witness == sibling
+                                         : member_available_at(member, workload->owner) != NEVER;
+    return !ended &&
+           (may_witness || workload->moving || member->created_at >= workload->new_since ||
+            sibling->doubtful_until > workload->listed_at);
 }
 
 void workload_keep_all(struct workloads *workloads, struct followed_workload *workload, bool all,
@@ -261,19 +276,37 @@ void workload_keep_all(struct workloads *workloads, struct followed_workload *wo
     }
 }
 
-const struct owner *sibling_owner(const struct sibling *sibling)
+static const struct owner *owner_by_reference(const struct followed_workload *workload,
+                                              const char *uid, bool detached, bool foreign)
 {
     static const struct owner nobody = {WORKLOAD_NONE};
-    const struct followed_workload *workload = sibling->workload;
     const struct owner *owner = workload->owner;
-    if (sibling->foreign || (owner && sibling->detached && sibling->owner_uid != owner->uid))
+    if (foreign || (owner && detached && uid != owner->uid))
         return &nobody;
-    if (!owner || workload->kind != WORKLOAD_DEPLOYMENT || sibling->detached ||
-        workload->keeps_all_since == NEVER)
+    if (!owner || workload->kind != WORKLOAD_DEPLOYMENT || detached)
         return owner;
-    const struct replica_set *set = workload_find_set(workload, sibling->owner_uid);
+    const struct replica_set *set = workload_find_set(workload, uid);
     const struct owner *object = set ? set->object : NULL;
     return object && owner->uid && object->controller_uid == owner->uid ? owner : object;
+}
+
+const struct owner *sibling_owner(const struct sibling *sibling)
+{
+    const struct followed_workload *workload = sibling->workload;
+    // ReplicaSets are read only for a removal's sake.
+    if (workload->keeps_all_since == NEVER && !sibling->detached && !sibling->foreign)
+        return workload->owner;
+    return owner_by_reference(workload, sibling->owner_uid, sibling->detached, sibling->foreign);
+}
+
+const struct owner *workload_owner_of(struct followed_workload *workload, const struct pod *pod)
+{
+    bool detached = pod_is_detached(pod);
+    if (!detached)
+        want_set(workload, pod);
+    return owner_by_reference(
+        workload, detached ? pod->detachment->deployment_uid : pod->owner_uid, detached,
+        workload->owner && !selector_matches(&workload->owner->selector, &pod->labels, NULL));
 }
 
 enum claim_access workload_claims_of(struct followed_workload *workload, const struct pod *pod)

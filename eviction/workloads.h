@@ -1,12 +1,14 @@
 // What the controller knows of the workloads that it follows, and what it must read of each.
 //
 // While pods have only left, the watch shows each replacement being created, and only new pods are
-// kept. While a pod may have to wait for its workload, the owner is read and all its pods are kept.
+// kept, with one that shows that the workload is not down. While a pod may have to wait for its
+// workload, the owner is read and all its pods are kept.
 #pragma once
 
 #include "base/alarm.h"
 #include "eviction/action.h"
 #include "model/outcome.h"
+#include "workload/downtime.h"
 #include "workload/step.h"
 
 #include <uthash.h>
@@ -50,7 +52,11 @@ struct followed_workload {
     // What it is followed for. The engine keeps these.
     struct departure *departures;
     struct moving_pod *moving;
-    mono_t new_since; // see struct workload_view
+    struct failover *failovers;
+    mono_t failing_over_since;
+    struct downtime downtime;
+    const struct sibling *witness; // an available pod; may be NULL
+    mono_t new_since;              // see struct workload_view
     mono_t given_back_until;
     mono_t kept_until;  // while a removal is in doubt
     mono_t lacks_since; // since when it has had too few or too many pods, or NEVER
@@ -66,7 +72,8 @@ struct followed_workload {
     mono_t keeps_all_since; // NEVER while only the new pods are kept
     bool complete;          // the siblings are all of its pods
     bool read_wanted;
-    bool awaited; // it counts among the `unread`
+    mono_t read_after; // only a read that began then or later will do
+    bool awaited;      // it counts among the `unread`
     enum SMALL { LIST_NONE, LIST_WANTED, LIST_RUNNING, LIST_DONE } list;
     uint32_t list_round;
     uint64_t listed_version;
@@ -120,6 +127,9 @@ void workload_keep_all(struct workloads *workloads, struct followed_workload *wo
 // Whose pod it counts as: `workload->owner`, a ReplicaSet that no Deployment of that name owns, or
 // one that wants no pods. NULL while that is unknown.
 const struct owner *sibling_owner(const struct sibling *sibling);
+
+// The same for a pod that is no sibling. Its ReplicaSet is to be read if that is new.
+const struct owner *workload_owner_of(struct followed_workload *workload, const struct pod *pod);
 
 struct replica_set *workload_find_set(const struct followed_workload *workload, const char *uid);
 

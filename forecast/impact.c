@@ -27,6 +27,7 @@ struct impact *impact_of(struct impact **impacts, const struct pod *pod)
     *impact = (struct impact){.key = workload_key_of(pod),
                               .last_down_at = LONG_AGO,
                               .first_up_at = NEVER,
+                              .replace_at = NEVER,
                               .evicted_at = LONG_AGO,
                               .accepted_floor = INT64_MAX};
     HASH_ADD(hh, *impacts, key, sizeof impact->key, impact);
@@ -85,7 +86,12 @@ void impact_add(struct impact **impacts, const struct row *row, mono_t now)
     if (pod_serves(pod) && (goes || failed))
         add_down(impact, failed ? now : row->leaves_at);
     impact->out_of_order |= pod->workload == WORKLOAD_STATEFUL_SET && row->dangers[DANGER_PENDING];
-    if (row->replaced_first)
+    impact->replace_at = MIN(impact->replace_at, row->replace_at);
+    if (row->replaced_first && failed)
+        impact->first_up_at =
+            MIN(impact->first_up_at,
+                pod_started_by(pod, MAX(MIN(row->replace_at, row->leaves_at), now)));
+    else if (row->replaced_first)
         impact->first_up_at = LONG_AGO;
     // The floor waits for the replacement, whoever makes it.
     else if (goes && (row_recovers(row) || (row->floor && !row->dangers[DANGER_PENDING])) &&

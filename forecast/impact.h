@@ -23,6 +23,7 @@ struct impact {
     size_t ready_down;   // they leave, or their node has failed
     mono_t last_down_at; // of those
     mono_t first_up_at;  // when the first replacement is Ready, or NEVER
+    mono_t replace_at;   // when replaceAfter starts the first, or NEVER
     size_t displaced;    // by the replacements of pods that are shown
     bool out_of_order;   // a StatefulSet makes no later pod while an earlier one is Pending
 

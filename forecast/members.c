@@ -37,9 +37,10 @@ static bool has_say(const struct row *row)
     struct candidate candidate = {row->input.pod, .refused = true};
     if (row->decision.verdict != VERDICT_EVICT || row->preempted)
         return false;
-    candidate_take_decision(&candidate, &row->decision, row->input.node);
+    candidate_take_decision(&candidate, &row->decision, row->input.node,
+                            row->decision.cause.deadline);
     candidate.at_hard_end = false; // The plan must still show what that does to the floor.
-    return workload_matters(&candidate, false);
+    return candidate.early || workload_matters(&candidate, false);
 }
 
 static void add_pod(struct forecast_workload *workload, const struct pod *pod, struct row *row,

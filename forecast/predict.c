@@ -15,19 +15,20 @@ static mono_t earliest_hard_end(const struct decide_input *input)
 }
 
 static void decide_row(struct row *row, const struct forecast_input *input, size_t node,
-                       const struct pod *pod, struct moment now)
+                       const struct pod *pod, bool all_failed, struct moment now)
 {
     row->input = (struct decide_input){input->policy,
                                        input->snapshot->nodes[node],
                                        &input->clocks[node],
                                        pod,
                                        .took_over_at = saved_took_over_at(input->saved, now),
-                                       .regained_at = saved_regained_at(input->saved, now)};
+                                       .regained_at = saved_regained_at(input->saved, now),
+                                       .all_failed_until = all_failed ? NEVER : LONG_AGO};
     pod_clock_update(&row->input.pod_clock, NULL, pod, SEEN_IN_LIST, now);
     row->decision = decide(&row->input, now.mono);
     row->rank = rank_pod(pod, row->input.node, false, INT32_MAX);
     row->shown = input->chosen[node] && input->is_shown(input->context, pod);
-    row->force_at = row->held_at = NEVER;
+    row->force_at = row->held_at = row->replace_at = NEVER;
     row->hard_end = earliest_hard_end(&row->input);
 }
 
@@ -47,6 +48,10 @@ static void add_rows(struct forecast *forecast, const struct forecast_input *inp
 {
     const struct snapshot *snapshot = input->snapshot;
     size_t unread_daemon_sets = 0;
+    struct node_counts nodes = {0};
+    for (size_t i = 0; i < snapshot->node_count; i++)
+        node_counts_add(&nodes, snapshot->nodes[i], 1);
+    bool all_failed = all_nodes_have_failed(&nodes);
     forecast->rows = xcalloc(snapshot->pod_count, sizeof *forecast->rows);
     for (size_t i = 0; i < snapshot->pod_count; i++) {
         const struct pod *pod = snapshot->pods[i];
@@ -55,7 +60,7 @@ static void add_rows(struct forecast *forecast, const struct forecast_input *inp
         if (!found || (!input->chosen[node] && !policy_drains_node(input->policy, *found)))
             continue;
         struct row *row = &forecast->rows[forecast->count++];
-        decide_row(row, input, node, pod, forecast->now);
+        decide_row(row, input, node, pod, all_failed, forecast->now);
         if (pod->workload == WORKLOAD_DAEMON_SET && !daemon_set_decide(row, snapshot))
             unread_daemon_sets += row->shown && row->decision.cause.clock;
         start_waiting(row, forecast->now.mono);
@@ -119,7 +124,7 @@ static void conclude(struct row *row, const struct forecast *forecast,
     bool kept = paused || (by_evictd && input->dry_run);
     if (kept) {
         row->state = paused ? ROW_PAUSED : ROW_DRY_RUN;
-        row->wait_ends = NEVER;
+        row->wait_ends = row->replace_at = NEVER;
     }
     // Times are shown in whole seconds.
     mono_t built_in_at = time_add(MAX(built_in_deletes_at(row), forecast->now.mono), SECOND);

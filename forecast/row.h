@@ -35,6 +35,7 @@ extern const char *const row_state_names[];
 
 // How far the timeline has taken it.
 enum SMALL row_step {
+    STEP_REPLACE_EARLY,
     STEP_WAVE,
     STEP_WORKLOAD,
     STEP_AWAIT_WORKLOAD,
@@ -56,6 +57,7 @@ struct row {
     enum row_step step;
     const struct row *held_by;           // in STEP_WAVE
     struct member *member, *replacement; // in its workload; either may be NULL
+    mono_t due_at;                       // its `leaves_at`, during STEP_REPLACE_EARLY
     mono_t held_at;                      // when its floor first held it, or NEVER
     mono_t asked_at, allowed_at; // its budget; the second is NEVER until a disruption is set aside
 
@@ -66,6 +68,7 @@ struct row {
     const char *limit;           // in ROW_LIMIT, the policy's key
     const struct pod *waits_for; // a pod of a lower wave that holds it up
     mono_t leaves_at;            // an estimate, as if there were no pause; may be NEVER
+    mono_t replace_at;           // when replaceAfter starts its replacement, or NEVER
     mono_t hard_end;             // the earliest under any taint, or NEVER
     mono_t force_at;             // when a budget or its floor is overridden, or NEVER
 

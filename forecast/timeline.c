@@ -91,6 +91,11 @@ static void visit(struct timeline *timeline, struct row *row)
 {
     mono_t now = row->leaves_at;
     switch (now == NEVER ? STEP_DONE : row->step) {
+    case STEP_REPLACE_EARLY:
+        row->leaves_at = row->due_at;
+        row->step = STEP_WAVE;
+        workloads_replace_early(timeline->workloads, row, now);
+        break;
     case STEP_WAVE:
         wait_for_wave(row, first_on_node_of(timeline, row));
         row->step = row->held_by ? STEP_WAVE : STEP_WORKLOAD;
@@ -135,6 +140,10 @@ void timeline_run(struct forecast *forecast, const struct forecast_input *input,
     workloads->aftermath = &timeline.aftermath;
     workloads->on_released = on_released;
     for (size_t i = 0; i < forecast->count; i++) {
+        mono_t replace_at = MAX(rows[i]->decision.replace_at, forecast->now.mono);
+        rows[i]->due_at = rows[i]->leaves_at;
+        rows[i]->step = replace_at < rows[i]->leaves_at ? STEP_REPLACE_EARLY : STEP_WAVE;
+        rows[i]->leaves_at = MIN(rows[i]->leaves_at, replace_at);
         heap_push(&timeline.visits, &rows[i]->visit);
         if (rows[i]->input.pod->terminating)
             aftermath_of_terminating(&timeline.aftermath, rows[i]);

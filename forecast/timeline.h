@@ -1,4 +1,5 @@
-// Takes the rows through their removals, in the order of time: wave, workload, budget, force.
+// Takes the rows through their removals, in the order of time: an early replacement, wave,
+// workload, budget, force.
 #pragma once
 
 #include "forecast/workloads.h"

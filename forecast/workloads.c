@@ -57,10 +57,9 @@ static const char *try_replacement(const struct forecast_workloads *workloads, s
     return lack;
 }
 
-static void detach(struct forecast_workloads *workloads, struct waiting_row *waiting, mono_t now)
+static void detach(struct forecast_workloads *workloads, struct row *row,
+                   struct candidate *candidate, mono_t now)
 {
-    struct row *row = waiting->row;
-    struct candidate *candidate = &waiting->candidate;
     struct forecast_workload *workload = row->impact->workload;
     const struct pod *pod = row->input.pod;
     row->member->detached = true;
@@ -78,7 +77,10 @@ static void detach(struct forecast_workloads *workloads, struct waiting_row *wai
     row->not_replaced_first = try_replacement(workloads, row);
     if (row->replacement->unschedulable)
         return;
-    mono_t time_up = pod_has_floor(pod, candidate->max_unavailable)
+    mono_t time_up = !candidate->due && (node_has_failed(row->input.node) ||
+                                         !pod_has_floor(pod, candidate->max_unavailable))
+                         ? row->leaves_at
+                     : pod_has_floor(pod, candidate->max_unavailable)
                          ? row->hard_end
                          : MIN(time_add(now, candidate->replace_first), row->hard_end);
     span_t min_ready = workload->owner->min_ready;
@@ -163,7 +165,7 @@ static bool act(struct forecast_workloads *workloads, struct waiting_row *waitin
     } else if ((step->action == POD_RELEASE && !in_vain) || step->give_back) {
         release(workloads, waiting, now);
     } else if (step->action == POD_DETACH && !candidate->detach_failed && !row->replacement) {
-        detach(workloads, waiting, now);
+        detach(workloads, row, candidate, now);
     } else {
         bool begins = step->by_floor && row->held_at == NEVER;
         note_wait(row, candidate, now);
@@ -238,9 +240,48 @@ static bool has_exclusive_claim(const struct pod *pod, const struct forecast_inp
     return false;
 }
 
+static struct candidate candidate_of(const struct row *row, const struct forecast_input *input,
+                                     mono_t now)
+{
+    const struct pod *pod = row->input.pod;
+    bool early = row->replace_at != NEVER && !pod_is_detached(pod);
+    int64_t replicas = row->impact->workload->owner->replicas;
+    struct candidate candidate = {
+        pod,
+        .force_at = NEVER,
+        .exclusive_claim = has_exclusive_claim(pod, input),
+        .has_room_in_domain = has_open_node_in_domain(row, input->snapshot),
+        .detached_at = early ? row->replace_at : row->input.pod_clock.detached_at,
+        .available = replicas,
+        .replicas = replicas,
+        .refused = !row->budgets[1] &&
+                   (row->budget_effect == BUDGET_WAITS || row->budget_effect == BUDGET_BLOCKS),
+        .detach_failed = input->cannot_detach,
+        .lacks_right = input->cannot_detach,
+        .waiting_since = NEVER};
+    candidate_take_decision(&candidate, &row->decision, row->input.node, now);
+    return candidate;
+}
+
+void workloads_replace_early(struct forecast_workloads *workloads, struct row *row, mono_t now)
+{
+    if (pod_is_detached(row->input.pod)) {
+        row->replace_at = row->input.pod_clock.detached_at;
+        return;
+    }
+    struct candidate candidate = candidate_of(row, workloads->input, now);
+    row->member->candidate = &candidate;
+    members_step(row->impact->workload, now);
+    row->member->candidate = NULL;
+    row->not_replaced_first = candidate.step.obstacle;
+    if (candidate.step.action != POD_DETACH)
+        return;
+    row->replace_at = now;
+    detach(workloads, row, &candidate, now);
+}
+
 void workloads_ask(struct forecast_workloads *workloads, struct row *row)
 {
-    const struct forecast_input *input = workloads->input;
     const struct pod *pod = row->input.pod;
     struct forecast_workload *workload = row->impact->workload;
     mono_t now = row->leaves_at;
@@ -250,16 +291,8 @@ void workloads_ask(struct forecast_workloads *workloads, struct row *row)
     }
     struct waiting_row *waiting = xcalloc(1, sizeof *waiting);
     struct candidate *candidate = row->member->candidate = &waiting->candidate;
-    *waiting = (struct waiting_row){
-        {pod, .force_at = NEVER, .exclusive_claim = has_exclusive_claim(pod, input),
-         .has_room_in_domain = has_open_node_in_domain(row, input->snapshot),
-         .detached_at = row->input.pod_clock.detached_at,
-         .refused = !row->budgets[1] &&
-                    (row->budget_effect == BUDGET_WAITS || row->budget_effect == BUDGET_BLOCKS),
-         .detach_failed = input->cannot_detach, .lacks_right = input->cannot_detach,
-         .waiting_since = NEVER},
-        row};
-    candidate_take_decision(candidate, &row->decision, row->input.node);
+    *waiting = (struct waiting_row){candidate_of(row, workloads->input, now), row};
+    candidate->due = true; // The DaemonSet controller may not wait for the deadline.
     if (pod_is_detached(pod)) {
         candidate->available = pod->detachment->available;
         candidate->replicas = pod->detachment->replicas;

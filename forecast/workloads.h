@@ -18,6 +18,8 @@ struct forecast_workloads {
 void workloads_gather(struct forecast_workloads *workloads, struct forecast *forecast,
                       const struct forecast_input *input);
 
+void workloads_replace_early(struct forecast_workloads *workloads, struct row *row, mono_t now);
+
 // The pod asks to go at its `leaves_at`, which is NEVER from then until it is released.
 void workloads_ask(struct forecast_workloads *workloads, struct row *row);
 void workloads_note_gone(struct forecast_workloads *workloads, struct row *row);

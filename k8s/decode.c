@@ -26,7 +26,8 @@ const struct shape placed_node_shape[] = {
     {"status", SHAPE({"allocatable", every_member})}, {NULL}};
 
 #define POD_METADATA {"name"}, {"namespace"}, {"uid"}, {"resourceVersion"}, {"creationTimestamp"}, \
-    {"deletionTimestamp"}, {"deletionGracePeriodSeconds"}, {"labels", every_member}, \
+    {"deletionTimestamp"}, {"deletionGracePeriodSeconds"}, {"finalizers"}, \
+    {"labels", every_member}, \
     {"ownerReferences", SHAPE({"apiVersion"}, {"kind"}, {"name"}, {"uid"}, {"controller"})}
 static const struct shape pod_metadata[] = {
     POD_METADATA,
@@ -212,21 +213,23 @@ static void decode_status(struct pod *pod, const json_t *status, bool *ok)
         pod->disruption =
             field_equals(each, "reason", "EvictionByEvictionAPI")    ? DISRUPTION_EVICTION_API
             : field_equals(each, "reason", "DeletionByTaintManager") ? DISRUPTION_BUILT_IN
+            : field_equals(each, "reason", "DeletionByEvictd")       ? DISRUPTION_EVICTD
                                                                      : DISRUPTION_OTHER;
     }
 }
 
 static struct labels decode_annotations(json_t *annotations)
 {
-    struct labels kept = {0};
+    struct label *kept = NULL;
+    size_t count = 0;
     const char *key;
     json_t *value;
     json_object_foreach(annotations, key, value) {
         bool ok = true;
         if (json_string_length(value) <= ANNOTATION_VALUE_LIMIT)
-            *APPEND(kept.items, kept.count) = (struct label){intern(key), field_scalar(value, &ok)};
+            *APPEND(kept, count) = (struct label){intern(key), field_scalar(value, &ok)};
     }
-    return kept;
+    return labels_take(kept, count);
 }
 
 static const char **decode_claims(const json_t *spec, bool *ok)
@@ -255,6 +258,31 @@ static void decode_deletion(struct pod *pod, const json_t *metadata, bool *ok)
         field_integer(metadata, "deletionGracePeriodSeconds", pod->grace_seconds, ok);
     int64_t end = field_time(metadata, "deletionTimestamp", ok).ms;
     pod->deleted.ms = MAX(end - span_times(MAX(pod->grace_seconds, 0), SECOND) / MILLISECOND, 0);
+    AUTO_BUFFER names = {0};
+    size_t i;
+    const json_t *each, *finalizers = json_object_get(metadata, "finalizers");
+    json_array_foreach(finalizers, i, each) {
+        if (json_is_string(each) && names.length < MESSAGE_LIMIT)
+            buffer_printf(&names, "%s%.*s", i ? ", " : "", MESSAGE_LIMIT, json_string_value(each));
+    }
+    pod->finalizers = names.length ? intern(buffer_text(&names)) : NULL;
+}
+
+static void decode_tolerations(struct pod *pod, const json_t *spec, bool *ok)
+{
+    struct toleration *all = NULL;
+    size_t i;
+    const json_t *each, *tolerations = field_typed(spec, "tolerations", JSON_ARRAY, ok);
+    json_array_foreach(tolerations, i, each) {
+        struct toleration *added = APPEND(all, pod->toleration_count);
+        added->key = field_string(each, "key", ok);
+        added->value = field_string(each, "value", ok);
+        added->op = (enum comparison)field_choice(each, "operator", comparison_names, ok);
+        added->effect = (enum effect)field_choice(each, "effect", effect_names, ok);
+        added->timed = field_typed(each, "tolerationSeconds", JSON_INTEGER, ok);
+        added->seconds = field_integer(each, "tolerationSeconds", 0, ok);
+    }
+    pod->tolerations = intern_array(all, pod->toleration_count, sizeof *all);
 }
 
 // A YAML dump can lose the quotes.
@@ -292,17 +320,7 @@ struct pod *decode_pod(const json_t *object)
     decode_pod_owner(pod, metadata, &ok);
     decode_status(pod, field_typed(object, "status", JSON_OBJECT, &ok), &ok);
 
-    size_t i;
-    const json_t *each, *tolerations = field_typed(spec, "tolerations", JSON_ARRAY, &ok);
-    json_array_foreach(tolerations, i, each) {
-        *APPEND(pod->tolerations, pod->toleration_count) = (struct toleration){
-            .key = field_string(each, "key", &ok),
-            .value = field_string(each, "value", &ok),
-            .op = (enum comparison)field_choice(each, "operator", comparison_names, &ok),
-            .effect = (enum effect)field_choice(each, "effect", effect_names, &ok),
-            .timed = field_typed(each, "tolerationSeconds", JSON_INTEGER, &ok),
-            .seconds = field_integer(each, "tolerationSeconds", 0, &ok)};
-    }
+    decode_tolerations(pod, spec, &ok);
     if (json_array_size(json_object_get(spec, "topologySpreadConstraints")))
         pod->placement = decode_placement(object, pod);
     if (ok && spec && *pod->name)

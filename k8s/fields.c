@@ -65,10 +65,11 @@ wall_t field_time(const json_t *parent, const char *key, bool *ok)
 
 struct labels field_labels(const json_t *parent, const char *name, bool *ok)
 {
-    struct labels labels = {0};
+    struct label *items = NULL;
+    size_t count = 0;
     json_t *map = field_typed(parent, name, JSON_OBJECT, ok), *value;
     const char *key;
     json_object_foreach(map, key, value)
-        *APPEND(labels.items, labels.count) = (struct label){intern(key), field_scalar(value, ok)};
-    return labels;
+        *APPEND(items, count) = (struct label){intern(key), field_scalar(value, ok)};
+    return labels_take(items, count);
 }

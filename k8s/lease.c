@@ -128,9 +128,13 @@ void lease_init(struct lease *lease, const char *namespace)
     lease->held_until = LONG_AGO;
 }
 
-mono_t lease_step(struct lease *lease, mono_t now)
+mono_t lease_step(struct lease *lease, json_t *owner, mono_t now)
 {
     if (!lease->request && !lease->released && now >= lease->next_at) {
+        // Only on a renewal. If the owner has gone unseen, standbys still see the Lease held.
+        if (lease->record_is_ours && owner)
+            json_object_set_new(json_at(lease->record, "metadata"), "ownerReferences",
+                                json_pack("[O]", owner));
         if (lease->record_is_ours)
             write_record(lease, true);
         else

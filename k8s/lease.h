@@ -29,7 +29,8 @@ struct lease {
 
 // Set the first five fields, then init.
 void lease_init(struct lease *lease, const char *namespace);
-mono_t lease_step(struct lease *lease, mono_t now);
+// `owner` may be NULL. Else it is an owner reference, with which the Lease is deleted.
+mono_t lease_step(struct lease *lease, json_t *owner, mono_t now);
 const char *lease_holder(const struct lease *lease);
 void lease_release(struct lease *lease); // step on until `released`
 void lease_free(struct lease *lease);

@@ -15,13 +15,18 @@ const char *labels_get(const struct labels *labels, const char *key)
     return NULL;
 }
 
+struct labels labels_take(struct label *items, size_t count)
+{
+    return (struct labels){intern_array(items, count, sizeof *items), count};
+}
+
 void labels_free(struct labels *labels)
 {
     for (size_t i = 0; i < labels->count; i++) {
         intern_release(labels->items[i].key);
         intern_release(labels->items[i].value);
     }
-    free(labels->items);
+    intern_release((const char *)labels->items);
     *labels = (struct labels){0};
 }
 

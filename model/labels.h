@@ -20,7 +20,7 @@ struct label {
 };
 
 struct labels {
-    struct label *items;
+    const struct label *items; // interned too
     size_t count;
 };
 
@@ -39,6 +39,7 @@ struct selector {
 };
 
 const char *labels_get(const struct labels *labels, const char *key); // NULL if absent
+struct labels labels_take(struct label *items, size_t count); // takes the array and its strings
 void labels_free(struct labels *labels);
 
 struct requirement *selector_add(struct selector *selector, const char *key, enum comparison op);

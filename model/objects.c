@@ -39,15 +39,10 @@ const struct taint *node_find_taint(const struct node *node, const struct taint 
     return NULL;
 }
 
-void pod_drop_tolerations(struct pod *pod)
+bool pod_was_marked_for_removal(const struct pod *pod)
 {
-    for (size_t i = 0; i < pod->toleration_count; i++) {
-        intern_release(pod->tolerations[i].key);
-        intern_release(pod->tolerations[i].value);
-    }
-    free(pod->tolerations);
-    pod->tolerations = NULL;
-    pod->toleration_count = 0;
+    return !pod->terminating && pod->phase != PHASE_FINISHED &&
+           (pod->disruption == DISRUPTION_EVICTION_API || pod->disruption == DISRUPTION_EVICTD);
 }
 
 bool pod_is_detached(const struct pod *pod)
@@ -122,7 +117,7 @@ void pod_free(struct pod *pod)
         return;
     const char *strings[] = {pod->namespace,     pod->name,       pod->uid,        pod->node,
                              pod->owner_uid,     pod->owner_name, pod->owner_kind, pod->hold_until,
-                             pod->unschedulable, pod->waiting};
+                             pod->unschedulable, pod->waiting,    pod->finalizers};
     for (size_t i = 0; i < COUNT(strings); i++)
         intern_release(strings[i]);
     labels_free(&pod->labels);
@@ -136,7 +131,11 @@ void pod_free(struct pod *pod)
         intern_release(pod->detachment->removed_hash);
     }
     free(pod->detachment);
-    pod_drop_tolerations(pod);
+    for (size_t i = 0; i < pod->toleration_count; i++) {
+        intern_release(pod->tolerations[i].key);
+        intern_release(pod->tolerations[i].value);
+    }
+    intern_release((const char *)pod->tolerations);
     placement_release(pod->placement);
     free(pod);
 }

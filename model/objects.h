@@ -73,6 +73,7 @@ enum SMALL disruption {
     DISRUPTION_NONE,
     DISRUPTION_EVICTION_API,
     DISRUPTION_BUILT_IN,
+    DISRUPTION_EVICTD, // before a DELETE
     DISRUPTION_OTHER
 };
 
@@ -105,11 +106,12 @@ struct pod {
     const char *hold_until; // the annotation's text; NULL without one
     uint64_t version;
     struct labels labels, annotations;
-    struct toleration *tolerations;
+    const struct toleration *tolerations; // interned too
     size_t toleration_count;
     const char **claims; // the names of its PersistentVolumeClaims, closed by NULL; may be NULL
     const char *unschedulable;     // the scheduler's message; NULL unless it found no node
     const char *waiting;           // a container's reason, such as ImagePullBackOff; may be NULL
+    const char *finalizers;        // joined by commas; NULL unless it is terminating, and has any
     struct placement *placement;   // may be NULL
     struct detachment *detachment; // may be NULL
     wall_t created;
@@ -156,7 +158,8 @@ char *taint_format(const struct taint *taint);                 // kubectl's synt
 void taint_free(struct taint *taint);
 
 const struct taint *node_find_taint(const struct node *node, const struct taint *taint);
-void pod_drop_tolerations(struct pod *pod);
+bool pod_was_marked_for_removal(
+    const struct pod *pod);                  // by an Eviction or by evictd, in vain so far
 bool pod_is_detached(const struct pod *pod); // its Deployment controls it
 
 // The name of the ReplicaSet that a Deployment's pod has or had, or NULL. The caller frees.

@@ -19,15 +19,18 @@ static void count_detached(struct counts *counts, const struct member *member)
 
 struct counts count_members(const struct workload_view *workload, mono_t now)
 {
-    struct counts counts = {.first_detached_at = NEVER, .changes_at = NEVER};
+    struct counts counts = {
+        .first_detached_at = NEVER, .available_since = NEVER, .changes_at = NEVER};
     for (size_t i = 0; i < workload->count; i++) {
         const struct member *member = workload->members[i];
         mono_t available_at = member_available_at(member, workload->owner);
         bool available = available_at <= now;
-        if (member->state != MEMBER_ACTIVE)
+        if (member->state != MEMBER_ACTIVE || (member->detached && member->node_failed))
             continue;
-        counts.surge += member->detached ? member->request != REQUEST_REMOVED
-                                         : member->request == REQUEST_DETACHING;
+        counts.available_since = MIN(counts.available_since, available_at);
+        counts.surge += member->detached
+                            ? member->request != REQUEST_REMOVED
+                            : member->request == REQUEST_DETACHING && !member->node_failed;
         counts.attached += !member->detached && member->request != REQUEST_REMOVED;
         counts.removing += available && member->request == REQUEST_REMOVING;
         // One that is in flight is still its own candidate, and waits for the same replacement.

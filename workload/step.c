@@ -46,8 +46,10 @@ static span_t replace_first_of(const struct candidate *candidate)
 bool workload_matters(const struct candidate *candidate, bool node_failed)
 {
     const struct pod *pod = candidate->pod;
-    if (!candidate->due || node_failed || candidate->at_hard_end)
+    if (node_failed || candidate->at_hard_end)
         return false;
+    if (!candidate->due)
+        return candidate->early;
     return replace_first_of(candidate)
                ? pod->ready || candidate->refused || pod_is_detached(pod)
                : pod->ready && pod_has_floor(pod, candidate->max_unavailable);
@@ -96,7 +98,7 @@ static struct pod_step answer(const struct subject *s, enum pod_action action,
     return (struct pod_step){
         .action = action,
         .reason = reason,
-        .replaces_first = s->patience,
+        .replaces_first = s->patience && reason != BECAUSE_NOTHING,
         .failure = owner ? owner->failure : NULL,
         .obstacle = s->patience ? obstacle : NULL,
         .awaited = reason == AWAITS_SIBLINGS ? counts->absent
@@ -211,11 +213,17 @@ static struct pod_step step_detached(const struct subject *s)
 
 // ---- An attached pod
 
+static bool has_room_to_surge(const struct subject *s)
+{
+    return s->member->node_failed ||
+           s->scene->counts.surge - (s->member->request == REQUEST_DETACHING) <
+               s->scene->workload->owner->max_surge;
+}
+
 static struct pod_step detach(const struct subject *s)
 {
     const struct scene *scene = s->scene;
-    bool has_room = scene->counts.surge - (s->member->request == REQUEST_DETACHING) <
-                    scene->workload->owner->max_surge;
+    bool has_room = has_room_to_surge(s);
     if (!has_room && scene->has_replaced_pod) {
         struct subject anew = *s;
         anew.waiting_since = scene->now;
@@ -260,7 +268,7 @@ static struct pod_step step_attached(const struct subject *s)
 
 static bool is_known(const struct subject *s)
 {
-    return s->scene->workload->owner && s->scene->workload->complete &&
+    return s->scene->workload->owner && (s->scene->workload->complete || s->member->node_failed) &&
            (s->member->detached || !s->pod->claims_unread);
 }
 
@@ -307,7 +315,9 @@ static struct pod_step step_due(const struct subject *s)
 
     // 2. Nothing else holds a pod of a failed node, or one at the hard end of emptyWithin.
     if (member->node_failed)
-        return answer(s, POD_RELEASE, BECAUSE_OBSTACLE, "its node has failed");
+        return member->detached && s->pod->early
+                   ? answer(s, POD_RELEASE, BECAUSE_NOTHING, NULL)
+                   : answer(s, POD_RELEASE, BECAUSE_OBSTACLE, "its node has failed");
     if (s->pod->at_hard_end)
         return answer(s, POD_RELEASE, BECAUSE_HARD_END, "emptyWithin leaves no more time");
 
@@ -338,20 +348,41 @@ static struct pod_step step_due(const struct subject *s)
     return step;
 }
 
+// 16. Before its deadline, replaceAfter detaches a pod, Ready or not. Nothing releases it.
+static struct pod_step step_early(const struct subject *s)
+{
+    const struct workload_view *workload = s->scene->workload;
+    struct pod_step step = answer(s, POD_LEAVE, BECAUSE_NOTHING, NULL);
+    if (s->member->detached || s->pod->pod->detachment || !is_known(s))
+        return step;
+    step.obstacle = s->pod->lacks_right ? "evictd may not patch pods" : s->overlap_obstacle;
+    if (s->scene->now < workload->given_back_until)
+        step.until = workload->given_back_until;
+    else if (!step.obstacle && workload->owner->replicas && !workload->has_surplus &&
+             has_room_to_surge(s))
+        step.action = POD_DETACH;
+    if (!workload->complete)
+        step.available = workload->owner->replicas;
+    step.spare = spare_pods(workload->owner->replicas, 1);
+    return step;
+}
+
 static struct pod_step step_pod(const struct scene *scene, const struct member *member)
 {
     struct subject s = subject_of(scene, member);
     const struct candidate *pod = member->candidate;
     const struct owner *owner = scene->workload->owner;
-    struct pod_step step = pod->due ? step_due(&s) : answer(&s, POD_LEAVE, BECAUSE_NOTHING, NULL);
+    struct pod_step step = pod->due     ? step_due(&s)
+                           : pod->early ? step_early(&s)
+                                        : answer(&s, POD_LEAVE, BECAUSE_NOTHING, NULL);
 
-    // 16. A pod that is not due goes back, and one that is back loses its record. Neither happens
-    // beside its own Eviction.
-    step.give_back |= !pod->due || !member->detached || is_unwanted(&s);
+    // 17. A pod that has no more cause goes back, and one that is back loses its record. Neither
+    // happens beside its own Eviction.
+    step.give_back |= !(pod->due || pod->early) || !member->detached || is_unwanted(&s);
     step.give_back &=
         (pod->pod->detachment || member->detached) && (step.action != POD_RELEASE || pod->blocked);
 
-    // 17. Its ReplicaSet would count a pod whose Eviction is on its way, and delete another.
+    // 18. Its ReplicaSet would count a pod whose Eviction is on its way, and delete another.
     if (step.give_back && member->detached && scene->workload->has_removal_in_doubt &&
         (!owner || owner->replicas)) {
         step.waiting_since = MIN(pod->waiting_since, scene->now);
@@ -370,7 +401,7 @@ static void note_replaced_pods(struct scene *scene)
     for (size_t i = 0; workload->owner && workload->complete && i < workload->count; i++) {
         const struct member *member = workload->members[i];
         if (member->state != MEMBER_ACTIVE || !member->detached || !member->candidate ||
-            member->request == REQUEST_REMOVED)
+            member->node_failed || member->request == REQUEST_REMOVED)
             continue;
         struct subject s = subject_of(scene, member);
         if (!is_replaced(&s))
@@ -397,6 +428,7 @@ struct workload_status workload_step(const struct workload_view *workload, mono_
     bool recovered =
         workload->owner && workload->complete &&
         (scene.counts.staying >= workload->owner->replicas || !new_pods_pending(&new_pods));
-    return (struct workload_status){scene.counts.available, scene.counts.staying, new_pods,
-                                    recovered, scene.counts.changes_at};
+    return (struct workload_status){
+        scene.counts.available,       scene.counts.staying,   new_pods, recovered,
+        scene.counts.available_since, scene.counts.changes_at};
 }

@@ -46,10 +46,11 @@ struct pod_step {
     int32_t spare; // for the order
 };
 
-// A pod that is due, or has the record of a detachment.
+// A pod that is due or is replaced early, or has the record of a detachment.
 struct candidate {
     const struct pod *pod;
     bool due;
+    bool early; // replaceAfter has passed
 
     // Its settings.
     span_t replace_first;
@@ -127,6 +128,7 @@ struct workload_status {
     int64_t staying;          // of those, the ones that are neither due nor detached
     struct new_pods new_pods; // since `new_since`
     bool recovered;           // it lacks no pod that it can be expected to get
+    mono_t available_since;   // the earliest of its Ready pods, which may lie ahead; or NEVER
     mono_t changes_at;        // when a Ready pod becomes available, or NEVER
 };
 

@@ -9,9 +9,9 @@ policy: {}
 #      terminationGracePeriod: 25s
 
 # An admission policy that stops the built-in controller's deletes while evictd is at work, so that
-# budgets, holds, pause and limits count. It needs Kubernetes 1.30.
+# budgets, holds, pause and limits count. It needs Kubernetes 1.30, and null is on from there.
 guard:
-  enabled: false
+  enabled: null
 
 image:
   # Required: where you pushed the image.
@@ -68,8 +68,6 @@ topologySpreadConstraints:
 # Don't tolerate every taint: a replica would stay on a dead node, and could be scheduled to one.
 tolerations:
   - key: node-role.kubernetes.io/control-plane
-    operator: Exists
-  - key: CriticalAddonsOnly
     operator: Exists
 
 podAnnotations: {}

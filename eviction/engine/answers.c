@@ -2,6 +2,7 @@
 #include "eviction/engine/give_back.h"
 #include "eviction/engine/pods.h"
 #include "eviction/engine/review.h"
+#include "eviction/engine/stale_marks.h"
 #include "eviction/engine/transitions.h"
 #include "eviction/engine/workload.h"
 #include "eviction/timing.h"
@@ -28,6 +29,8 @@ static void note_detach_answer(struct engine *engine, struct tracked_pod *tracke
     engine->may_patch_pods |= accepted;
     if (accepted)
         report_replacing(subject_of(engine, tracked), NOTICE_DETACHED, RESULT_READY, NULL);
+    if (tracked->failover)
+        tracked->failover->accepted = accepted;
     if (!moving)
         return;
     moving->patch.accepted = accepted;
@@ -90,6 +93,10 @@ void engine_outcome(struct engine *engine, void *ticket, enum outcome outcome, c
     struct sent_request request = *(struct sent_request *)ticket;
     if (request.moving) {
         note_give_back_answer(engine, ticket, outcome, detail, retry_after, now);
+        return;
+    }
+    if (request.stale_mark) {
+        note_stale_mark_answer(engine, ticket, retry_after, now);
         return;
     }
     struct answer answer = {.request = request.kind, .outcome = outcome, .detail = detail};

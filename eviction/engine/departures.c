@@ -1,6 +1,7 @@
 #include "eviction/engine/departures.h"
 
 #include "base/intern.h"
+#include "eviction/engine/downtime.h"
 #include "eviction/engine/reads.h"
 #include "eviction/timing.h"
 #include "model/kinds.h"
@@ -39,6 +40,7 @@ void follow_departure(struct engine *engine, struct tracked_pod *tracked, bool s
     tracked->followed = true;
     struct followed_workload *workload = follow_workload(engine, pod, now);
     step_workload_soon(engine, workload, now);
+    note_stop(workload, tracked, moment_from(now, engine->last_moment));
     if (!seen_leaving)
         list_siblings_again(engine, workload, now);
     // A StatefulSet's pod that leaves again before it was Ready is still the same outage.
@@ -94,6 +96,7 @@ static void notify(const struct engine *engine, const struct followed_workload *
     const struct member *replacement = pod->departure.replacement;
     const struct owner *owner = workload->owner;
     const struct tracked_node *from = store_find_node(&engine->store, pod->node);
+    const struct tracked_pod *old = store_find_pod(&engine->store, pod->uid);
     engine->sink.on_recovery(
         engine->sink.context,
         &(struct recovery_notice){.recovered = pod->departure.state == DEPARTURE_RECOVERED,
@@ -108,6 +111,7 @@ static void notify(const struct engine *engine, const struct followed_workload *
                                   .node = replacement ? replacement->node : NULL,
                                   .after = MAX(at - pod->departure.left_at, 0),
                                   .reason = reason_of(engine, workload, pod),
+                                  .finalizers = old ? old->pod->finalizers : NULL,
                                   .message = replacement ? replacement->trouble
                                              : owner     ? owner->failure
                                                          : NULL});

@@ -1,10 +1,12 @@
 #include "eviction/engine/dispatch.h"
 
+#include "eviction/engine/failover.h"
 #include "eviction/engine/give_back.h"
 #include "eviction/engine/nodes.h"
 #include "eviction/engine/pods.h"
 #include "eviction/engine/reads.h"
 #include "eviction/engine/review.h"
+#include "eviction/engine/stale_marks.h"
 #include "eviction/engine/transitions.h"
 #include "eviction/engine/workload.h"
 #include "eviction/timing.h"
@@ -34,9 +36,13 @@ struct pacer_facts facts_of(void *context, const struct pacer_entry *entry, mono
     bool at_hard_end = force_waits_at_hard_end(&tracked->removal.waits);
     mono_t force_at = force_waits_end_at(&tracked->removal.waits, owner_evicted_at(tracked));
     bool first_try_forces = !force_waits_shortest(&tracked->removal.waits) && force_at == NEVER;
+    struct pod_rank rank = rank_pod(pod, node->node, own,
+                                    tracked->failover ? tracked->failover->spare
+                                    : tracked->moving ? tracked->moving->told.spare
+                                                      : INT32_MAX);
+    rank.early = tracked->cause.deadline > now;
     return (struct pacer_facts){
-        .rank = rank_pod(pod, node->node, own,
-                         tracked->moving ? tracked->moving->told.spare : INT32_MAX),
+        .rank = rank,
         .namespace = pod->namespace,
         .node_sequence = node->sequence,
         .pod_sequence = tracked->sequence,
@@ -113,15 +119,19 @@ static struct action read_node(struct engine *engine, struct tracked_node *node)
         .kind = ACTION_READ_NODE, .node = node->node->name, .ticket = node->read};
 }
 
-static struct detachment begin_detaching(struct moving_pod *moving, mono_t now)
+static struct detachment begin_detaching(struct tracked_pod *tracked, mono_t now)
 {
+    tracked->node->list_after = now + REQUEST_LANDS_WITHIN;
+    tracked->node->flaps.replaced |= tracked->cause.deadline > now;
+    if (tracked->failover)
+        return begin_failover(tracked->failover);
+    struct moving_pod *moving = tracked->moving;
     struct candidate *candidate = &moving->candidate;
     const struct owner *owner = moving->workload->owner;
     uint64_t version = moving->tracked->pod->version;
     bool lost_one = moving->patch.version == version && moving->patch.sent_at != LONG_AGO;
     moving->patch =
         (struct owner_patch){version, now, .detaches = true, .follows_lost_one = lost_one};
-    moving->tracked->node->list_after = now + REQUEST_LANDS_WITHIN;
     candidate->detached_at = now;
     candidate->available = candidate->step.available;
     candidate->replicas = owner->replicas;
@@ -150,7 +160,7 @@ static struct action send_removal(struct engine *engine, struct tracked_pod *tra
                            .pod = tracked->pod,
                            .grace_seconds = tracked->grace_seconds,
                            .detachment = request->kind == ACTION_DETACH
-                                             ? begin_detaching(moving, now)
+                                             ? begin_detaching(tracked, now)
                                              : (struct detachment){0},
                            .not_after = confirmation_ends_at(&tracked->node->confirmation),
                            .ticket = request};
@@ -158,9 +168,10 @@ static struct action send_removal(struct engine *engine, struct tracked_pod *tra
 
 static bool is_confirmed(const struct tracked_pod *tracked, mono_t now)
 {
+    // A pod that is replaced early has not reached its deadline.
+    mono_t deadline = tracked->cause.deadline > now ? LONG_AGO : tracked->cause.deadline;
     struct confirmation_need need = {.taint = &tracked->cause.taint,
-                                     .since =
-                                         MAX(tracked->removal.due_since, tracked->cause.deadline),
+                                     .since = MAX(tracked->removal.due_since, deadline),
                                      .retry = owners_has_turn(&tracked->member)};
     return confirmation_holds(&tracked->node->confirmation, tracked->node->node, need, now);
 }
@@ -196,7 +207,8 @@ static bool remove_pod(struct engine *engine, struct tracked_pod *tracked, mono_
         alarm_set(&engine->node_reviews, &tracked->node->review, now); // a higher wave is next
         return false;
     }
-    note_drain(engine, tracked);
+    if (tracked->cause.deadline <= now)
+        note_drain(engine, tracked);
     *action = send_removal(engine, tracked, now);
     return true;
 }
@@ -275,7 +287,8 @@ bool engine_next(struct engine *engine, const struct bucket *api, mono_t now, st
         engine->ledger_revision++;
     }
     if (read_ahead(engine, api, now, action) ||
-        next_give_back_request(engine, api, now, action, wake))
+        next_give_back_request(engine, api, now, action, wake) ||
+        next_stale_mark_request(engine, api, now, action, wake))
         return true;
     enum lane order[SERVED_LANES];
     pacer_begin_pass(&engine->pacer, order);

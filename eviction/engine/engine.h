@@ -20,6 +20,7 @@ struct engine_hooks {
     void (*watch_all_pods)(void *context, bool all);    // for engine_put_sibling
     void (*on_node)(void *context, const struct node_notice *notice);
     void (*on_recovery)(void *context, const struct recovery_notice *notice);
+    void (*on_downtime)(void *context, const struct downtime_notice *notice);
     void *context;
 };
 

@@ -4,8 +4,6 @@
 #include "eviction/engine/transitions.h"
 #include "eviction/timing.h"
 
-enum { GIVE_BACKS_IN_FLIGHT = 16 };
-
 // The watch can be quicker than the answer, so that it has worked is told from the pod.
 static void report_given_back(struct engine *engine, struct moving_pod *moving)
 {
@@ -43,22 +41,16 @@ void stop_giving_back(struct engine *engine, struct moving_pod *moving, mono_t n
 static struct action give_back(struct engine *engine, struct moving_pod *moving, mono_t now)
 {
     const struct pod *pod = moving->tracked->pod;
-    // An aborted Eviction can leave its condition behind, and the guard does not protect such a
-    // pod. Giving it back matters more, so that is tried only once.
-    bool clears = pod->disruption == DISRUPTION_EVICTION_API && !moving->give_back_tries;
-    enum action_kind kind = clears ? ACTION_CLEAR_DISRUPTION : ACTION_GIVE_BACK;
-    add_request(engine, kind, &moving->request)->moving = moving;
+    add_request(engine, ACTION_GIVE_BACK, &moving->request)->moving = moving;
     alarm_clear(&moving->give_back);
     moving->give_back_version = pod->version;
-    if (!clears) {
-        moving->giving_back = true;
-        moving->patch = (struct owner_patch){.version = pod->version, .sent_at = now};
-    }
-    if (!clears && moving->workload) {
+    moving->giving_back = true;
+    moving->patch = (struct owner_patch){.version = pod->version, .sent_at = now};
+    if (moving->workload) {
         moving->workload->given_back_until = now + GIVE_BACK_AWAITED_FOR;
         step_workload_soon(engine, moving->workload, now);
     }
-    return (struct action){.kind = kind,
+    return (struct action){.kind = ACTION_GIVE_BACK,
                            .ticket = moving->request,
                            .node = pod->node,
                            .pod = pod,
@@ -69,7 +61,7 @@ static struct action give_back(struct engine *engine, struct moving_pod *moving,
 bool next_give_back_request(struct engine *engine, const struct bucket *api, mono_t now,
                             struct action *action, mono_t *wake)
 {
-    if (engine->side_requests >= GIVE_BACKS_IN_FLIGHT)
+    if (engine->side_requests >= PATCHES_IN_FLIGHT)
         return false;
     struct detached_search *search = &engine->search;
     mono_t search_at = search->request ? NEVER : search->at;
@@ -93,20 +85,19 @@ void note_give_back_answer(struct engine *engine, struct sent_request *request,
                            enum outcome outcome, const char *detail, span_t retry_after, mono_t now)
 {
     struct moving_pod *moving = request->moving;
-    bool gives_back = request->kind == ACTION_GIVE_BACK;
     remove_request(engine, request, outcome, now);
     span_t wait = span_doubled(SECOND, moving->give_back_tries++, LONGEST_GIVE_BACK_WAIT);
     moving->give_back_at = now + MAX(wait, retry_after);
     // One failure may only mean that the pod has changed.
-    if (gives_back && outcome != OUTCOME_ACCEPTED && moving->give_back_tries > 2 &&
+    if (outcome != OUTCOME_ACCEPTED && moving->give_back_tries > 2 &&
         !moving->candidate.give_back_failed) {
         moving->candidate.give_back_failed = true;
         report_replacing(subject_of(engine, moving->tracked), NOTICE_RETURN_FAILED, RESULT_UNDONE,
                          detail);
     }
-    if (gives_back && !outcome_may_have_worked(outcome))
+    if (!outcome_may_have_worked(outcome))
         moving->patch.sent_at = LONG_AGO;
-    if (gives_back && moving->workload)
+    if (moving->workload)
         moving->workload->given_back_until = now + SURPLUS_DELETED_WITHIN;
     step_workload_soon(engine, moving->workload, now);
     schedule_give_back(engine, moving, now);

@@ -2,6 +2,7 @@
 #include "eviction/engine/departures.h"
 #include "eviction/engine/dispatch.h"
 #include "eviction/engine/nodes.h"
+#include "eviction/engine/stale_marks.h"
 #include "eviction/engine/transitions.h"
 #include "eviction/engine/workload.h"
 #include "eviction/timing.h"
@@ -76,6 +77,7 @@ void engine_set_active(struct engine *engine, bool active, mono_t now)
     for (struct tracked_pod *tracked = engine->store.pods; tracked; tracked = tracked->hh.next) {
         tracked->followed = false;
         leave_workload(engine, tracked, now);
+        forget_stale_mark(engine, tracked, now);
     }
     stop_following_workloads(engine);
     engine_reconsider(engine, now);
@@ -95,16 +97,18 @@ struct engine *engine_create(struct engine_hooks hooks, const struct policy *pol
                               .sink = {.on_notice = hooks.on_notice,
                                        .on_node = hooks.on_node,
                                        .on_recovery = hooks.on_recovery,
+                                       .on_downtime = hooks.on_downtime,
                                        .context = hooks.context},
                               .policy = policy,
                               .random = seed,
                               .took_over_at = LONG_AGO,
                               .regained_at = LONG_AGO,
+                              .all_failed_until = LONG_AGO,
                               .resumed_at = LONG_AGO,
                               .may_patch_pods = true,
                               .search.at = NEVER};
     struct heap *alarms[] = {&engine->reviews, &engine->node_reviews, &engine->workload_steps,
-                             &engine->give_backs};
+                             &engine->give_backs, &engine->stale_marks};
     for (size_t i = 0; i < COUNT(alarms); i++)
         alarms_init(alarms[i]);
     workloads_init(&engine->workloads);
@@ -136,6 +140,9 @@ void engine_census(const struct engine *engine, mono_t now, struct census *censu
 {
     census_take(census, &engine->store, &engine->pacer, engine->policy, now);
     count_departures(engine, census->unrecovered);
+    for (const struct followed_workload *each = engine->workloads.by_key; each;
+         each = each->hh.next)
+        census->workloads_down += each->downtime.down;
 }
 
 bool engine_limited_by(const struct engine *engine, enum limit limit)
@@ -163,6 +170,7 @@ void engine_free(struct engine *engine)
     heap_free(&engine->node_reviews);
     heap_free(&engine->workload_steps);
     heap_free(&engine->give_backs);
+    heap_free(&engine->stale_marks);
     workloads_free(&engine->workloads);
     confirmer_free(&engine->confirmer);
     owners_free(&engine->owners);

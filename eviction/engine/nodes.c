@@ -31,11 +31,13 @@ static void want_pods(struct engine *engine, struct tracked_node *node, bool wan
                                                              node->node->name);
 }
 
-// A node without a taint that evicts is watched until none of its pods is detached.
-static bool may_have_detached_pods(const struct tracked_node *node)
+// A node without a taint that evicts is watched until evictd has nothing to undo on it.
+static bool has_something_to_undo(const struct tracked_node *node)
 {
     for (const struct tracked_pod *tracked = node->pods; tracked; tracked = tracked->next) {
-        if (tracked->pod->detachment && !tracked->pod->terminating)
+        if ((tracked->pod->detachment || tracked->request ||
+             pod_was_marked_for_removal(tracked->pod)) &&
+            !tracked->pod->terminating)
             return true;
     }
     return node->confirmation.listed_at < node->list_after;
@@ -59,7 +61,7 @@ void review_pods_together(struct engine *engine, struct tracked_node *node, mono
     if (node->drain == DRAIN_UNDER_WAY && is_empty(node))
         set_drain(engine, node, DRAIN_DONE);
     if (!node->evicts)
-        want_pods(engine, node, may_have_detached_pods(node), now);
+        want_pods(engine, node, has_something_to_undo(node), now);
     bool awaits_list = node->confirmation.listed_at < node->list_after;
     if (awaits_list && now >= node->list_after)
         engine->hooks.follow(engine->hooks.context, node->node->name);
@@ -77,7 +79,7 @@ void review_node(struct engine *engine, struct tracked_node *node, mono_t now)
         any_evicts |= evicts;
     }
     node->evicts = any_evicts;
-    want_pods(engine, node, any_evicts || may_have_detached_pods(node), now);
+    want_pods(engine, node, any_evicts || has_something_to_undo(node), now);
     if (!any_evicts && node->drain != DRAIN_NONE)
         set_drain(engine, node, DRAIN_NONE);
     if (node->knowledge != PODS_IGNORED)
@@ -91,12 +93,24 @@ void review_node(struct engine *engine, struct tracked_node *node, mono_t now)
     absences_review(&node->absences, node->node, &engine->sink);
 }
 
+// Nodes come back one at a time, so the others get the wait after an outage. A new node ends it.
+static void note_failed_nodes(struct engine *engine, bool one_is_back, mono_t now)
+{
+    bool all = all_nodes_have_failed(&engine->store.node_counts);
+    if (all == (engine->all_failed_until == NEVER))
+        return;
+    engine->all_failed_until = all ? NEVER : one_is_back ? now : LONG_AGO;
+    for (struct tracked_pod *tracked = engine->store.pods; tracked; tracked = tracked->hh.next)
+        alarm_set(&engine->reviews, &tracked->review, now);
+}
+
 void drop_node(struct engine *engine, struct tracked_node *node, mono_t now)
 {
-    if (may_have_detached_pods(node))
+    if (has_something_to_undo(node))
         search_again(engine, now);
     want_pods(engine, node, false, now);
     store_remove_node(&engine->store, node);
+    note_failed_nodes(engine, false, now);
 }
 
 void engine_drop_node(struct engine *engine, const char *name, mono_t now)
@@ -110,8 +124,11 @@ static void end_taint(struct engine *engine, struct tracked_node *node,
                       const struct taint_clock *clock, mono_t now)
 {
     loops_end(&node->loops, &clock->taint);
-    if (engine->sink.leading && !clock->replaced && !node_find_taint(node->node, &clock->taint) &&
-        policy_evicts_for(engine->policy, &clock->taint))
+    if (clock->replaced || node_find_taint(node->node, &clock->taint) ||
+        !policy_evicts_for(engine->policy, &clock->taint))
+        return;
+    flaps_note_end(&node->flaps, clock->outage_start, now);
+    if (engine->sink.leading)
         engine->hooks.on_taint_ended(engine->hooks.context, &clock->taint,
                                      now - clock->outage_start);
 }
@@ -128,7 +145,11 @@ void engine_put_node(struct engine *engine, struct node *fresh, struct sighting 
         node = store_add_node(&engine->store, fresh->name);
     node->list_round = engine->node_list_round;
     struct clocks ended = {0};
-    bool changed = store_update_node(node, fresh, seen, now, &ended);
+    bool had_failed = node->node && node_is_marked_failed(node->node);
+    bool changed = store_update_node(&engine->store, node, fresh, seen, now, &ended);
+    if (!had_failed && node_is_marked_failed(fresh))
+        node->failed_at = now.mono;
+    note_failed_nodes(engine, had_failed, now.mono);
     for (size_t i = 0; i < ended.count; i++)
         end_taint(engine, node, &ended.items[i], now.mono);
     clocks_free(&ended);

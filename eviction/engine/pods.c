@@ -2,6 +2,7 @@
 
 #include "eviction/engine/departures.h"
 #include "eviction/engine/review.h"
+#include "eviction/engine/stale_marks.h"
 #include "eviction/engine/transitions.h"
 #include "eviction/engine/workload.h"
 #include "eviction/timing.h"
@@ -48,6 +49,7 @@ void drop_pod(struct engine *engine, struct tracked_pod *tracked, mono_t now)
     step_on(engine, tracked, ON_NO_DEADLINE, now);
     note_pod_in_workload(engine, tracked, now);
     leave_workload(engine, tracked, now);
+    forget_stale_mark(engine, tracked, now);
     store_remove_pod(&engine->store, tracked);
     struct departed_pod departed = {tracked->pod, tracked->cause, tracked->report,
                                     tracked->arrived_after_first_list};

@@ -23,6 +23,12 @@ void list_siblings_again(struct engine *engine, struct followed_workload *worklo
     step_workload_soon(engine, workload, now);
 }
 
+void read_owner_anew(struct followed_workload *workload, mono_t now)
+{
+    workload->read_wanted = true;
+    workload->read_after = now;
+}
+
 // ---- The watch
 
 bool engine_follows_namespace(const struct engine *engine, const char *namespace)
@@ -55,10 +61,17 @@ void engine_invalidate_siblings(struct engine *engine, mono_t now)
 
 // ---- Requests
 
+static bool may_detach_pods(const struct followed_workload *workload)
+{
+    return workload->keeps_all_since != NEVER || workload->failovers;
+}
+
 static struct replica_set *first_wanted_set(const struct followed_workload *workload)
 {
-    for (size_t i = 0; workload->keeps_all_since != NEVER && i < workload->set_count; i++) {
-        if (workload->sets[i].wanted && workload->sets[i].pods)
+    for (size_t i = 0; may_detach_pods(workload) && i < workload->set_count; i++) {
+        const struct replica_set *set = &workload->sets[i];
+        if (set->wanted && ((set->pods && workload->keeps_all_since != NEVER) ||
+                            (workload->failovers && !set->object)))
             return &workload->sets[i];
     }
     return NULL;
@@ -66,7 +79,7 @@ static struct replica_set *first_wanted_set(const struct followed_workload *work
 
 static struct claim *first_unread_claim(const struct followed_workload *workload)
 {
-    for (size_t i = 0; workload->keeps_all_since != NEVER && i < workload->claim_count; i++) {
+    for (size_t i = 0; may_detach_pods(workload) && i < workload->claim_count; i++) {
         if (workload->claims[i].access == CLAIM_UNREAD)
             return &workload->claims[i];
     }
@@ -79,6 +92,13 @@ static bool needs_owner(const struct followed_workload *workload)
            (workload->read_wanted || (!workload->owner && workload->list == LIST_WANTED));
 }
 
+static bool failover_awaits_read(const struct followed_workload *workload)
+{
+    return workload->failovers &&
+           (!workload->owner || workload->read_at < workload->failing_over_since ||
+            first_wanted_set(workload) || first_unread_claim(workload));
+}
+
 static bool lacks_something(const struct followed_workload *workload)
 {
     return needs_owner(workload) || workload->list == LIST_WANTED || first_wanted_set(workload) ||
@@ -89,10 +109,11 @@ static bool lacks_something(const struct followed_workload *workload)
 // a pod that is sooner, and the waits double.
 static mono_t read_again_at(const struct followed_workload *workload)
 {
-    bool keeps_all = workload->keeps_all_since != NEVER;
-    if (!workload_kinds[workload->kind].resource || (!keeps_all && !workload->departures))
+    if (!workload_kinds[workload->kind].resource ||
+        (!may_detach_pods(workload) && !workload->departures && !workload->downtime.down))
         return NEVER;
-    mono_t at = workload->read_at + (keeps_all ? OWNER_READ_WHILE_DUE : OWNER_READ_WHILE_STARTING);
+    mono_t at = workload->read_at +
+                (may_detach_pods(workload) ? OWNER_READ_WHILE_DUE : OWNER_READ_WHILE_STARTING);
     if (workload->lacks_since == NEVER)
         return at;
     span_t waited = workload->read_at - workload->lacks_since;
@@ -109,7 +130,8 @@ void schedule_reads(struct engine *engine, struct followed_workload *workload)
     workload->awaited = awaited;
     // Workloads are read one after the other, so that the first can begin at once.
     mono_t at = !lacks ? read_again_at(workload) : keeps_all ? workload->keeps_all_since : LONG_AGO;
-    alarm_set(lacks && keeps_all ? &workloads->urgent : &workloads->background,
+    alarm_set(lacks && (keeps_all || failover_awaits_read(workload)) ? &workloads->urgent
+                                                                     : &workloads->background,
               &workload->next_request, workload->request ? NEVER : MAX(at, workload->retry_at));
 }
 
@@ -122,7 +144,7 @@ static struct action next_read(struct followed_workload *workload)
                             .name = workload->name};
     if (needs_owner(workload) || !lacks_something(workload))
         return action;
-    if (workload->list == LIST_WANTED) {
+    if (workload->list == LIST_WANTED && !failover_awaits_read(workload)) {
         action.kind = ACTION_LIST_SIBLINGS;
         action.selector = &workload->owner->selector;
         workload->list = LIST_RUNNING;
@@ -167,13 +189,15 @@ static void end_read(struct engine *engine, struct sent_request *request, bool f
     remove_request(engine, request, OUTCOME_UNSENT, now);
     workload->failures = failed ? workload->failures + 1 : 0;
     // Where no pod waits for the answer, a missing right must not become a steady load.
-    span_t least = workload->keeps_all_since == NEVER
+    span_t least = workload->keeps_all_since == NEVER && !failover_awaits_read(workload)
                        ? span_doubled(SECOND / 4, workload->failures, OWNER_READ_WHILE_STARTING)
                        : 0;
     workload->retry_at =
         failed ? now + backoff(&engine->random, workload->failures, MAX(retry_after, least))
                : LONG_AGO;
     step_workload_soon(engine, workload, now);
+    for (struct failover *each = failed ? NULL : workload->failovers; each; each = each->next)
+        alarm_set(&engine->reviews, &each->tracked->review, now);
 }
 
 void note_workload_checked(struct followed_workload *workload, mono_t now)
@@ -217,7 +241,7 @@ static void take_owner(struct followed_workload *workload, struct owner *owner, 
     owner_free(workload->owner);
     workload->owner = owner;
     workload->read_at = workload->requested_at;
-    workload->read_wanted = false;
+    workload->read_wanted = workload->read_at < workload->read_after;
 }
 
 void engine_owner_read(struct engine *engine, void *ticket, enum read_result result,

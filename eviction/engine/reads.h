@@ -14,6 +14,9 @@ void note_workload_checked(struct followed_workload *workload, mono_t now);
 // A list that is running may lack what is now wanted of it.
 void list_siblings_again(struct engine *engine, struct followed_workload *workload, mono_t now);
 
+// So may a read of the owner that is in flight.
+void read_owner_anew(struct followed_workload *workload, mono_t now);
+
 // Gives the next request, or else lowers `wake`.
 bool next_workload_read(struct engine *engine, const struct bucket *api, bool urgent, mono_t now,
                         struct action *action, mono_t *wake);

@@ -1,12 +1,12 @@
 #include "eviction/engine/review.h"
 
 #include "eviction/engine/departures.h"
+#include "eviction/engine/stale_marks.h"
 #include "eviction/engine/transitions.h"
 #include "eviction/engine/workload.h"
 #include "eviction/handover.h"
 #include "eviction/timing.h"
 #include "eviction/waves.h"
-#include "model/kinds.h"
 
 static struct decide_input input_for(const struct engine *engine, const struct tracked_pod *tracked)
 {
@@ -19,7 +19,11 @@ static struct decide_input input_for(const struct engine *engine, const struct t
                                  .took_over_at = engine->took_over_at,
                                  .regained_at = engine->regained_at,
                                  .loop_taint = loops_taint_of(&node->loops, &tracked->loop_delay),
-                                 .loop_wait = tracked->loop_delay.wait};
+                                 .loop_wait = tracked->loop_delay.wait,
+                                 .all_failed_until = node->failed_at <= engine->all_failed_until
+                                                         ? engine->all_failed_until
+                                                         : LONG_AGO,
+                                 .flaps = node->flaps};
 }
 
 struct decision decide_for(const struct engine *engine, const struct tracked_pod *tracked,
@@ -129,6 +133,28 @@ static mono_t review_due_pod(struct engine *engine, struct tracked_pod *tracked,
     return NEVER;
 }
 
+// Its detachment takes the way of a removal, with the confirmation and the limits, but nothing can
+// follow it. Sets the event's kind, and returns when time alone may change it.
+static mono_t review_early_pod(struct engine *engine, struct tracked_pod *tracked,
+                               const struct decision *decision, struct removal_event *event,
+                               mono_t now)
+{
+    struct pod_step step = review_in_workload(engine, tracked, decision, now);
+    const struct removal *removal = &tracked->removal;
+    bool awaits_answer = removal->state == REMOVAL_SENDING && removal->request == ACTION_DETACH &&
+                         pod_is_detached(tracked->pod);
+    if (step.obstacle)
+        report_not_replaced_early(subject_of(engine, tracked), step.obstacle);
+    if (step.action != POD_DETACH && !awaits_answer)
+        return tracked->failover ? step.until : NEVER; // Else its workload's step wakes it.
+    event->kind = step.action == POD_DETACH ? ON_DUE : ON_HELD;
+    event->detach = true;
+    event->due_since = MAX(event->due_since, decision->replace_at);
+    *APPEND(event->due->items, event->due->count) = (struct force_wait){
+        decision->cause.clock->id, .force_after = NEVER, .due_at = NEVER, .refused_at = NEVER};
+    return NEVER;
+}
+
 // Returns when the pod needs its next review.
 static mono_t review_live_pod(struct engine *engine, struct tracked_pod *tracked, mono_t now)
 {
@@ -148,11 +174,16 @@ static mono_t review_live_pod(struct engine *engine, struct tracked_pod *tracked
         // the first list has had no change, and a read from its deadline on confirms it.
         .due_since = node->knowledge == PODS_LISTED ? now : LONG_AGO,
         .due = &due};
-    if (event.kind != ON_DUE)
-        review_in_workload(engine, tracked, NULL, now);
+    bool early = deadline > now && event_for(engine, decision.replace_at, now) == ON_DUE &&
+                 !engine->policy->dry_run;
     tracked->may_wait_for_wave = false;
-    mono_t due_wake =
-        event.kind == ON_DUE ? review_due_pod(engine, tracked, &decision, &event, now) : NEVER;
+    mono_t due_wake = NEVER;
+    if (event.kind == ON_DUE)
+        due_wake = review_due_pod(engine, tracked, &decision, &event, now);
+    else if (early)
+        due_wake = review_early_pod(engine, tracked, &decision, &event, now);
+    else
+        review_in_workload(engine, tracked, NULL, now);
     wake = MIN(wake, due_wake);
     bool was_queued = tracked->removal.state == REMOVAL_QUEUED;
     struct removal_effects effects = step_removal(engine, tracked, event, now);
@@ -192,9 +223,6 @@ static void review_terminating_pod(struct engine *engine, struct tracked_pod *tr
     finish_removal(engine, tracked);
     if (!tracked->cause.taint.key)
         tracked->cause.fate = decide_for(engine, tracked, tracked->pod, now).fate;
-    // The pods of a dead zone stay terminating, beside all that is kept of their replacements.
-    if (tracked->cause.verdict == VERDICT_EVICT && workload_kinds[tracked->pod->workload].resource)
-        pod_drop_tolerations(tracked->pod);
 }
 
 void review_pod(struct engine *engine, struct tracked_pod *tracked, mono_t now)
@@ -213,6 +241,7 @@ void review_pod(struct engine *engine, struct tracked_pod *tracked, mono_t now)
         }
         wake = review_live_pod(engine, tracked, now);
     }
+    review_stale_mark(engine, tracked, now);
     alarm_set(&engine->reviews, &tracked->review, wake);
 }
 

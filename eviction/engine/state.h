@@ -1,6 +1,7 @@
 // The engine's data. The files of this folder join the modules of eviction/, and only they see it.
-// Each calls only those before it: transitions, reads, departures, give_back, workload, review,
-// pods, nodes; then dispatch, answers, saving and lifecycle.
+// Each calls only those before it: transitions, reads, downtime, departures, give_back,
+// stale_marks, failover, workload, review, pods, nodes; then dispatch, answers, saving and
+// lifecycle.
 #pragma once
 
 #include "eviction/concurrency.h"
@@ -45,6 +46,25 @@ struct moving_pod {
     struct moving_pod *prev, *next;
 };
 
+// A pod of a failed node that replaceAfter applies to. No floor counts there, so its siblings need
+// not be kept, and a zone's pods fit in memory.
+struct failover {
+    struct tracked_pod *tracked;
+    struct followed_workload *workload;
+    uint64_t patched_version; // that the last patch to detach it named
+    bool accepted;
+    int32_t spare;
+    struct failover *prev, *next;
+};
+
+// A DisruptionTarget condition that no removal has followed.
+struct stale_mark {
+    struct tracked_pod *tracked;
+    struct alarm clearing;
+    struct sent_request *request; // NULL unless one is in flight
+    unsigned tries;
+};
+
 // A request in flight. Its address is the action's ticket.
 struct sent_request {
     enum action_kind kind;
@@ -54,6 +74,7 @@ struct sent_request {
     struct tracked_node *node;
     struct followed_workload *workload;
     struct moving_pod *moving;
+    struct stale_mark *stale_mark;
     struct tracked_pod *tracked;  // until the watch shows the pod gone
     struct departed_pod departed; // from then on
 
@@ -76,11 +97,12 @@ struct engine {
     const struct policy *policy;
     const char *own_namespace, *own_name;
     mono_t took_over_at, regained_at;
-    mono_t resumed_at; // the end of the last pause or dry run
+    mono_t all_failed_until; // when every node last had failed: NEVER while so, or LONG_AGO
+    mono_t resumed_at;       // the end of the last pause or dry run
     uint64_t random, node_list_round, pod_list_round, ledger_revision;
 
     struct store store;
-    struct heap reviews, node_reviews, workload_steps, give_backs; // alarms
+    struct heap reviews, node_reviews, workload_steps, give_backs, stale_marks; // alarms
     struct confirmer confirmer;
     struct owners owners;
     struct pacer pacer;

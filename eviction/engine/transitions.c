@@ -50,6 +50,11 @@ void abort_request(struct engine *engine, struct sent_request *request, mono_t n
 {
     engine->hooks.abort_request(engine->hooks.context, request);
     if (request->tracked) {
+        struct tracked_node *node = request->tracked->node;
+        // It may have left a DisruptionTarget condition, on a node that is no longer tainted.
+        node->list_after = MAX(node->list_after, now + DELETED_AFTER_MARK_WITHIN);
+        if (!node->evicts)
+            alarm_set(&engine->node_reviews, &node->review, now);
         report_request_sent(&request->tracked->report, request->kind, OUTCOME_ABORTED);
         pacer_return_token(&engine->pacer, &request->tracked->entry, OUTCOME_ABORTED, now);
     }

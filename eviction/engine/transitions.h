@@ -3,6 +3,8 @@
 
 #include "eviction/engine/state.h"
 
+enum { PATCHES_IN_FLIGHT = 16 }; // for pods that stay after all
+
 struct report_subject subject_of(struct engine *engine, struct tracked_pod *tracked);
 struct sent_request *add_request(struct engine *engine, enum action_kind kind,
                                  struct sent_request **holder);

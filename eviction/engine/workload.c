@@ -1,6 +1,8 @@
 #include "eviction/engine/workload.h"
 
 #include "eviction/engine/departures.h"
+#include "eviction/engine/downtime.h"
+#include "eviction/engine/failover.h"
 #include "eviction/engine/give_back.h"
 #include "eviction/engine/reads.h"
 #include "eviction/engine/transitions.h"
@@ -69,18 +71,16 @@ static mono_t update_member(struct engine *engine, struct sibling *sibling, mono
     struct followed_workload *workload = sibling->workload;
     struct member *member = &sibling->member;
     const struct tracked_pod *tracked = store_find_pod(&engine->store, sibling->uid);
-    const struct tracked_node *node = store_find_node(&engine->store, member->node);
     struct moving_pod *moving = member->candidate ? tracked->moving : NULL;
     if (tracked)
         sibling->doubtful_until = MAX(sibling->doubtful_until, tracked->doubtful_until);
-    member->node_failed = node && node_has_failed(node->node);
     member->temporary = landed_with_deadline(engine, member, tracked, workload->keeps_all_since);
     member->request = request_about(sibling, tracked);
     member->detached = sibling->detached;
     if (moving) {
         struct candidate *candidate = &moving->candidate;
-        bool may_overlap =
-            candidate->due && candidate->replace_first && workload_kinds[workload->kind].overlaps;
+        bool may_overlap = candidate->early || (candidate->due && candidate->replace_first &&
+                                                workload_kinds[workload->kind].overlaps);
         enum claim_access claims =
             may_overlap ? workload_claims_of(workload, tracked->pod) : CLAIM_SHARED;
         update_candidate(engine, candidate, tracked);
@@ -232,7 +232,7 @@ void stop_following_workloads(struct engine *engine)
 static bool has_due_pod(const struct followed_workload *workload)
 {
     const struct moving_pod *each = workload->moving;
-    while (each && !each->candidate.due)
+    while (each && !each->candidate.due && !each->candidate.early)
         each = each->next;
     return each;
 }
@@ -241,8 +241,10 @@ void step_workload(struct engine *engine, struct followed_workload *workload, mo
 {
     mono_t wake = NEVER;
     bool in_doubt = false;
-    for (struct sibling *each = workload->siblings; each && workload->moving; each = each->next) {
-        mono_t at = update_member(engine, each, now);
+    for (struct sibling *each = workload->siblings; each; each = each->next) {
+        const struct tracked_node *node = store_find_node(&engine->store, each->member.node);
+        each->member.node_failed = node && node_has_failed(node->node);
+        mono_t at = workload->moving ? update_member(engine, each, now) : NEVER;
         wake = MIN(wake, at);
         in_doubt |=
             each->member.state == MEMBER_ACTIVE &&
@@ -278,8 +280,9 @@ void step_workload(struct engine *engine, struct followed_workload *workload, mo
     mono_t reports_at = report_departures(engine, workload, &lacks, now);
     workload->lacks_since = lacks ? MIN(workload->lacks_since, now) : NEVER;
 
-    mono_t kept_until = MAX(workload->kept_until, workload->given_back_until);
-    if (!workload->moving && !workload->departures && now >= kept_until) {
+    mono_t kept_until = report_downtime(engine, workload, status.available_since, now);
+    kept_until = MAX(kept_until, MAX(workload->kept_until, workload->given_back_until));
+    if (!workload->moving && !workload->failovers && !workload->departures && now >= kept_until) {
         stop_following(engine, workload);
         return;
     }
@@ -326,7 +329,7 @@ static void join_workload(struct engine *engine, struct moving_pod *moving, mono
     }
 }
 
-void leave_workload(struct engine *engine, struct tracked_pod *tracked, mono_t now)
+static void stop_moving(struct engine *engine, struct tracked_pod *tracked, mono_t now)
 {
     struct moving_pod *moving = tracked->moving;
     if (!moving)
@@ -342,6 +345,12 @@ void leave_workload(struct engine *engine, struct tracked_pod *tracked, mono_t n
     }
     free(moving);
     tracked->moving = NULL;
+}
+
+void leave_workload(struct engine *engine, struct tracked_pod *tracked, mono_t now)
+{
+    end_failover(engine, tracked, now);
+    stop_moving(engine, tracked, now);
 }
 
 static bool has_open_node_in_domain(const struct engine *engine, const struct tracked_pod *tracked)
@@ -375,7 +384,7 @@ bool needs_workload_review(const struct engine *engine, const struct tracked_pod
 {
     const struct pod *pod = tracked->pod;
     const struct followed_workload *workload =
-        tracked->moving ? NULL : workloads_find(&engine->workloads, pod);
+        tracked->moving || tracked->failover ? NULL : workloads_find(&engine->workloads, pod);
     if (!workload)
         return false;
     const struct sibling *sibling = workloads_find_sibling(&engine->workloads, pod->uid);
@@ -385,37 +394,37 @@ bool needs_workload_review(const struct engine *engine, const struct tracked_pod
 
 static bool same_settings(const struct candidate *a, const struct candidate *b)
 {
-    return a->due == b->due && a->replace_first == b->replace_first &&
+    return a->due == b->due && a->early == b->early && a->replace_first == b->replace_first &&
            a->max_unavailable.count == b->max_unavailable.count &&
            a->max_unavailable.percent == b->max_unavailable.percent &&
            a->max_unavailable.automatic == b->max_unavailable.automatic &&
            a->accepted_floor == b->accepted_floor && a->at_hard_end == b->at_hard_end;
 }
 
-struct pod_step review_in_workload(struct engine *engine, struct tracked_pod *tracked,
-                                   const struct decision *decision, mono_t now)
+static struct pod_step review_moving_pod(struct engine *engine, struct tracked_pod *tracked,
+                                         const struct decision *decision, mono_t now)
 {
     const struct pod *pod = tracked->pod;
     struct moving_pod *moving = tracked->moving;
     struct followed_workload *workload = workloads_find(&engine->workloads, pod);
     if (moving && moving->workload != workload && moving->workload) {
-        leave_workload(engine, tracked, now);
+        stop_moving(engine, tracked, now);
         moving = NULL;
     }
     struct candidate fresh =
         moving ? moving->candidate : (struct candidate){.waiting_since = NEVER};
     update_candidate(engine, &fresh, tracked);
-    fresh.due = decision;
+    fresh.due = fresh.early = false;
     if (decision)
-        candidate_take_decision(&fresh, decision, tracked->node->node);
+        candidate_take_decision(&fresh, decision, tracked->node->node, now);
     bool matters =
         workload_matters(&fresh, node_has_failed(tracked->node->node)) ||
         (decision && workload && (moving || needs_workload_review(engine, tracked, now)));
     bool has_record = pod->detachment || is_patched_unseen(moving, pod->version, now);
     if (!engine->sink.leading || (!matters && !has_record)) {
-        leave_workload(engine, tracked, now);
+        stop_moving(engine, tracked, now);
         step_alone(engine, &fresh, tracked, now);
-        if (decision)
+        if (fresh.due)
             report_release(subject_of(engine, tracked), &fresh.step);
         return fresh.step;
     }
@@ -452,4 +461,22 @@ struct pod_step review_in_workload(struct engine *engine, struct tracked_pod *tr
     if (changed)
         step_workload(engine, workload, now);
     return moving->told = moving->candidate.step;
+}
+
+struct pod_step review_in_workload(struct engine *engine, struct tracked_pod *tracked,
+                                   const struct decision *decision, mono_t now)
+{
+    if (!decision || decision->replace_at > now || !node_has_failed(tracked->node->node)) {
+        end_failover(engine, tracked, now);
+        return review_moving_pod(engine, tracked, decision, now);
+    }
+    struct pod_step step = review_failover(engine, tracked, decision, now);
+    if (step.give_back) { // That must wait for its siblings' Evictions.
+        struct pod_step with_siblings = review_moving_pod(engine, tracked, decision, now);
+        return decision->cause.deadline <= now ? with_siblings : step;
+    }
+    stop_moving(engine, tracked, now);
+    if (step.action == POD_RELEASE)
+        report_release(subject_of(engine, tracked), &step);
+    return step;
 }

@@ -3,7 +3,8 @@
 
 #include "eviction/engine/state.h"
 
-// The pod's next step. `decision` is NULL unless it is due and evictd may remove it.
+// The pod's next step. `decision` is NULL unless it is due or is replaced early, and evictd may
+// act.
 struct pod_step review_in_workload(struct engine *engine, struct tracked_pod *tracked,
                                    const struct decision *decision, mono_t now);
 void leave_workload(struct engine *engine, struct tracked_pod *tracked, mono_t now);

@@ -1,10 +1,11 @@
 #include "eviction/rules/candidate.h"
 
 void candidate_take_decision(struct candidate *candidate, const struct decision *decision,
-                             const struct node *node)
+                             const struct node *node, mono_t now)
 {
     const struct recorded_workload *recorded = node_recorded_workload(node, candidate->pod);
-    candidate->due = true;
+    candidate->due = decision->cause.deadline <= now;
+    candidate->early = decision->replace_at <= now;
     candidate->replace_first = decision->cause.effective.value[SETTING_REPLACE_FIRST];
     candidate->max_unavailable = decision->max_unavailable;
     candidate->accepted_floor = recorded ? recorded->floor : INT64_MAX;

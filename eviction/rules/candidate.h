@@ -6,7 +6,7 @@
 
 // Sets the settings of a candidate that has its pod.
 void candidate_take_decision(struct candidate *candidate, const struct decision *decision,
-                             const struct node *node);
+                             const struct node *node, mono_t now);
 
 // Whether it has a hard spread over domains that can hold several nodes.
 bool spreads_over_domains(const struct pod *pod);

@@ -1,5 +1,7 @@
 #include "eviction/rules/decide.h"
 
+#include "model/kinds.h"
+
 const char *const verdict_names[] = {"stay", "evict", "skip"};
 const char *const fate_names[FATE_COUNT] = {"reschedules", "stays-gone", "returns", "lost"};
 const char *const reason_texts[] = {
@@ -89,6 +91,33 @@ static mono_t hard_end(const struct decide_input *input, const struct taint_deci
                : time_add(under_taint->from, loop_wait(input, &under_taint->clock->taint));
 }
 
+// After a control-plane outage, not-ready and unreachable may be stale. Returns `at`, or later.
+static mono_t after_outage(const struct decide_input *input, mono_t at)
+{
+    if (input->regained_at != LONG_AGO)
+        at = MAX(at, input->regained_at + OUTAGE_WAIT);
+    return at < input->took_over_at - OUTAGE_NOTICED ? input->took_over_at + OUTAGE_WAIT : at;
+}
+
+static mono_t replace_at(const struct decide_input *input, const struct taint_decision *under_taint,
+                         mono_t start, bool outage)
+{
+    span_t after = under_taint->effective.value[SETTING_REPLACE_AFTER];
+    if (after == NEVER || under_taint->deadline == NEVER ||
+        !workload_kinds[input->pod->workload].overlaps)
+        return NEVER;
+    // No wait takes back a replacement that has begun.
+    if (pod_is_detached(input->pod))
+        return start;
+    // The replacement of a pod that has landed under the taint could land there too, without end.
+    if (pod_clock_arrived_after(&input->pod_clock, start))
+        return NEVER;
+    mono_t at = time_add(time_add(start, after), flaps_wait(&input->flaps, start));
+    if (outage && input->all_failed_until != LONG_AGO)
+        at = MAX(at, time_add(input->all_failed_until, OUTAGE_WAIT));
+    return outage ? after_outage(input, at) : at;
+}
+
 struct taint_decision decide_taint(const struct decide_input *input,
                                    const struct taint_clock *clock)
 {
@@ -121,12 +150,13 @@ struct taint_decision decide_taint(const struct decide_input *input,
         under_taint.delay = DELAY_HARD_END;
     }
 
-    // 10. After a control-plane outage the taint may be stale, so even that waits.
-    if (outage && input->regained_at != LONG_AGO)
-        put_off(&under_taint, input->regained_at + OUTAGE_WAIT, DELAY_OUTAGE);
-    if (outage && under_taint.deadline < input->took_over_at - OUTAGE_NOTICED)
-        put_off(&under_taint, input->took_over_at + OUTAGE_WAIT, DELAY_OUTAGE);
+    // 10. Even that waits after an outage.
+    if (outage)
+        put_off(&under_taint, after_outage(input, under_taint.deadline), DELAY_OUTAGE);
     under_taint.hard_end = MAX(under_taint.hard_end, under_taint.deadline);
+
+    // 11. replaceAfter moves no deadline.
+    under_taint.replace_at = replace_at(input, &under_taint, start, outage);
     return under_taint;
 }
 
@@ -162,9 +192,10 @@ struct decision decide(const struct decide_input *input, mono_t now)
     struct decision decision = {.fate = fate_of(pod, input->node),
                                 .cause = {.reason = REASON_NO_TAINT, .deadline = NEVER},
                                 .force_after = NEVER,
+                                .replace_at = NEVER,
                                 .changes_at = NEVER};
 
-    // 11. Some pods are left alone.
+    // 12. Some pods are left alone.
     if (pod->terminating || pod->phase == PHASE_FINISHED || pod->mirror) {
         decision.verdict = VERDICT_SKIP;
         decision.cause.reason = pod->terminating ? REASON_TERMINATING
@@ -173,14 +204,14 @@ struct decision decide(const struct decide_input *input, mono_t now)
         return decision;
     }
 
-    // 12. The earliest deadline counts. Without one, the most specific reason does.
+    // 13. The earliest deadline counts. Without one, the most specific reason does.
     span_t grace_ceiling = NEVER;
     for (size_t i = 0; i < input->clocks->count; i++) {
         if (!policy_evicts_for(input->policy, &input->clocks->items[i].taint))
             continue;
         struct taint_decision under_taint = decide_taint(input, &input->clocks->items[i]);
 
-        // 13. Of the taints that are due, the shortest forceAfter and the lowest floor count.
+        // 14. Of the taints that are due, the shortest forceAfter and the lowest floor count.
         if (MAX(under_taint.deadline, now) < MAX(decision.cause.deadline, now)) {
             decision.force_after = NEVER;
             decision.max_unavailable = (struct max_unavailable){0};
@@ -198,6 +229,7 @@ struct decision decide(const struct decide_input *input, mono_t now)
                 decision.max_unavailable, under_taint.effective.max_unavailable);
             decision.exempt |= taint_kind(&under_taint.clock->taint) == TAINT_OUT_OF_SERVICE;
         }
+        decision.replace_at = MIN(decision.replace_at, under_taint.replace_at);
         if (under_taint.deadline > now)
             decision.changes_at = MIN(decision.changes_at, under_taint.deadline);
         if (under_taint.hard_end > now) {
@@ -212,6 +244,10 @@ struct decision decide(const struct decide_input *input, mono_t now)
              specificity(under_taint.reason) > specificity(decision.cause.reason)))
             decision.cause = under_taint;
     }
+    if (decision.replace_at >= decision.cause.deadline)
+        decision.replace_at = NEVER;
+    if (decision.replace_at > now)
+        decision.changes_at = MIN(decision.changes_at, decision.replace_at);
     if (decision.cause.deadline != NEVER) {
         decision.verdict = VERDICT_EVICT;
         decision.exempt |= decision.at_hard_end;

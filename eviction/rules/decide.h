@@ -3,6 +3,7 @@
 #pragma once
 
 #include "eviction/rules/clocks.h"
+#include "eviction/rules/failures.h"
 #include "eviction/rules/match.h"
 #include "eviction/rules/policy.h"
 
@@ -48,6 +49,8 @@ struct decide_input {
     mono_t took_over_at, regained_at; // LONG_AGO if it never happened
     const struct taint *loop_taint; // the taint under which the pod waits `loop_wait` more, or NULL
     span_t loop_wait;
+    mono_t all_failed_until; // it has been failed since every node was; NEVER while so, or LONG_AGO
+    struct flaps flaps;
 };
 
 // One taint's part in the decision. Pointers lead into the input.
@@ -59,8 +62,9 @@ struct taint_decision {
     enum delay delay;
     mono_t from; // where the wait starts
     span_t wait;
-    mono_t deadline; // NEVER if this taint lets the pod stay
-    mono_t hard_end; // from here on emptyWithin forces it; NEVER without one
+    mono_t deadline;   // NEVER if this taint lets the pod stay
+    mono_t hard_end;   // from here on emptyWithin forces it; NEVER without one
+    mono_t replace_at; // when replaceAfter starts its replacement, or NEVER
 };
 
 struct decision {
@@ -72,7 +76,8 @@ struct decision {
     struct max_unavailable max_unavailable; // the most over the same taints
     bool exempt;                            // from the policy's two limits
     bool at_hard_end;
-    mono_t changes_at; // when the next taint comes due, or reaches its hard end
+    mono_t replace_at; // the earliest under any taint; NEVER unless that is before the deadline
+    mono_t changes_at; // when the next of those times, deadlines or hard ends comes
 };
 
 struct taint_decision decide_taint(const struct decide_input *input,

@@ -20,9 +20,11 @@ int rank_compare(struct pod_rank a, struct pod_rank b)
         return a.daemon_set ? 1 : -1;
     if (a.failed_node != b.failed_node) // 3. Failed nodes go first.
         return a.failed_node ? -1 : 1;
-    if (a.spare != b.spare) // 4. Then the fewest pods to spare, who need scarce room most.
+    if (a.early != b.early) // 4. replaceAfter holds up no pod that is due.
+        return a.early ? 1 : -1;
+    if (a.spare != b.spare) // 5. Then the fewest pods to spare, who need scarce room most.
         return a.spare < b.spare ? -1 : 1;
-    return (a.priority > b.priority) - (a.priority < b.priority); // 5. Then lower priority.
+    return (a.priority > b.priority) - (a.priority < b.priority); // 6. Then lower priority.
 }
 
 bool rank_is_last(struct pod_rank rank)

@@ -112,6 +112,7 @@ struct effective_settings policy_settings_for(const struct policy *policy, const
                                            .value = {[SETTING_MAX_TOLERATION] = NEVER,
                                                      [SETTING_TERMINATION_GRACE_PERIOD] = NEVER,
                                                      [SETTING_FORCE_AFTER] = 5 * MINUTE,
+                                                     [SETTING_REPLACE_AFTER] = NEVER,
                                                      [SETTING_EMPTY_WITHIN] = NEVER}};
     overlay(&effective, &policy->defaults);
     if (taint->effect != EFFECT_NO_EXECUTE && pod->workload == WORKLOAD_DAEMON_SET)

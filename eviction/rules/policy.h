@@ -13,12 +13,13 @@ enum setting {
     SETTING_FORCE_AFTER,
     SETTING_MAX_HOLD,
     SETTING_REPLACE_FIRST,
+    SETTING_REPLACE_AFTER,
     SETTING_EMPTY_WITHIN,
     SETTING_COUNT,
 };
 #define SETTING_NAMES                                                                              \
     "gracePeriod", "minToleration", "maxToleration", "lead", "terminationGracePeriod",             \
-        "forceAfter", "maxHold", "replaceFirst", "emptyWithin"
+        "forceAfter", "maxHold", "replaceFirst", "replaceAfter", "emptyWithin"
 extern const char *const setting_names[SETTING_COUNT];
 
 enum rule_action { RULE_UNSET, RULE_EVICT, RULE_SKIP };

@@ -121,9 +121,9 @@ static const struct labels *labels_of_namespace(struct tallies *tallies, const c
         return *slot;
     const json_t *object = snapshot_object(tallies->snapshot, KIND_NAMESPACE, "", name);
     struct labels *labels = *slot = xcalloc(1, sizeof *labels);
-    *labels = field_labels(json_object_get(object, "metadata"), "labels", &(bool){true});
-    *APPEND(labels->items, labels->count) =
-        (struct label){intern(NAMESPACE_NAME_LABEL), intern(name)};
+    AUTO_JSON metadata = json_pack("{s{ss}}", "labels", NAMESPACE_NAME_LABEL, name);
+    json_object_update_missing(json_at(metadata, "labels"), json_at(object, "metadata.labels"));
+    *labels = field_labels(metadata, "labels", &(bool){true});
     return labels;
 }
 

@@ -39,6 +39,9 @@ class FakeKubelet:
         """The node dies: no heartbeats, and its pods neither start nor finish."""
         self._alive.discard(name)
 
+    def revive(self, name: str) -> None:
+        self._alive.add(name)
+
     def stall(self, name: str) -> None:
         """The node stays Ready, but its pods neither start nor finish until `resume`."""
         self._stalled.add(name)

@@ -6,6 +6,7 @@ from collections import Counter
 from dataclasses import dataclass
 from threading import Thread
 
+import failure
 import meter
 import report
 from cluster import ControlPlane, FakeKubelet, objects, wait_for
@@ -195,12 +196,13 @@ def cells(witness, floor, contender):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
+    parser.add_argument("--cases", nargs="+", choices=[*CASES, "failure"],
+                        default=[*CASES, "failure"])
     parser.add_argument("--only", choices=CONTENDERS, help="run one of the three")
     parser.add_argument("--start-up", type=float, default=5, help="of a pod, in seconds (5)")
     options = parser.parse_args()
     rows = []
-    for case in map(CASES.get, options.cases):
+    for case in filter(None, map(CASES.get, options.cases)):
         floor = case.floor(options.start_up)
         title = f"{case.title}; floor {floor:g} s"
         for contender in [options.only] if options.only else CONTENDERS:
@@ -210,9 +212,12 @@ def main():
                                            contender)])
             say(f"{case.title}: {', '.join(rows[-1][1:5])}")
             title = ""
-    print(f"\nPods need {options.start_up:g} s to start; {machine}.")
-    report.table(["Case", "By", "Downtime", "Nodes empty", "All Ready elsewhere",
-                  "Empty, over the floor", f"No downtime, within {TARGET:g}"], rows)
+    if rows:
+        print(f"\nPods need {options.start_up:g} s to start; {machine}.")
+        report.table(["Case", "By", "Downtime", "Nodes empty", "All Ready elsewhere",
+                      "Empty, over the floor", f"No downtime, within {TARGET:g}"], rows)
+    if "failure" in options.cases:
+        failure.show(options.start_up)
 
 
 if __name__ == "__main__":

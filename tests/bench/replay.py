@@ -75,6 +75,7 @@ class Item:
     changed_at: Optional[float] = None
     read_at: float = 0  # a node's last GET
     tolerates: Optional[int] = None  # a pod's seconds; None is for ever
+    patch: Optional[dict] = None  # that has detached it
 
 
 class Replay:
@@ -91,7 +92,7 @@ class Replay:
         self.zone = {name: [] for name in list(self.nodes)[:zone]}
         self.pods, self.apps = {}, defaultdict(dict)
         self.healthy = itertools.cycle(list(self.nodes)[zone:])
-        self.homeless, self.owner_reads = [], 0
+        self.homeless, self.detached, self.owner_reads = [], [], 0
         for number, (node, seconds) in enumerate(zip(itertools.cycle(self.zone), tolerations)):
             app = number // REPLICAS
             name = f"app-{app}-{HASH}-{number:05}"
@@ -110,14 +111,21 @@ class Replay:
         return {"uid": str(uuid.uuid4()), "version": self.version, "born": self.born, **fields}
 
     def _text(self, item):
-        return self.texts[item.state] % item.fields
+        text = self.texts[item.state.replace("detached", "running")] % item.fields
+        if not item.patch:
+            return text
+        pod = json.loads(text)
+        for part in ("labels", "annotations"):
+            pod["metadata"].setdefault(part, {}).update(item.patch[part])
+        pod["metadata"]["ownerReferences"] = item.patch["ownerReferences"][:1]
+        return json.dumps(pod, separators=(",", ":"))
 
     def _event(self, item):
         kind = "ADDED" if item.state == "pending" else "MODIFIED"
         return f'{{"type":"{kind}","object":{self._text(item)}}}\n'.encode()
 
     def _change(self, resource, item, state):
-        """No item changes twice, so the history needs no copies."""
+        """A watch that resumes gets only the last state of an item, so no copies are kept."""
         self.version += 1
         item.state, item.fields["version"], item.changed_at = state, self.version, time.time()
         self.history[resource].append(item)
@@ -211,18 +219,29 @@ class Replay:
             return "removed without a read of its node"
         if eviction["deleteOptions"]["preconditions"]["uid"] != pod.fields["uid"]:
             return "removed under another UID"
-        return "removed twice" if pod.changed_at else None
+        return "removed twice" if pod.state == "terminating" else None
 
     def _evict(self, stream, name, **_):
         pod = self.pods[name]
         if fault := self._judge(pod, json.loads(stream.body)):
             self.faults.append(f"{name}: {fault}")
-        if not pod.changed_at:
+        if pod.state != "terminating":
             pod.fields["ends"] = objects.timestamp(time.time() + 30)
             self._change("pods", pod, "terminating")
             self.removed.append(pod)
-            self._replace(pod)
+            if not pod.patch:
+                self._replace(pod)
         stream.reply(CREATED, 201)
+
+    def _detach(self, stream, name, **_):
+        pod, metadata = self.pods[name], json.loads(stream.body)["metadata"]
+        if pod.tolerates is None or pod.state != "running":
+            self.faults.append(f"{name}: detached though it stays, or twice")
+        pod.patch = metadata
+        self._change("pods", pod, "detached")
+        self.detached.append(pod.changed_at)
+        self._replace(pod)
+        stream.reply(self._text(pod).encode())
 
     def _post_event(self, stream, **_):
         event = json.loads(stream.body)
@@ -254,6 +273,7 @@ class Replay:
 
     ROUTES = [
         (r"POST /api/v1/namespaces/[^/]+/pods/([^/]+)/eviction", _evict),
+        (r"PATCH /api/v1/namespaces/[^/]+/pods/([^/]+)", _detach),
         (r"POST /api/v1/namespaces/[^/]+/events", _post_event),
         (r"GET /api/v1/nodes/([^/]+)", _get_node),
         (r"GET /api/v1/(nodes|pods)", _collection),

@@ -9,7 +9,8 @@ import zone
 from report import say
 
 # The replays come first, while the real server is empty and takes no CPU from them.
-CASES = {"zone": (zone.zone_fails, "replaying"), "ten-times": (zone.ten_times, "replaying"),
+CASES = {"zone": (zone.zone_fails, "replaying"), "failover": (zone.zone_fails_over, "replaying"),
+         "ten-times": (zone.ten_times, "replaying"),
          "untainted": (crowd.untainted, "real"), "permanent": (crowd.permanent, "real"),
          "blocked": (crowd.blocked, "real")}
 

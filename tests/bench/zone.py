@@ -21,22 +21,21 @@ RENEW_DEADLINE = 10
 ABOUT_TEN = 11
 
 
-def tolerations(zone, pod_count):
+def tolerations(zone, pod_count, first):
     """Each node has a pod that stays. Of the others, 2% are due only once the rest have gone,
     since a pod that waits in a queue could hardly be early."""
-    last = TOLERATED_FOR + round(1.05 * pod_count / RATE)
-    return [None] * zone + [TOLERATED_FOR if number % 50 else last for number in range(pod_count)]
+    last = first + round(1.05 * pod_count / RATE)
+    return [None] * zone + [first if number % 50 else last for number in range(pod_count)]
 
 
-def rates(replay):
-    """Removals a second in each whole window of the backlog, after the opening burst."""
-    times = [pod.changed_at for pod in replay.removed if pod.tolerates == TOLERATED_FOR] or [0]
+def rates(times):
+    """Requests a second in each whole window of the backlog, after the opening burst."""
     counts = Counter((moment - times[0] - 1) // WINDOW for moment in times)
-    return [counts[window] / WINDOW for window in range(int(max(counts)))]
+    return [counts[window] / WINDOW for window in range(int(max(counts, default=0)))]
 
 
 def await_removals(replay, pod_count):
-    end = time.monotonic() + TOLERATED_FOR + 2 * pod_count / RATE + 30
+    end = time.monotonic() + TOLERATED_FOR + 4 * pod_count / RATE + 30
     for second in itertools.count(1):
         all_removed, events = len(replay.removed) == pod_count, len(replay.announced)
         time.sleep(1)
@@ -57,14 +56,17 @@ def await_recoveries(evictd, pod_count):
 
 
 @functools.cache
-def fail_zone(fleet, scale, profile):
+def fail_zone(fleet, scale, profile, replace_after=False):
     node_count, zone, pod_count = (round(count * scale) for count in (5000, 1700, 50000))
     cluster = fleet.cluster
-    replay = Replay(capture(fleet), node_count, zone, tolerations(zone, pod_count))
+    # With replaceAfter, every pod is detached before the first is due.
+    first = TOLERATED_FOR + round(1.1 * pod_count / RATE) * replace_after
+    policy = f"maxEvictionsPerSecond: {RATE}" + "\ndefaults: {replaceAfter: 5s}" * replace_after
+    replay = Replay(capture(fleet), node_count, zone, tolerations(zone, pod_count, first))
     say(f"replaying server: {zone:,} of {node_count:,} nodes fail, with {pod_count:,} pods due")
     with h2server.serve(replay.handle, cluster.cert, cluster.key) as (url, loop):
         evictd = Ours(cluster, f"--kube-api-qps={4 * RATE}", f"--kube-api-burst={4 * RATE}",
-                      policy=f"maxEvictionsPerSecond: {RATE}", leader_elect=True,
+                      policy=policy, leader_elect=True,
                       kubeconfig=cluster.write_kubeconfig("evictd", {"server": url})).ready()
         prober = cluster.sandbox.spawn(
             [sys.executable, Path(__file__).with_name("prober.py"), evictd.address],
@@ -76,7 +78,9 @@ def fail_zone(fleet, scale, profile):
             loop.call_soon_threadsafe(replay.make_room, 4 * RATE)
             recovered = await_recoveries(evictd, pod_count)
         result = SimpleNamespace(
-            zone=zone, pod_count=pod_count, at_rest=at_rest, rates=rates(replay),
+            zone=zone, pod_count=pod_count, at_rest=at_rest, detached=len(replay.detached),
+            rates=rates(replay.detached) + rates(
+                [pod.changed_at for pod in replay.removed if pod.tolerates == first]),
             memory=meter.peak_memory(evictd.process), cpu=meter.cpu(evictd.process) - cpu_at_rest,
             forgotten=pod_count - len(replay.removed), events=len(replay.announced),
             recovered=recovered, owner_reads=replay.owner_reads,
@@ -92,10 +96,20 @@ def fail_zone(fleet, scale, profile):
     return result
 
 
+def zone_fails_over(fleet, options):
+    run = fail_zone(fleet, options.scale, options.profile, True)
+    return "The same, with `replaceAfter`", [
+        ("Pods detached", f"{run.detached:,}", "all", run.detached == run.pod_count), *rows_of(run)]
+
+
 def zone_fails(fleet, options):
     run = fail_zone(fleet, options.scale, options.profile)
+    return f"A zone fails: {run.zone:,} nodes, {run.pod_count:,} pods", rows_of(run)
+
+
+def rows_of(run):
     low, high = min(run.rates, default=0), max(run.rates, default=0)
-    return f"A zone fails: {run.zone:,} nodes, {run.pod_count:,} pods", [
+    return [
         ("Peak memory", mebibytes(run.memory), "96 MiB", run.memory <= 96 * 2**20),
         ("Pods removed, none early", f"{run.pod_count - run.forgotten:,}", "all",
          not run.forgotten),

@@ -128,6 +128,16 @@ def kill_node(case):
                "the unreachable taint")
 
 
+def revive_node(case, name=None):
+    """Its kubelet reports again. Returns once Kubernetes has lifted the taints."""
+    name = name or case.node
+    case.kubelet.revive(name)
+    case.api.patch("Node", None, f"{name}/status", {"status": {"conditions": [objects.node_ready()]}})
+    for pod in case.api.items("Pod", case.namespace, fieldSelector=f"spec.nodeName={name}"):
+        case.api.set_pod_status(case.namespace, pod["metadata"]["name"])
+    eventually(lambda: not case.api.get("Node", None, name)["spec"].get("taints"), "no taints")
+
+
 @contextlib.contextmanager
 def watching(case, kind):
     """Yields a list that gains (time, objects by name) at each change, from now to the block's end.

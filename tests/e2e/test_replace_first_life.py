@@ -215,9 +215,9 @@ def test_a_pod_goes_back_without_the_condition_of_an_aborted_eviction(case, reas
         life.interrupt()
         life.finish()
         life.check()
-    [pod] = pods(case)
-    assert [each["reason"] for each in pod["status"]["conditions"]
-            if each["type"] == "DisruptionTarget"] == [reason] * (reason != "EvictionByEvictionAPI")
+    eventually(lambda: [each["reason"] for pod in pods(case) for each in pod["status"]["conditions"]
+                        if each["type"] == "DisruptionTarget"]
+               == [reason] * (reason != "EvictionByEvictionAPI"), "only that one to be cleared")
 
 
 @pytest.mark.parametrize("parts", [["labels"], ["labels", "annotations"]], ids=str)

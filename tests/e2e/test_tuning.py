@@ -32,14 +32,15 @@ def assert_scheduled(case, name, start, wait, rule):
     assert line["rule"] == rule and -0.1 < epoch(line["deadline"]) - start - wait < SLACK, line
 
 
-def test_the_readmes_policy_cuts_only_the_tolerations_that_it_names(scene):
+def test_the_readmes_policy_starts_a_replacement_and_moves_no_deadline(scene):
     values = re.search(r"```yaml\n(.*?)```", (ROOT / "README.md").read_text(), re.S)[1]
     scene.start(policy=yaml.safe_dump(yaml.safe_load(values)["policy"]))
-    scene.pod("web", labels={"failover": "fast"})
-    scene.pod("patient", toleration(UNREACHABLE, 6000))
+    scene.pod("web", labels={"pod-template-hash": "h"}, owned_by=owner("ReplicaSet", "web-h"))
+    scene.add_node()
     start = scene.taint(taint(UNREACHABLE))
-    assert_scheduled(scene, "web", start, 60, "failover")
-    assert_scheduled(scene, "patient", start, 6000, "defaults")
+    assert_scheduled(scene, "web", start, 300, "failover")
+    assert "replaceAfter 10s" in run("explain", f"-n={scene.namespace}", "web",
+                                     f"--kubeconfig={scene.cluster.kubeconfig}").stdout
 
 
 @pytest.mark.policy(joined(*COMBINABLE))

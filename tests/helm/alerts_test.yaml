@@ -89,6 +89,22 @@ tests:
               summary: "Pods that left a node have no Ready replacement: 2 (unschedulable)."
       - {eval_time: 21m, alertname: EvictdPodsUnrecovered}
 
+  - name: a workload is down for a minute, and later for five
+    interval: 1m
+    input_series:
+      - *leader
+      - *standby
+      - {series: 'evictd_workloads_down{$own, instance="a"}', values: 1 0x3 1x4 0x9}
+    alert_rule_test:
+      - {eval_time: 6m, alertname: EvictdWorkloadDown}
+      - eval_time: 7m
+        alertname: EvictdWorkloadDown
+        exp_alerts:
+          - exp_labels: {<<: *warning, severity: critical}
+            exp_annotations:
+              summary: "Workloads that lost pods to a taint have no available pod: 1."
+      - {eval_time: 11m, alertname: EvictdWorkloadDown}
+
   - name: one override on a healthy node among many on failed ones, and one loop
     interval: 1m
     input_series:

@@ -27,6 +27,13 @@ def test_the_guard_adds_three_objects_one_flag_one_right_and_one_alert(helm):
     assert on["ServiceAccount/evictd-guard"]["automountServiceAccountToken"] is False
 
 
+@pytest.mark.parametrize("flags, on", [
+    (["--kube-version=1.30.0"], True), (["--kube-version=1.30.0", "--set=guard=null"], True),
+    (["--kube-version=1.30.0", "--set=guard.enabled=false"], False), ([], False)])
+def test_it_is_on_by_default_wherever_it_can_be(helm, flags, on):
+    assert (POLICY in helm.render(*flags)) == on
+
+
 def test_a_dry_run_may_still_end_the_guard(helm):
     assert EXPIRY_RIGHT in granted(helm.render(*WITH_GUARD, policy={"dryRun": True}))
 
@@ -56,6 +63,7 @@ def test_evictd_cannot_run_as_the_parameter(helm):
 @pytest.mark.parametrize("flags, expected", [
     ([], "--config-map=evictd-policy"),
     (["--set=rbac.create=false"], "--config=/etc/evictd/policy.yaml"),
+    (["--set=rbac.create=false", "--kube-version=1.30.0"], "--config=/etc/evictd/policy.yaml"),
     (["--set=rbac.create=false", *WITH_GUARD], "--config-map=evictd-policy"),
     (["--set=extraArgs={-v,--config=/mine.yaml}"], "--config=/mine.yaml"),
     (["--set=extraArgs={--config,/mine.yaml}"], "--config"),

@@ -62,6 +62,11 @@ def test_defaults_are_fit_for_production(helm):
     assert container["readinessProbe"]["httpGet"]["path"] == "/readyz"
 
 
+def test_argo_cd_and_aks_automatic_have_nothing_to_object_to(helm):
+    text = helm.template("--kube-version=1.34.0").stdout
+    assert "kind: Lease" not in text and "CriticalAddonsOnly" not in text
+
+
 def test_rights_are_those_that_the_cluster_tests_run_with(helm):
     assert granted(helm.render("--kube-version=1.30.0", guard={"enabled": False})) == rights(RULES)
 

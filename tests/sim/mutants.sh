@@ -217,7 +217,7 @@ plant 'a detachment passes the node limit' per-minute replacing eviction/engine/
 # Giving back
 
 plant 'a pod that is not due stays detached' give-back replacing workload/step.c \
-    '|= !pod->due || ' '|= '
+    '|= !(pod->due || pod->early) ||' '|='
 plant 'a scale-down goes unnoticed' outlives detached workload/step.c \
     'owner->replicas < MAX(s->pod->replicas, 1)' 'false'
 plant "a pod goes back beside a sibling's Eviction" give-back replacing workload/step.c \
@@ -226,6 +226,21 @@ plant 'a new leader looks for no detached pods' detached replacing eviction/engi
     '.at = active ? now : NEVER' '.at = NEVER'
 plant 'a patch that gives back names no version' record replacing k8s/calls.c \
     '"resourceVersion"' '"version"'
+
+# Failover
+
+plant 'replaceAfter is cut in half' early failover eviction/rules/decide.c \
+    'time_add(start, after)' 'time_add(start, after / 2)'
+plant 'replaceAfter evicts' early failover eviction/engine/review.c \
+    'event->detach = true;' 'event->detach = false;'
+plant 'a failed node counts against maxSurge' failover failover workload/step.c \
+    's->member->node_failed ||
+           s->scene->counts.surge' '!s->member->node_failed &&
+           s->scene->counts.surge'
+plant 'the failure of every node is believed' failover failover eviction/rules/decide.c \
+    'outage && input->all_failed_until != LONG_AGO' 'false'
+plant 'replaceAfter doubles a single writer' overlap failover workload/step.c \
+    '!step.obstacle && ' ''
 
 # Waves
 
@@ -252,9 +267,9 @@ plant 'a webhook outlasts the hard end' hard-end hard-end eviction/removal.c \
 # Outages, the ledger and the Lease
 
 plant 'nothing waits after an outage' outage outage eviction/rules/decide.c \
-    'if (outage && input->regained_at != LONG_AGO)' 'if (false)'
+    'if (input->regained_at != LONG_AGO)' 'if (false)'
 plant 'nothing waits after a late takeover' outage outage eviction/rules/decide.c \
-    'if (outage && under_taint.deadline < input->took_over_at - OUTAGE_NOTICED)' 'if (false)'
+    'at < input->took_over_at - OUTAGE_NOTICED' 'false'
 plant 'a restart ends the wait after an outage' outage outage eviction/engine/saving.c \
     'saved_regained_at(saved, now)' 'LONG_AGO'
 plant 'a restart begins the wait after a takeover anew' late outage eviction/engine/saving.c \

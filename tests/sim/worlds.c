@@ -599,6 +599,29 @@ static span_t act_draining(void)
     return seconds_between(0, 30);
 }
 
+// Nodes fail and come back, long before their pods' deadlines.
+
+static void set_up_failover(void)
+{
+    (one_in(3) ? set_up_detached : set_up_replacing)();
+    cluster.policy.replace_after = 1 + roll(10);
+    cluster.policy.grace = 20 + roll(60);
+}
+
+static span_t act_failover(void)
+{
+    int what = roll(20);
+    if (what < 8)
+        toggle_taint(one_in(3) ? any_node() : roll(2), UNREACHABLE);
+    else if (what > 8)
+        return faults.most_lag ? act_detached() : act_replacing();
+    for (int node = 0; what == 8 && faults.api == API_UP && node < cluster.node_count; node++) {
+        if (cluster.nodes[node]->exists && !is_failed(cluster.nodes[node]))
+            toggle_taint(node, UNREACHABLE);
+    }
+    return seconds_between(0, 15);
+}
+
 // Pods of several waves share nodes, and the lower ones are blocked or slow to end.
 
 static void set_up_waves(void)
@@ -659,6 +682,7 @@ static const struct world worlds[] = {
     {"detached", 4, 2 * MINUTE, set_up_detached, act_detached},
     {"stateful", 2, 2 * MINUTE, set_up_stateful, act_stateful},
     {"draining", 3, 3 * MINUTE, set_up_draining, act_draining},
+    {"failover", 4, 2 * MINUTE, set_up_failover, act_failover},
     {"waves", 3, 2 * MINUTE, set_up_waves, act_waves},
     {"hard-end", 3, 2 * MINUTE, set_up_hard_end, act_hard_end},
 };

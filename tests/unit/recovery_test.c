@@ -17,14 +17,15 @@ static uint64_t unrecovered(enum unrecovered reason)
     return census.unrecovered[reason];
 }
 
-Test(recovery, a_replacement_that_the_watch_shows_costs_no_request)
+Test(recovery, following_costs_one_read_and_one_list_which_show_the_downtime)
 {
     drain(3);
     run_until(4);
     cr_expect_eq(unrecovered(UNRECOVERED_STARTING), 3);
     run_until(100);
     cr_expect(w.recovered == 3 && w.recovered_after == 5 * SECOND && !w.unrecovered);
-    cr_expect(!web.reads && !w.watches_all && !unrecovered(UNRECOVERED_STARTING));
+    cr_expect(web.reads == 2 && !w.watches_all && !unrecovered(UNRECOVERED_STARTING));
+    cr_expect(w.downs == 1 && w.ups == 1 && w.downtime.lasted == 5 * SECOND);
 }
 
 Test(recovery, a_missing_replacement_gets_one_warning_and_an_hour)
@@ -42,10 +43,7 @@ Test(recovery, a_missing_replacement_gets_one_warning_and_an_hour)
 Test(recovery, after_a_broken_watch_no_replacement_counts_twice)
 {
     drain(2);
-    web.replicas = 1;
-    run_until(1);
-    web.replicas = 2;
-    web.over_quota = true;
+    web.most_pods = 1;
     run_until(10);
     engine_invalidate_siblings(w.engine, w.now);
     run_until(20);

@@ -125,7 +125,7 @@ bool web_reconcile(void)
         return false;
     // The garbage collector takes a deleted Deployment's detached pods too.
     int64_t surplus = web.exists ? (int64_t)web_pods() - web.replicas : (int64_t)w.pod_count;
-    if (surplus < 0 && !web.over_quota) {
+    if (surplus < 0 && !web.over_quota && (!web.most_pods || (int64_t)web_pods() < web.most_pods)) {
         struct listed *pod = add_web_pod(web.lands_on);
         pod->created = w.now;
         pod->ready_at = web.starts_in ? w.now + web.starts_in : 0;

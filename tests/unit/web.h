@@ -11,6 +11,7 @@ enum { SPARE = NODES - 1 };
 extern struct web {
     bool exists, forbidden, unreadable, exclusive_claim;
     int64_t replicas, max_surge;
+    int64_t most_pods; // that it can create; 0 is any number
     int lands_on;
     const char *spec;
     span_t starts_in; // 0 is never

@@ -51,6 +51,13 @@ static void count_recovery(void *context, const struct recovery_notice *notice)
     w.unrecovered_reason = notice->reason;
 }
 
+static void count_downtime(void *context, const struct downtime_notice *notice)
+{
+    (void)context;
+    ++*(notice->ended ? &w.ups : &w.downs);
+    w.downtime = *notice;
+}
+
 static void ignore_taint(void *context, const struct taint *taint, span_t lasted)
 {
     (void)context, (void)taint, (void)lasted;
@@ -76,7 +83,7 @@ static void create_engine(void)
 {
     w.engine = engine_create((struct engine_hooks){follow, unfollow, NULL, count_notice,
                                                    ignore_taint, abort_request, watch_all_pods,
-                                                   count_drain, count_recovery},
+                                                   count_drain, count_recovery, count_downtime},
                              &w.policy.policy, 1);
     engine_set_own_pod(w.engine, "shop", "own");
 }

@@ -57,6 +57,8 @@ extern struct world {
     size_t drains[DRAIN_DONE + 1], recovered, unrecovered, results[RESULT_COUNT];
     span_t recovered_after;
     enum unrecovered unrecovered_reason;
+    size_t downs, ups;
+    struct downtime_notice downtime; // the last
     bool watches_all;
     void *aborted_ticket;
     size_t seats; // Evictions past this many held ones are throttled; 0 is no limit

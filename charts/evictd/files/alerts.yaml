@@ -52,6 +52,16 @@
   labels: {severity: warning}
   annotations:
     summary: "Pods that left a node have no Ready replacement: {{ $value }} ({{ $labels.reason }})."
+- alert: EvictdWorkloadDown
+  expr: |
+    max(
+      evictd_workloads_down{SELECTOR} > 0
+      and on (instance) leader_election_master_status{SELECTOR} == 1
+    )
+  for: 2m
+  labels: {severity: critical}
+  annotations:
+    summary: "Workloads that lost pods to a taint have no available pod: {{ $value }}."
 - alert: EvictdEvictionLoop
   expr: sum by (workload) (increase(evictd_loops_total{SELECTOR}[15m])) > 0
   labels: {severity: warning}

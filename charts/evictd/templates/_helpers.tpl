@@ -78,23 +78,28 @@ metadata:
 {{- if or (.Values.policy | default dict).dryRun (has "--dry-run" $flags) (has "--dry-run=true" $flags) }}true{{ end }}
 {{- end }}
 
+{{- define "evictd.hasAdmissionPolicies" -}}
+{{- if semverCompare ">=1.30.0-0" .Capabilities.KubeVersion.Version }}true{{ end }}
+{{- end }}
+
 {{/* Not empty if evictd may patch pods, which needs an admission policy to confine it. */}}
 {{- define "evictd.patchesPods" -}}
-{{- if and .Values.rbac.create (semverCompare ">=1.30.0-0" .Capabilities.KubeVersion.Version) }}true{{ end }}
+{{- if and .Values.rbac.create (include "evictd.hasAdmissionPolicies" .) }}true{{ end }}
 {{- end }}
 
 {{/* Not empty with the guard. After `helm upgrade --reuse-values`, the values may lack the key. */}}
 {{- define "evictd.guard" -}}
-{{- if (.Values.guard | default dict).enabled }}true{{ end }}
+{{- $enabled := (.Values.guard | default dict).enabled }}
+{{- if kindIs "bool" $enabled | ternary $enabled (include "evictd.hasAdmissionPolicies" .) }}true{{ end }}
 {{- end }}
 
 {{/*
 The flag that names the policy, unless extraArgs has one. Roles made elsewhere may lack the right to
-watch the ConfigMap, so evictd reads the mounted file there. The guard needs new roles anyway.
+watch the ConfigMap, so evictd reads the mounted file there. Whoever asks for the guard makes new roles.
 */}}
 {{- define "evictd.policyFlag" -}}
 {{- if regexMatch "(^| )--config(-map)?(=| )" (join " " .Values.extraArgs) }}
-{{- else if or .Values.rbac.create (include "evictd.guard" .) -}}
+{{- else if or .Values.rbac.create (.Values.guard | default dict).enabled -}}
 --config-map={{ include "evictd.fullname" . }}-policy
 {{- else -}}
 --config=/etc/evictd/policy.yaml
@@ -110,13 +115,18 @@ watch the ConfigMap, so evictd reads the mounted file there. The guard needs new
 {{- end }}
 {{- end }}
 
-{{/* What the controller's pods and the test pod share. */}}
-{{- define "evictd.podSpec" -}}
+{{/* What all of the chart's pods share. */}}
+{{- define "evictd.barePodSpec" -}}
 {{- toYaml (pick .Values "imagePullSecrets" "nodeSelector" "tolerations") }}
 securityContext:
   {{- toYaml .Values.podSecurityContext | nindent 2 }}
-serviceAccountName: {{ include "evictd.serviceAccountName" . | quote }}
 enableServiceLinks: false
+{{- end }}
+
+{{/* What the controller's pods and the test pod share. */}}
+{{- define "evictd.podSpec" -}}
+{{ include "evictd.barePodSpec" . }}
+serviceAccountName: {{ include "evictd.serviceAccountName" . | quote }}
 volumes:
   - name: policy
     configMap:
@@ -126,7 +136,7 @@ volumes:
   {{- end }}
 {{- end }}
 
-{{- define "evictd.container" -}}
+{{- define "evictd.bareContainer" -}}
 image: {{ include "evictd.image" . | quote }}
 imagePullPolicy: {{ .Values.image.pullPolicy }}
 securityContext:
@@ -134,6 +144,10 @@ securityContext:
 resources:
   {{- toYaml .Values.resources | nindent 2 }}
 terminationMessagePolicy: FallbackToLogsOnError
+{{- end }}
+
+{{- define "evictd.container" -}}
+{{ include "evictd.bareContainer" . }}
 volumeMounts:
   {{- /* The whole folder: the kubelet never updates a subPath. */}}
   - name: policy

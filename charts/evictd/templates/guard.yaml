@@ -1,6 +1,6 @@
 {{- if include "evictd.guard" . }}
 {{- $version := .Capabilities.KubeVersion.Version }}
-{{- if semverCompare "<1.30.0-0" $version }}
+{{- if not (include "evictd.hasAdmissionPolicies" .) }}
 {{- fail (printf "guard.enabled needs a ValidatingAdmissionPolicy, which came with Kubernetes 1.30, and this is %s; upgrade the cluster, or leave the guard off and switch the built-in controller off (docs/install.md). With `helm template`, give --kube-version" $version) }}
 {{- end }}
 {{- if eq (include "evictd.serviceAccountName" .) "evictd-guard" }}

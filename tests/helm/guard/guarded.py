@@ -66,7 +66,7 @@ class GuardedRelease:
 
     def __exit__(self, *_):
         try:
-            self.helm("uninstall", "evictd", "--ignore-not-found")
+            self.helm("uninstall", "evictd", "--ignore-not-found", "--no-hooks")
         finally:
             self.node.close()
 
@@ -91,6 +91,12 @@ class GuardedRelease:
     def uninstall(self):
         self.helm("uninstall", "evictd")
         wait_for(lambda: not self.node.running(), "the replicas to end", 60)
+
+    def leftovers(self):
+        kinds = "validatingadmissionpolicies,validatingadmissionpolicybindings,clusterroles," \
+            "clusterrolebindings,roles,rolebindings,serviceaccounts,leases,configmaps,jobs"
+        return [name for name in self.kubectl("get", kinds, "--output=name").split()
+                if "evictd" in name]
 
     def wait_rollout(self):
         self.kubectl("rollout", "status", "deployment/evictd", "--timeout=90s")

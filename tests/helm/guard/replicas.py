@@ -1,11 +1,12 @@
 """A node that runs the chart's pods as local processes, so that no container runtime is needed."""
+import subprocess
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from cluster import ApiError
 from cluster.api import path
-from support import Evictd
+from support import BINARY, Evictd, environment
 
 
 class ReplicaNode:
@@ -15,6 +16,7 @@ class ReplicaNode:
         self.cluster, self.api, self.namespace = cluster, cluster.api, namespace
         self.name = f"{namespace}-node"
         self.env = {}
+        self.image_starts = True
         self.started = {}  # by the pod's name
         self._closed = threading.Event()
         self.api.add_node(self.name, {"kubernetes.io/os": "linux", "runs": namespace})
@@ -38,19 +40,33 @@ class ReplicaNode:
                 replica.process.terminate()
                 assert replica.wait_exit() == 0
             self.api.delete("Pod", self.namespace, name)
+        elif not self.image_starts:
+            return
+        elif pod["spec"]["restartPolicy"] == "Never":
+            if pod["status"]["phase"] == "Pending":
+                self._run_to_end(name, pod["spec"])
         elif not replica:
             self.started[name] = self._start(name, pod["spec"])
         elif pod["status"]["phase"] == "Pending" and replica.logs("synced"):
             self.api.set_pod_status(self.namespace, name)
 
-    def _start(self, name, spec):
+    def _kubeconfig(self, name, spec):
         account = path("ServiceAccount", self.namespace, spec["serviceAccountName"])
         reply = self.api.call("POST", f"{account}/token", {})
         self.cluster.tokens[name] = reply["status"]["token"]
+        return self.cluster.write_kubeconfig(name)
+
+    def _run_to_end(self, name, spec):
+        ended = subprocess.run([BINARY, *spec["containers"][0]["args"],
+                                f"--kubeconfig={self._kubeconfig(name, spec)}"], env=environment())
+        self.api.set_pod_status(self.namespace, name, "Failed" if ended.returncode else "Succeeded",
+                                ready=False)
+
+    def _start(self, name, spec):
         command, *flags = spec["containers"][0]["args"]
         assert command == "run"
         return Evictd(self.cluster, *flags, "--http-address=127.0.0.1:0", namespace=self.namespace,
-                      kubeconfig=self.cluster.write_kubeconfig(name), leader_elect=True,
+                      kubeconfig=self._kubeconfig(name, spec), leader_elect=True,
                       env={"POD_NAME": name, **self.env})
 
     def close(self):

@@ -7,7 +7,9 @@ import pytest
 import yaml
 
 from chart import CHART
-from cluster import wait_for
+from cluster import objects, wait_for
+from draining import add_spare, deploy
+from replacing import assert_settles, wait_detached
 
 
 @pytest.mark.usefixtures("helm")
@@ -17,14 +19,29 @@ def test_it_works_after_an_uninstall_and_a_second_install(scene, release):
         held = scene.taint_new_pod()
         scene.assert_restrained(held)
         release.uninstall()
-        assert "evictd" not in release.kubectl(
-            "get", "validatingadmissionpolicies,validatingadmissionpolicybindings,serviceaccounts",
-            "--output=name")
-        scene.assert_built_in_deletes(scene.taint_new_pod())
-        assert scene.exists(held)
-        scene.evictd_command("hand-back", "--yes")
         scene.assert_built_in_deletes(held)
+        wait_for(lambda: not release.leftovers(), "nothing to be left")
+        scene.assert_built_in_deletes(scene.taint_new_pod())
         time.sleep(2)  # the API server drops its cache of the parameter a second after the policy
+
+
+def test_an_uninstall_gives_a_detached_pod_back(scene, release):
+    release.install()
+    [old] = deploy(scene, "web")
+    spare = add_spare(scene, stalled=True)
+    scene.taint(objects.taint("evictd/drain", effect="NoSchedule"))
+    wait_detached(scene)
+    release.uninstall()
+    assert assert_settles(scene, "web", 1, [scene.node], stuck=spare) == [old]
+
+
+@pytest.mark.usefixtures("helm")
+def test_an_image_that_cannot_start_leaves_no_release_and_no_rights(release):
+    release.node.image_starts = False
+    release.helm("install", "evictd", CHART, "--set=image.repository=missing")
+    release.helm("uninstall", "evictd", "--timeout=5s", check=False)
+    wait_for(lambda: not release.leftovers(), "nothing to be left")
+    assert "not found" in release.helm("status", "evictd", check=False).stderr
 
 
 @pytest.mark.usefixtures("helm")

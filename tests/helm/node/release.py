@@ -125,7 +125,7 @@ class Release:
             if pod["status"]["phase"] == "Running":
                 print(self.api.raw("GET", f"/api/v1/namespaces/{self.namespace}/pods/"
                                           f"{pod['metadata']['name']}/log")[1].decode()[-4000:])
-        self.helm("uninstall", "evictd", "--ignore-not-found")
+        self.helm("uninstall", "evictd", "--ignore-not-found", "--no-hooks")
         self.api.delete("Deployment", self.apps)
         for namespace in (self.namespace, self.apps):
             self.api.delete("Pod", namespace)

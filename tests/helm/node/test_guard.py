@@ -19,7 +19,7 @@ def built_in(cluster):
 
 
 @pytest.mark.usefixtures("built_in")
-def test_a_budget_keeps_a_running_pod_until_it_is_handed_back(release):
+def test_a_budget_keeps_a_running_pod_until_the_uninstall_hands_it_back(release):
     def marks():
         return release.cluster.audit.requests(0, release.apps, agent="kube-controller-manager",
                                               resource="pods/status")
@@ -27,7 +27,7 @@ def test_a_budget_keeps_a_running_pod_until_it_is_handed_back(release):
     def web():
         return release.api.items("Pod", release.apps)
 
-    release.install("guard.enabled=true", tolerations=[{"operator": "Exists"}])
+    release.install(tolerations=[{"operator": "Exists"}])
     release.wait_log("guard active")
     release.api.create(objects.pod(release.apps, "web", node.NAME, labels={"app": "web"},
                                    containers=[{"name": "app", "image": node.SLEEPER}],
@@ -43,8 +43,5 @@ def test_a_budget_keeps_a_running_pod_until_it_is_handed_back(release):
     assert json.loads(run("plan", "-ojson", config).stdout)["guard"] == "active"
 
     release.uninstall()
-    assert web()[0]["status"]["phase"] == "Running"
-    assert "deletionTimestamp" not in web()[0]["metadata"]
-    run("hand-back", "--yes", config)
     wait_for(lambda: not web(), "the kubelet to end the pod", 60)
     assert release.cluster.audit.removals(release.apps, "web", "kube-controller-manager")

@@ -77,6 +77,7 @@ def test_dashboard_alerts_and_metrics(release, prometheus):
     cause_a_bit_of_everything(release)
     prometheus.wait("sum(evictd_taint_duration_seconds_count) > 0")
     prometheus.wait("sum(evictd_recovery_seconds_count) > 0")
+    prometheus.wait("sum(evictd_downtime_seconds_count) > 0")
     assert not release.cluster.audit.requests(user=release.account, code=403)
 
     assert QUERIES
@@ -96,7 +97,7 @@ def test_dashboard_alerts_and_metrics(release, prometheus):
 
     prometheus.wait('ALERTS{alertname="EvictdForcedDeletes", alertstate="firing"}')
     # It is pending while the replacement starts, and until the rules are next evaluated.
-    prometheus.wait('absent(ALERTS{alertname="EvictdPodsUnrecovered"})')
+    prometheus.wait('absent(ALERTS{alertname=~"EvictdPodsUnrecovered|EvictdWorkloadDown"})')
     assert prometheus.values("count(ALERTS)") == [1]
     release.upgrade("replicaCount=0")
     prometheus.wait('ALERTS{alertname="EvictdNoLeader"}')

@@ -60,6 +60,7 @@ struct true_policy {
     bool paused, dry_run, drains, has_rule, rule_skips;
     int rule_taint, rule_grace, rule_force, grace, least, most, lead, force, max_hold, termination;
     int per_second, per_minute, replace_first;
+    int replace_after;   // 0 is unset
     int empty_within;    // 0 is unset
     int max_unavailable; // a count, AUTOMATIC, or 0 for unset
     bool waves;          // later rules give pods the wave of their label

@@ -188,6 +188,7 @@ void render_policy(struct buffer *out, const struct true_policy *policy)
     add_seconds(out, "maxHold", policy->max_hold);
     add_seconds(out, "emptyWithin", policy->empty_within ? policy->empty_within : -1);
     add_seconds(out, "replaceFirst", policy->replace_first);
+    add_seconds(out, "replaceAfter", policy->replace_after ? policy->replace_after : -1);
     if (policy->max_unavailable == AUTOMATIC)
         buffer_puts(out, ", maxUnavailable: auto");
     else if (policy->max_unavailable)

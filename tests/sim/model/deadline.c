@@ -63,10 +63,12 @@ static span_t hard_end_after(const struct true_policy *policy, const struct true
                                 : NEVER;
 }
 
+enum event_of_pod { AT_DEADLINE, AT_HARD_END, AT_REPLACE_AFTER };
+
 // What evictd watched happen counts exactly. What it learned from a timestamp may be off by that
 // one's resolution and by the wall clock's error.
 static mono_t may_go_at(const struct view *view, const struct true_pod *pod, int taint,
-                        bool hard_end)
+                        enum event_of_pod event)
 {
     const struct true_policy *policy = &view->replica->policy;
     const struct true_node *node = view->nodes[pod->node];
@@ -87,7 +89,9 @@ static mono_t may_go_at(const struct view *view, const struct true_pod *pod, int
     mono_t end = MAX(time_add(since, hard_end_after(policy, pod)), arrived);
     mono_t deadline =
         after_hold(policy, pod->hold_until - clock_error(), MAX(since, arrived) + wait * SECOND);
-    return hard_end ? end : MIN(deadline, end);
+    if (event == AT_REPLACE_AFTER)
+        return policy->replace_after ? since + policy->replace_after * SECOND : NEVER;
+    return event == AT_HARD_END ? end : MIN(deadline, end);
 }
 
 // The taints under which the pod may be due at that time, by what the replica has been told.
@@ -95,7 +99,17 @@ unsigned may_go(const struct view *view, const struct true_pod *pod, mono_t at)
 {
     unsigned taints = 0;
     for (int taint = 0; pod && view->nodes[pod->node] && taint < TAINTS; taint++)
-        taints |= may_go_at(view, pod, taint, false) <= at ? ONLY(taint) : 0;
+        taints |= may_go_at(view, pod, taint, AT_DEADLINE) <= at ? ONLY(taint) : 0;
+    return taints;
+}
+
+// The same for a request, as replaceAfter allows a detachment before the deadline.
+unsigned may_request(const struct view *view, enum route route, const struct true_pod *pod,
+                     mono_t at)
+{
+    unsigned taints = may_go(view, pod, at);
+    for (int taint = 0; route == DETACH && pod && view->nodes[pod->node] && taint < TAINTS; taint++)
+        taints |= may_go_at(view, pod, taint, AT_REPLACE_AFTER) <= at ? ONLY(taint) : 0;
     return taints;
 }
 
@@ -104,7 +118,7 @@ bool may_be_at_hard_end(const struct view *view, const struct true_pod *pod)
     if (!view->replica->policy.empty_within || !pod || !view->nodes[pod->node])
         return false;
     for (int taint = 0; taint < TAINTS; taint++) {
-        if (may_go_at(view, pod, taint, true) <= sim.now)
+        if (may_go_at(view, pod, taint, AT_HARD_END) <= sim.now)
             return true;
     }
     return false;

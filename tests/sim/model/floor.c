@@ -27,14 +27,15 @@ int lowest_floor(const struct true_policy *policy, unsigned taints, int replicas
     return lowest;
 }
 
-static bool has_failed(const struct true_node *node)
+bool is_known_to_have_failed(const struct true_node *node)
 {
     return node && node->exists && is_failed(node);
 }
 
 bool is_told_available(const struct view *view, const struct true_pod *pod)
 {
-    return pod && is_managed(pod) && is_available(pod) && !has_failed(view->nodes[pod->node]);
+    return pod && is_managed(pod) && is_available(pod) &&
+           !is_known_to_have_failed(view->nodes[pod->node]);
 }
 
 // By any version of the pod that evictd may have applied.
@@ -44,7 +45,8 @@ bool may_be_exempt(const struct view *view, const struct true_pod *pod)
     const struct true_set *set = &cluster.web.sets[pod->replica_set];
     bool has_floor =
         lowest_floor(&view->replica->policy, may_go(view, told->newest, sim.now), 1) >= 0;
-    return has_failed(view->nodes[pod->node]) || may_be_at_hard_end(view, told->newest) ||
+    return is_known_to_have_failed(view->nodes[pod->node]) ||
+           may_be_at_hard_end(view, told->newest) ||
            (has_floor && force_may_be_due(view, told->newest, sim.now)) ||
            (pod->owner == WEB &&
             (set->generation != view->generation || (!pod->detached && !set->exists)));

@@ -162,9 +162,10 @@ static void update_owed(const struct true_pod *pod)
         owed |= at <= sim.now ? ONLY(taint) : 0;
         first = MIN(first, at);
         // A late watch may show the pod not due, long after it has become so.
-        // While a reload is taken in, a pod may wait for a lower wave that the old policy had.
+        // While a reload is taken in, a pod may wait for a lower wave that the old policy had, or
+        // be judged by a version that has just been replaced.
         if (at > sim.now || sim.now < model.faults_end_at ||
-            (pod->wave && sim.now == model.reloaded_at))
+            (sim.now == model.reloaded_at && (pod->wave || sim.now < pod->at + 3 * USUAL_LATENCY)))
             record->refusals[taint].counts_by = 0;
     }
     if (owed && !(owed & record->owed))

@@ -74,7 +74,7 @@ void limits_check(struct view *view, const struct request *request)
 {
     const struct true_policy *policy = &view->replica->policy;
     const struct true_node *node = view->nodes[request->node];
-    unsigned due = may_go(view, view->pods[request->uid].newest, sim.now);
+    unsigned due = may_request(view, request->route, view->pods[request->uid].newest, sim.now);
     if (!due)
         return;
     bool exempt =
@@ -108,7 +108,9 @@ static void note_possible_slot(const struct view *view, int node)
 {
     for (int uid = 1; uid <= cluster.uids; uid++) {
         const struct true_pod *pod = view->pods[uid].newest;
-        unsigned due = pod && pod->node == node ? may_go(view, pod, sim.now) : 0;
+        unsigned due = pod && pod->node == node
+                           ? may_request(view, is_managed(pod) ? DETACH : EVICT, pod, sim.now)
+                           : 0;
         if (due && !is_sure_to_drain(view->nodes[node], due)) {
             model.slot_taken_by = sim.now;
             model.had_slot[node] = true;
@@ -145,8 +147,9 @@ void limits_note_request(const struct view *view, const struct request *request)
         return;
     const struct true_node *node = view->nodes[request->node];
     note_possible_slot(view, request->node);
-    unsigned due =
-        is_removal(request->route) ? may_go(view, view->pods[request->uid].newest, sim.now) : 0;
+    unsigned due = is_removal(request->route)
+                       ? may_request(view, request->route, view->pods[request->uid].newest, sim.now)
+                       : 0;
     if (due && may_be_at_hard_end(view, view->pods[request->uid].newest))
         return;
     for (int taint = 0; taint < TAINTS; taint++) {

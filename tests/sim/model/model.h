@@ -14,6 +14,7 @@
 //   waves.c     no pod goes while a lower wave holds it
 //   floor.c     no workload is taken below its floor
 //   replacing.c no pod is detached past maxSurge, or evicted before its replacement is available
+//   failover.c  replaceAfter starts a replacement on time, but not when every node has failed
 //   owners.c    no pod outlives its owner's wish, and no detached pod is forgotten
 //   lateness.c  no due pod is late, or forgotten
 //   order.c     who goes first
@@ -135,7 +136,9 @@ extern struct model {
     mono_t read_overtaken_at[NODES]; // by a change of the node
     bool had_slot[NODES];
     mono_t doubt_at, given_back_at; // the last unanswered removal, and give-back, of a managed pod
-    mono_t first_detached_at;       // or 0
+    mono_t all_failed_at;           // the last time that every node had failed, or 0
+    int early_detachments[NODES];
+    mono_t first_detached_at; // or 0
 
     int pod_count, taint_count; // of the records that have been cleared for this seed
     struct pod_record pods[PODS];
@@ -197,6 +200,8 @@ bool rule_applies(const struct true_policy *policy, int taint);
 bool taint_evicts(const struct true_policy *policy, const struct true_node *node, int taint);
 span_t force_after(const struct true_policy *policy, int taint);
 unsigned may_go(const struct view *view, const struct true_pod *pod, mono_t at);
+unsigned may_request(const struct view *view, enum route route, const struct true_pod *pod,
+                     mono_t at);
 bool may_be_at_hard_end(const struct view *view, const struct true_pod *pod);
 unsigned will_be_due(const struct true_pod *pod); // some day, if nothing changes
 mono_t must_go_at(const struct true_pod *pod, int taint);
@@ -243,6 +248,7 @@ void waves_check(const struct view *view, const struct request *request);
 
 // floor.c
 bool may_overlap(void);
+bool is_known_to_have_failed(const struct true_node *node);                 // accepts NULL
 int floor_under(const struct true_policy *policy, int taint, int replicas); // -1 without one
 int lowest_floor(const struct true_policy *policy, unsigned taints, int replicas);
 bool may_be_exempt(const struct view *view, const struct true_pod *pod); // from all waits
@@ -258,6 +264,10 @@ void replacing_after_step(const struct view *view);
 void replacing_tick(void);
 bool workload_lets_go(const struct true_pod *pod, mono_t at);        // or detaches it, for sure
 mono_t after_replacement(const struct true_pod *pod, mono_t due_at); // at the latest
+
+// failover.c
+void failover_check(const struct view *view, const struct request *request);
+void failover_tick(void);
 
 // owners.c
 void owners_check(const struct view *view, const struct request *request);

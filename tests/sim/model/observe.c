@@ -31,6 +31,7 @@ void model_tick(void)
     limits_tick();
     deadlines_pin_starts();
     replacing_tick();
+    failover_tick();
     owners_tick();
     lateness_check();
 }
@@ -216,6 +217,7 @@ void model_note_request(struct request *request)
         order_check(view, request);
         waves_check(view, request);
         replacing_check(view, request);
+        failover_check(view, request);
         floor_note_request(view, request);
     }
     limits_note_request(view, request);
@@ -253,7 +255,10 @@ void model_note_end(const struct request *request)
     if (request->answer == THROTTLED && !faults.seats)
         model_note_fault(request->reply.retry_after);
     // A freeze can put off the failure of a watch until its fault is long over.
-    if (request->route == WATCH_NODES && request->answer == LOST && request->opened_at == NEVER)
+    bool lost = request->answer == LOST ||
+                (request->answer == ABORTED && sim.now - request->reply.began > SLOW_READ);
+    if ((request->route == WATCH_NODES || request->route == WATCH_PODS) && lost &&
+        request->opened_at == NEVER)
         model_note_fault(0);
     if (request->route == LIST_PODS || request->route == READ_NODE)
         limits_note_request(view, request);

@@ -30,10 +30,11 @@ static bool pods_are_fresh(const struct view *view, const struct request *reques
 }
 
 // The taints that were due before the read began, and that it showed.
-static unsigned confirmed_taints(const struct view *view, const struct true_pod *pod)
+static unsigned confirmed_taints(const struct view *view, enum route route,
+                                 const struct true_pod *pod)
 {
     const struct node_read *read = &view->reads[pod->node];
-    unsigned taints = may_go(view, pod, read->began);
+    unsigned taints = may_request(view, route, pod, read->began);
     for (int taint = 0; taint < TAINTS; taint++)
         taints &= read->state->taints[taint].on ? ~0U : ~ONLY(taint);
     return taints;
@@ -44,19 +45,20 @@ static void check_cause(const struct view *view, const struct request *request)
     const struct node_read *read = &view->reads[request->node];
     const struct true_node *node = view->nodes[request->node];
     const struct true_pod *pod = view->pods[request->uid].newest;
-    if (!may_go(view, pod, sim.now))
+    if (!may_request(view, request->route, pod, sim.now))
         violated("early", "pod %d is removed before it is due", request->uid);
     else if (!read->state || sim.now > read->answered + READ_FRESH_FOR)
         violated("confirm", "pod %d is removed without a fresh read of its node", request->uid);
     else if (node->version < read->state->version)
         violated("confirm", "pod %d is removed while the node watch is behind", request->uid);
-    else if (!confirmed_taints(view, pod))
+    else if (!confirmed_taints(view, request->route, pod))
         violated("confirm",
                  "pod %d is removed on a read from before it was due, or without its taint",
                  request->uid);
     else if (!pods_are_fresh(view, request))
         violated("confirm", "pod %d is removed without a fresh list of pods", request->uid);
-    else if (!(may_go(view, pod, sim.now) & outage_lets_go(view, request->uid)))
+    else if (!(may_request(view, request->route, pod, sim.now) &
+               outage_lets_go(view, request->uid)))
         violated("outage", "pod %d is removed during the wait after an outage", request->uid);
 }
 
@@ -115,7 +117,8 @@ void removal_check_running(const struct view *view, struct request *request)
         request->pod_seen_leaving |= pod->terminating || !pod->exists;
         if (request->pod_seen_leaving)
             return;
-        if (may_act(view) && may_go(view, pod, sim.now) & outage_lets_go(view, pod->uid) &&
+        if (may_act(view) &&
+            may_request(view, request->route, pod, sim.now) & outage_lets_go(view, pod->uid) &&
             (request->route == EVICT || request->route == DETACH ||
              force_may_be_due(view, pod, sim.now)))
             return;

@@ -71,15 +71,15 @@ static void check_surge(const struct view *view, const struct request *request)
         const struct true_node *node = cluster.nodes[pod->node];
         bool known = is_settled(pod->at) || (model.pods[pod->uid].detachment.answered &&
                                              node->exists && !node->generation);
-        count += pod->uid != request->uid && is_alive(pod) && pod->ready && told && told->ready &&
-                 is_alive(told) &&
-                 cluster.web.sets[pod->replica_set].generation == view->generation &&
-                 !pod->restored && !model.doubt_at &&
-                 ((pod->detached && known) || is_being_detached(view->replica, pod));
+        count +=
+            pod->uid != request->uid && is_alive(pod) && pod->ready && told && told->ready &&
+            is_alive(told) && cluster.web.sets[pod->replica_set].generation == view->generation &&
+            !pod->restored && !model.doubt_at && !is_known_to_have_failed(view->nodes[pod->node]) &&
+            ((pod->detached && known) || is_being_detached(view->replica, pod));
     }
     if (!may_overlap())
         violated("overlap", "pod %d is detached though two pods may not overlap", request->uid);
-    else if (count > cluster.web.max_surge)
+    else if (count > cluster.web.max_surge && !is_known_to_have_failed(view->nodes[request->node]))
         violated("surge", "pod %d is detached past maxSurge", request->uid);
 }
 

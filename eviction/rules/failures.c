@@ -1,0 +1,57 @@
+#include "eviction/rules/failures.h"
+
+#include "eviction/rules/policy.h"
+
+enum { FLAPS_BEFORE_WAIT = 3 };
+#define FIRST_FLAP_WAIT (5 * SECOND)
+#define LONGEST_FLAP_WAIT (5 * MINUTE)
+#define FLAPS_REMEMBERED (10 * MINUTE)
+
+static bool has_taint_key(const struct node *node, const char *key)
+{
+    for (size_t i = 0; i < node->taint_count; i++) {
+        if (streq(node->taints[i].key, key))
+            return true;
+    }
+    return false;
+}
+
+bool node_is_marked_failed(const struct node *node)
+{
+    return node_has_failed(node) || has_taint_key(node, taint_keys[TAINT_UNREACHABLE]);
+}
+
+void node_counts_add(struct node_counts *counts, const struct node *node, int one_or_minus_one)
+{
+    bool failed = node_is_marked_failed(node);
+    if (has_taint_key(node, "node-role.kubernetes.io/control-plane"))
+        *(failed ? &counts->failed_control_plane : &counts->healthy_control_plane) +=
+            one_or_minus_one;
+    else
+        *(failed ? &counts->failed_workers : &counts->healthy_workers) += one_or_minus_one;
+}
+
+// A control plane that has lost its workers still reaches its own nodes, which take no workloads.
+bool all_nodes_have_failed(const struct node_counts *counts)
+{
+    return !counts->healthy_workers && (counts->failed_workers || (counts->failed_control_plane &&
+                                                                   !counts->healthy_control_plane));
+}
+
+static unsigned recent_flaps(const struct flaps *flaps, mono_t began_at)
+{
+    return began_at - flaps->ended_at < FLAPS_REMEMBERED ? flaps->count : 0;
+}
+
+void flaps_note_end(struct flaps *flaps, mono_t began_at, mono_t now)
+{
+    *flaps = (struct flaps){recent_flaps(flaps, began_at) + flaps->replaced, .ended_at = now};
+}
+
+span_t flaps_wait(const struct flaps *flaps, mono_t began_at)
+{
+    unsigned count = recent_flaps(flaps, began_at);
+    return count < FLAPS_BEFORE_WAIT
+               ? 0
+               : span_doubled(FIRST_FLAP_WAIT, count - FLAPS_BEFORE_WAIT, LONGEST_FLAP_WAIT);
+}

@@ -1,0 +1,25 @@
+// What keeps replaceAfter from starting a storm of pods: the failure of every node, and a node
+// that keeps failing.
+#pragma once
+
+#include "model/objects.h"
+
+// A zeroed struct has no nodes.
+struct node_counts {
+    int64_t healthy_workers, failed_workers, healthy_control_plane, failed_control_plane;
+};
+
+// The node lifecycle controller sets unreachable:NoSchedule at once, and NoExecute slowly.
+bool node_is_marked_failed(const struct node *node);
+void node_counts_add(struct node_counts *counts, const struct node *node, int one_or_minus_one);
+bool all_nodes_have_failed(const struct node_counts *counts);
+
+// One node's taints that ended after a replacement had begun. A zeroed struct has none.
+struct flaps {
+    unsigned count;
+    bool replaced; // under the present taints
+    mono_t ended_at;
+};
+
+void flaps_note_end(struct flaps *flaps, mono_t began_at, mono_t now);
+span_t flaps_wait(const struct flaps *flaps, mono_t began_at); // for a taint from then

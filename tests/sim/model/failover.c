@@ -1,0 +1,70 @@
+#include "tests/sim/model/model.h"
+
+// The reads of its Deployment, ReplicaSet and claim, a confirmation, and a patch that conflicts.
+#define DETACHED_WITHIN (2 * SECOND)
+// After this many, a node that keeps failing waits longer.
+enum { FREE_DETACHMENTS = 3 };
+
+static bool is_early(const struct view *view, const struct request *request)
+{
+    return request->route == DETACH && !may_go(view, view->pods[request->uid].newest, sim.now);
+}
+
+void failover_check(const struct view *view, const struct request *request)
+{
+    model.early_detachments[request->node] += request->route == DETACH;
+    if (!is_early(view, request))
+        return;
+    bool all_failed = true;
+    for (int i = 0; i < NODES; i++)
+        all_failed &= !view->nodes[i] || !view->nodes[i]->exists || is_failed(view->nodes[i]);
+    unsigned causes = may_request(view, DETACH, view->pods[request->uid].newest, sim.now);
+    if (all_failed && !(causes & ~(ONLY(NOT_READY) | ONLY(UNREACHABLE))))
+        violated("failover", "pod %d is replaced though every node has failed", request->uid);
+}
+
+static bool nothing_delays_it(void)
+{
+    const struct true_policy *policy = &cluster.policy;
+    return way_is_clear() && may_overlap() && cluster.web.exists && cluster.web.replicas &&
+           !policy->paused && !policy->dry_run && !policy->per_second && !policy->per_minute &&
+           deployment.qps >= 100 && !faults.owners_stay && !faults.patches_forbidden &&
+           !webhook_is_slow() && !model.all_failed_at && !clock_error();
+}
+
+static void check_detached(const struct true_pod *pod, int taint)
+{
+    const struct true_node *node = cluster.nodes[pod->node];
+    mono_t start = model.taints[node->taints[taint].id].starts_by;
+    if (pod->arrived >= node->taints[taint].outage_since - SECOND || start == NEVER ||
+        cluster.web.sets[pod->replica_set].generation != cluster.web.generation ||
+        !cluster.web.sets[pod->replica_set].exists || model.pods[pod->uid].ever_tried ||
+        model.early_detachments[pod->node] >= FREE_DETACHMENTS)
+        return;
+    // evictd reads the Deployment only every 10 s.
+    mono_t from = MAX(start + cluster.policy.replace_after * SECOND,
+                      cluster.web.changed_at ? cluster.web.changed_at + 10 * SECOND : 0);
+    from = MAX(MAX(from, model.outage_wait_ends_by), MAX(model.clear_since, model.changed_at));
+    if (sim.now > MAX(from, model.given_back_at + 10 * SECOND) + DETACHED_WITHIN &&
+        !may_go(model.leader, model.leader->pods[pod->uid].newest, sim.now))
+        violated("failover", "pod %d is not replaced after replaceAfter", pod->uid);
+}
+
+void failover_tick(void)
+{
+    bool all_failed = true;
+    for (int i = 0; i < cluster.node_count; i++)
+        all_failed &= !cluster.nodes[i]->exists || is_failed(cluster.nodes[i]);
+    if (all_failed)
+        model.all_failed_at = sim.now;
+    if (!cluster.policy.replace_after || !model.leader || !nothing_delays_it())
+        return;
+    for (int slot = 0; slot < cluster.slot_count; slot++) {
+        const struct true_pod *pod = cluster.slots[slot];
+        unsigned due = is_managed(pod) && !pod->detached ? will_be_due(pod) : 0;
+        for (int taint = NOT_READY; taint <= UNREACHABLE; taint++) {
+            if (HAS(due, taint))
+                check_detached(pod, taint);
+        }
+    }
+}
