@@ -1,4 +1,4 @@
-// The commands `drain` and `undrain`.
+// The command `drain`.
 #include "cli/commands.h"
 #include "cli/question.h"
 #include "cli/table.h"
@@ -8,17 +8,6 @@
 #include "drain/round.h"
 
 #include <unistd.h>
-
-PRINTF(1, 2) static void say(const char *format, ...)
-{
-    va_list args;
-    va_start(args, format);
-    AUTO_FREE char *text = xvasprintf(format, args);
-    va_end(args);
-    struct screen screen = screen_of_stdout(0);
-    screen_paragraph(&screen, PLAIN, 2, text);
-    screen_flush(&screen);
-}
 
 static bool check_controller(const struct targets *targets, struct error *error)
 {
@@ -83,32 +72,45 @@ static bool show_plan(const struct targets *targets, struct survey *survey, stru
     return true;
 }
 
-// The floors that the plan has lowered, as entries of the nodes' records.
-static json_t *lowered_floors(const struct forecast *plan)
+// What is accepted with the plan, as entries of the nodes' records.
+static json_t *concessions_of(const struct forecast *plan)
 {
     json_t *entries = json_array();
     for (const struct impact *each = plan->impacts; each; each = each->hh.next) {
         // Only what was shown can be accepted.
-        if (each->accepted_floor != INT64_MAX &&
-            each->dangers & (1U << DANGER_DOWNTIME | 1U << DANGER_DEGRADED))
-            json_array_append_new(entries, workload_encode(&(struct drained_workload){
-                                               each->key, .accepted_floor = each->accepted_floor}));
+        bool lowers = each->dangers & (1U << DANGER_DOWNTIME | 1U << DANGER_DEGRADED);
+        struct drained_workload workload = {
+            each->key, .accepted_floor = lowers ? each->accepted_floor : INT64_MAX,
+            .accepted_pending = each->pending};
+        if (workload.accepted_floor != INT64_MAX || workload.accepted_pending)
+            json_array_append_new(entries, workload_encode(&workload));
     }
     return entries;
 }
 
-static bool accept_dangers(const struct targets *targets, unsigned dangers, struct error *error)
+static bool accept_dangers(const struct targets *targets, unsigned shown, struct error *error)
 {
+    unsigned dangers = targets->options->yes ? 0 : shown & ~targets->options->accept;
+    AUTO_BUFFER flag = {0};
+    for (size_t i = 0; i < DANGER_COUNT; i++) {
+        const char *name = danger_names[dangers_worst_first[i]];
+        if (!(shown & 1U << dangers_worst_first[i]))
+            continue;
+        json_array_append_new(json_at(targets->summary, "dangers"), json_string(name));
+        buffer_printf(&flag, "%s%s", flag.length ? "," : "", name);
+    }
     AUTO_FREE char *names = describe_dangers(dangers);
     AUTO_FREE char *question = xasprintf("The plan has dangers: %s. Drain anyway?", names);
-    // The question goes to standard error.
-    bool asks = isatty(STDIN_FILENO) && isatty(STDERR_FILENO);
-    if (!dangers || targets->options->yes || (asks && user_agrees(question)))
+    // The question goes to standard error. A script that names its dangers is not asked.
+    bool asks = !targets->options->accept && isatty(STDIN_FILENO) && isatty(STDERR_FILENO);
+    if (!dangers || (asks && user_agrees(question)))
         return true;
     error->status = STATUS_DANGER;
     return asks ? fail(error, "nothing was changed")
-                : fail(error, "the plan has dangers (%s), so nothing was changed; --yes goes on",
-                       names);
+                : fail(error,
+                       "the plan has dangers (%s), so nothing was changed; --accept %s or --yes "
+                       "goes on",
+                       names, flag.data);
 }
 
 static const char *describe_drain(const struct node_edit *edit)
@@ -125,25 +127,29 @@ static bool mark_node(struct waiting *waiting, size_t index, struct error *error
 {
     struct drained_node *node = &waiting->progress.nodes[index];
     AUTO_JSON workloads = round_workloads_on(&waiting->progress, node);
-    struct node_edit edit = {EDIT_DRAIN, node->name, workloads};
+    struct node_edit edit = {EDIT_DRAIN, node->name, workloads,
+                             .needs_cordon = waiting->targets->count > 1};
     if (!node_edit_apply(&edit, waiting->targets->client, error))
         return false;
+    if (edit.undrained)
+        return fail(error, "%s was uncordoned before it could be tainted", node->name);
+    node->cordoned_from = edit.version;
     node->tainted_from = MIN(node->tainted_from, edit.version);
     node->recorded = node->leavers_seen;
-    say("%s %s.", node->name, describe_drain(&edit));
+    screen_say("%s %s.", node->name, describe_drain(&edit));
     return true;
 }
 
 // No pod moves until every node is cordoned, or its replacement might land on the next one.
-static bool mark_nodes(struct waiting *waiting, const json_t *floors, struct error *error)
+static bool mark_nodes(struct waiting *waiting, const json_t *concessions, struct error *error)
 {
     const struct targets *targets = waiting->targets;
     progress_expect_drain(&waiting->progress);
     round_run(&waiting->progress);
     size_t i;
     const json_t *entry;
-    json_array_foreach(floors, i, entry)
-        workload_accept_floor(waiting->progress.workloads, entry);
+    json_array_foreach(concessions, i, entry)
+        workload_accept(waiting->progress.workloads, entry);
     waiting_catch_signals(waiting);
     size_t cordoned = targets->count == 1, marked = 0;
     while (cordoned < targets->count && !waiting->interrupted &&
@@ -170,14 +176,14 @@ static bool drain(struct targets *targets, struct error *error)
     struct survey plan;
     bool accepted = show_plan(targets, &plan, error) &&
                     accept_dangers(targets, forecast_dangers(&plan.forecast), error);
-    AUTO_JSON floors = accepted ? lowered_floors(&plan.forecast) : NULL;
+    AUTO_JSON concessions = accepted ? concessions_of(&plan.forecast) : NULL;
     survey_free(&plan);
     if (!accepted)
         return false;
     struct waiting waiting;
     bool ok =
         (waiting_start(&waiting, targets, error) || fail_within(error, "nothing was changed")) &&
-        mark_nodes(&waiting, floors, error) && waiting_follow(&waiting, error);
+        mark_nodes(&waiting, concessions, error) && waiting_follow(&waiting, error);
     waiting_free(&waiting);
     return ok;
 }
@@ -185,39 +191,4 @@ static bool drain(struct targets *targets, struct error *error)
 bool command_drain(const struct options *options, struct error *error)
 {
     return with_targets(options, drain, error);
-}
-
-static const char *describe_undrain(const struct node_edit *edit)
-{
-    bool uncordoned = edit->was_cordoned && edit->cordon_was_ours;
-    if (edit->deleted)
-        return "has been deleted";
-    if (!edit->was_tainted)
-        return uncordoned ? "is uncordoned" : "is not being drained";
-    return uncordoned           ? "is untainted and uncordoned"
-           : edit->was_cordoned ? "is untainted, and keeps a cordon that drain did not set"
-                                : "is untainted";
-}
-
-static bool undrain(struct targets *targets, struct error *error)
-{
-    size_t failed = 0;
-    for (size_t i = 0; i < targets->count; i++) {
-        struct node_edit edit = {EDIT_UNDRAIN, targets->names[i]};
-        struct error why;
-        if (node_edit_apply(&edit, targets->client, &why)) {
-            say("%s %s.", edit.node, describe_undrain(&edit));
-        } else {
-            text_complain("evictd: %s", why.text);
-            failed++;
-        }
-    }
-    return !failed ||
-           fail(error, "%zu of %zu nodes are as they were; mend the cause and run it again", failed,
-                targets->count);
-}
-
-bool command_undrain(const struct options *options, struct error *error)
-{
-    return with_targets(options, undrain, error);
 }

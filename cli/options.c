@@ -27,14 +27,14 @@ static const struct {
      "  evictd explain -n shop web-7d9c-x2x\n"
      "  evictd explain -n shop deploy/web\n"},
     {" NODE...", "Show the plan, then empty nodes and wait for their workloads", 0, SIZE_MAX,
-     "  evictd drain node-3\n"
+     "  evictd drain node-3 --accept data-loss,pending\n"
      "  evictd drain -l topology.kubernetes.io/zone=b --yes --timeout 20m\n"},
     {" NODE...", "Wait until tainted nodes are empty and their workloads Ready", 0, SIZE_MAX,
      "  evictd wait node-3 --timeout 10m && ssh node-3 reboot\n"},
     {" NODE...", "Lift the taint and the cordon that drain set", 0, SIZE_MAX,
-     "  evictd undrain node-3\n"},
+     "  evictd undrain node-3 --wait --timeout 15m\n"},
     {"", "Give held and detached pods back to Kubernetes' own controllers", 0, 0,
-     "  helm uninstall -n evictd evictd && evictd hand-back\n"},
+     "  evictd hand-back --yes\n"},
     {" FILE", "Check a policy file", 1, 1, "  evictd check-config policy.yaml\n"},
     {" URL", "Wait up to 30 s for a running evictd to answer 200", 1, 1,
      "  evictd health http://localhost:8080/readyz\n"},
@@ -49,8 +49,8 @@ enum {
     LOOK = PLAN | 1 << COMMAND_EXPLAIN,
     HAND_BACK = 1 << COMMAND_HAND_BACK,
     DRAIN = 1 << COMMAND_DRAIN,
-    FOLLOW = DRAIN | 1 << COMMAND_WAIT,
-    ON_NODES = FOLLOW | 1 << COMMAND_UNDRAIN,
+    UNDRAIN = 1 << COMMAND_UNDRAIN,
+    ON_NODES = DRAIN | 1 << COMMAND_WAIT | UNDRAIN,
     CLIENTS = LOOK | ON_NODES | HAND_BACK, // the commands that use the operator's credentials
     ALL = 0xffff
 };
@@ -78,7 +78,7 @@ static const struct flag {
     {"fail-on", 0, PLAN, DANGERS, AT(fail_on), "DANGER,...|any",
      "exit 3 if the plan has one of these"},
     {"config", 0, LOOK, TEXT, AT(config), "FILE", "try this policy instead of the installed one"},
-    {"controller-namespace", 0, LOOK | FOLLOW, TEXT, AT(controller_namespace), "NAME",
+    {"controller-namespace", 0, LOOK | ON_NODES, TEXT, AT(controller_namespace), "NAME",
      "where evictd is installed (searched for)"},
     {"config", 0, RUN, TEXT, AT(config), "FILE", "the policy; reloaded when it changes"},
     {"config-map", 0, RUN, TEXT, AT(config_map), "NAME",
@@ -101,8 +101,12 @@ static const struct flag {
     {"kube-api-burst", 0, RUN, NUMBER, AT(burst), "N", "API requests at once (200)"},
     {"logging-format", 0, RUN, LOG_FORMAT, AT(json_logs), "text|json", "log format (text)"},
     {"yes", 'y', HAND_BACK, SWITCH, AT(yes), "", "don't ask first"},
-    {"yes", 'y', DRAIN, SWITCH, AT(yes), "", "go on though the plan has dangers"},
-    {"timeout", 0, FOLLOW, TIMEOUT, AT(timeout), "TIME", "exit 1 after this long (none)"},
+    {"yes", 'y', DRAIN, SWITCH, AT(yes), "", "accept every danger that the plan shows"},
+    {"accept", 0, DRAIN, DANGERS, AT(accept), "DANGER,...", "go on past these, and stop at others"},
+    {"wait", 0, UNDRAIN, SWITCH, AT(wait), "", "wait for the workloads that waited for the nodes"},
+    {"output", 'o', ON_NODES, OUTPUT, AT(output), "table|json",
+     "json prints one summary, and progress on stderr"},
+    {"timeout", 0, ON_NODES, TIMEOUT, AT(timeout), "TIME", "exit 1 after this long (none)"},
     {"kubeconfig", 0, ALL, TEXT, AT(kube.kubeconfig), "FILE",
      "credentials (found as kubectl finds them)"},
     {"context", 0, ALL, TEXT, AT(kube.context), "NAME", "the kubeconfig's context to use"},
@@ -333,6 +337,8 @@ bool options_parse(struct options *options, int argc, char **argv, struct error 
     if (options->argument_count < commands[options->command].fewest)
         return fail(error, "an argument is missing; use evictd %s%s", name,
                     commands[options->command].arguments);
+    if (options->command == COMMAND_UNDRAIN && options->timeout && !options->wait)
+        return fail(error, "undrain has nothing to time; add --wait, or leave out --timeout");
     return check_run_flags(options, error);
 }
 

@@ -41,8 +41,9 @@ struct options {
     enum output output;
     bool watch, all_namespaces;
 
-    bool yes;
-    span_t timeout; // 0 is none
+    bool yes, wait;
+    unsigned accept; // a bit for each enum danger
+    span_t timeout;  // 0 is none
 };
 
 // Free the options afterwards, also after a failure.

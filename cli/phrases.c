@@ -29,6 +29,8 @@ char *describe_leaving(const struct row *row, mono_t now)
         return xstrdup("stays");
     case ROW_TERMINATING:
         return xstrdup(row->dangers[DANGER_STUCK] ? "stuck" : "going");
+    case ROW_FINISHING:
+        return xstrdup("once finished");
     case ROW_UNKNOWN:
     case ROW_PAUSED:
         return xstrdup(row_state_names[row->state]);
@@ -92,6 +94,17 @@ static char *describe_budget_wait(const struct row *row, mono_t now)
                      row->force_at == NEVER ? "" : in(row->force_at, now).text);
 }
 
+static char *describe_terminating(const struct row *row)
+{
+    const struct pod *pod = row->input.pod;
+    const char *finalizers = pod->finalizers ? pod->finalizers : "";
+    bool dead = node_is_marked_failed(row->input.node);
+    return xasprintf(
+        "is terminating%s%s%s%s%s", dead ? " on the dead node " : "", dead ? pod->node : "",
+        *finalizers ? ", and has the finalizer " : "", finalizers,
+        row->dangers[DANGER_STUCK] ? "; fence the machine, then set the out-of-service taint" : "");
+}
+
 char *describe_state(const struct row *row, mono_t now)
 {
     struct time_text bound = at_most(row, ", for at most ", "", now);
@@ -100,8 +113,9 @@ char *describe_state(const struct row *row, mono_t now)
         return xasprintf("%s: %s", row->decision.verdict == VERDICT_SKIP ? "is skipped" : "stays",
                          reason_texts[row->decision.cause.reason]);
     case ROW_TERMINATING:
-        return xstrdup(row->dangers[DANGER_STUCK] ? "is terminating on a dead node"
-                                                  : "is terminating");
+        return describe_terminating(row);
+    case ROW_FINISHING:
+        return xstrdup("is left to finish, as its Job asks not to be disrupted");
     case ROW_SCHEDULED:
         return xasprintf("%s %s", row->leaves_at > row->wait_ends ? "is due" : "leaves",
                          in(row->wait_ends, now).text);
@@ -204,7 +218,8 @@ char *describe_danger(const struct row *row, enum danger danger, mono_t now)
         [DANGER_BLOCKED] = "a disruption budget refuses",
         [DANGER_DOWNTIME] = "the workload is left with no Ready pod",
         [DANGER_FORCED] = "a budget or a floor on a healthy node is overridden",
-        [DANGER_DEGRADED] = "the workload goes below its floor",
+        [DANGER_DEGRADED] = "the workload goes below its floor, or loses its majority",
+        [DANGER_STAYS] = "it is not moved, and so ends with the machine",
         [DANGER_DATA_LOSS] = "an emptyDir on disk is deleted",
         [DANGER_JOB_FAILS] = "the Job's backoffLimit or podFailurePolicy allows no other try",
         [DANGER_STUCK] = ("no replacement until the dead node confirms the end: fence the machine, "
@@ -225,7 +240,7 @@ enum colour colour_of_dangers(unsigned set)
 {
     unsigned grave = 1U << DANGER_DOWNTIME | 1U << DANGER_DEGRADED | 1U << DANGER_LOST |
                      1U << DANGER_JOB_FAILS | 1U << DANGER_STUCK | 1U << DANGER_PENDING |
-                     1U << DANGER_DATA_LOSS;
+                     1U << DANGER_DATA_LOSS | 1U << DANGER_STAYS;
     return set & grave ? RED : set ? YELLOW : PLAIN;
 }
 

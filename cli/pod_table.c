@@ -244,17 +244,35 @@ static enum colour colour_of(const struct row *row, enum column column)
     }
 }
 
+// How many lines have each name, once it has been shortened.
+static json_t *count_short_names(const struct table *table)
+{
+    json_t *counts = json_object();
+    for (size_t i = 0; i < table->count; i++) {
+        AUTO_FREE char *name = screen_shorten(table->lines[i].cells[POD], table->widths[POD]);
+        if (!streq(name, table->lines[i].cells[POD]))
+            json_object_set_new_nocheck(
+                counts, name, json_integer(json_integer_value(json_object_get(counts, name)) + 1));
+    }
+    return counts;
+}
+
 void render_pod_table(struct screen *screen, const struct forecast *forecast)
 {
     struct table table = {0};
     fill(&table, forecast, screen);
     fit(&table, screen);
+    AUTO_JSON short_names = count_short_names(&table);
     for (struct line *line = table.lines; line < table.lines + table.count; line++) {
         size_t padding = 0;
         for (enum column column = 0; column < COLUMNS; column++) {
             if (!table.widths[column])
                 continue;
             AUTO_FREE char *cell = screen_shorten(line->cells[column], table.widths[column]);
+            if (column == POD && json_integer_value(json_object_get(short_names, cell)) > 1) {
+                screen_print_whole(screen, colour_of(line->row, POD), line->cells[POD]);
+                *cell = '\0';
+            }
             screen_print(screen, PLAIN, "%*s", (int)padding, "");
             screen_print(screen, colour_of(line->row, column), "%s", cell);
             padding = table.widths[column] - screen_width_of(cell) + GAP;

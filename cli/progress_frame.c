@@ -46,9 +46,12 @@ static void print_cut(struct screen *screen, enum colour colour, size_t room, co
 
 static void print_node(struct screen *screen, const struct drained_node *node)
 {
-    AUTO_FREE char *name = screen_shorten(node->name, screen->width / 2);
+    bool fits = screen_width_of(node->name) <= screen->width / 2;
+    const char *name = fits ? node->name : "";
+    if (!fits)
+        screen_print_whole(screen, BOLD, node->name);
     AUTO_FREE char *text = describe_node_progress(node);
-    screen_print(screen, BOLD, "%s: ", name);
+    screen_print(screen, BOLD, "%s%s ", name, fits ? ":" : " ");
     print_cut(screen, PLAIN, screen->width - MIN(screen_width_of(name) + GAP, screen->width), text);
 }
 
@@ -90,7 +93,8 @@ static struct time_text fraction(size_t part, size_t whole)
 static struct time_text gone_of(const struct drained_workload *workload)
 {
     const struct pod_tally *tally = &workload->tally;
-    return fraction(tally->gone, tally->gone + tally->waiting + tally->terminating);
+    return fraction(tally->gone,
+                    tally->gone + tally->waiting + tally->terminating + tally->stranded);
 }
 
 static struct time_text ready_of(const struct drained_workload *workload)
@@ -102,11 +106,13 @@ static void print_row(const struct table *table, const struct drained_workload *
 {
     struct screen *screen = table->screen;
     AUTO_FREE char *full = name_workload(workload);
-    AUTO_FREE char *name = screen_shorten(full, (size_t)table->name_width);
+    bool fits = screen_width_of(full) <= (size_t)table->name_width;
+    if (!fits) // Long names may differ in any one letter.
+        screen_print_whole(screen, PLAIN, full);
     AUTO_FREE char *detail = describe_workload_progress(workload, screen->now);
     size_t column =
         (size_t)table->name_width + 2 * (size_t)table->count_width + STATE_WIDTH + 4 * GAP;
-    screen_print(screen, PLAIN, "%-*s  ", table->name_width, name);
+    screen_print(screen, PLAIN, "%-*s  ", table->name_width, fits ? full : "");
     screen_print(screen, colour_of(workload), "%-*s", STATE_WIDTH, stage_word(workload));
     screen_print(screen, PLAIN, "  %-*s  %-*s  ", table->count_width, gone_of(workload).text,
                  table->count_width, ready_of(workload).text);
@@ -130,6 +136,13 @@ static enum urgency urgency_of(const struct drained_workload *workload)
                                                                                 : URGENCY_HELD;
 }
 
+static size_t lines_of_cut_row(const struct table *table, const struct drained_workload *workload)
+{
+    AUTO_FREE char *name = name_workload(workload);
+    size_t width = screen_width_of(name), most = table->screen->width;
+    return 1 + (width > (size_t)table->name_width ? (width + most - 1) / most : 0);
+}
+
 static void print_most_urgent(const struct table *table, size_t room)
 {
     size_t shown = 0, busy = 0, done = 0;
@@ -137,7 +150,8 @@ static void print_most_urgent(const struct table *table, size_t room)
         for (size_t i = 0; i < table->count; i++) {
             if (urgency_of(table->rows[i]) != urgency)
                 continue;
-            if (table->fit == FIT_UNFINISHED ? urgency < URGENCY_DONE : ++shown < room)
+            shown += lines_of_cut_row(table, table->rows[i]);
+            if (table->fit == FIT_UNFINISHED ? urgency < URGENCY_DONE : shown < room)
                 print_row(table, table->rows[i]);
             else
                 ++*(table->rows[i]->stage == WORKLOAD_DONE ? &done : &busy);
@@ -170,11 +184,13 @@ static void print_workloads(struct screen *screen, const struct progress *progre
     for (const struct drained_workload *each = progress->workloads; each; each = each->hh.next) {
         *APPEND(table.rows, table.count) = each;
         unfinished += each->stage != WORKLOAD_DONE;
-        name_width = MAX(name_width, strlen(each->key.namespace) + 1 + strlen(each->key.name));
+        size_t width = strlen(each->key.namespace) + 1 + strlen(each->key.name);
+        name_width = MAX(name_width,
+                         width <= MAX(screen->width * 4 / 10, (size_t)NARROWEST_NAME) ? width : 0);
         count_width =
             MAX(count_width, MAX(strlen(gone_of(each).text), strlen(ready_of(each).text)));
     }
-    table.name_width = (int)MIN(name_width, MAX(screen->width * 3 / 10, (size_t)NARROWEST_NAME));
+    table.name_width = (int)name_width;
     table.count_width = (int)count_width;
     for (table.fit = FIT_WRAPPED; table.count; table.fit++) {
         size_t rows = table.fit == FIT_UNFINISHED ? unfinished : table.count;
@@ -200,7 +216,7 @@ static void print_footer(struct screen *screen, const struct frame *frame)
     if (frame->elapsed == NEVER)
         return;
     AUTO_FREE char *text = xasprintf(
-        "%s so far. Ctrl-C leaves the drain running.",
+        "%s so far. Ctrl-C stops only the waiting.",
         frame->elapsed < SECOND ? "0s" : countdown(frame->elapsed / SECOND * SECOND, 0).text);
     print_cut(screen, DIM, screen->width, text);
 }
@@ -214,7 +230,8 @@ char *frame_render(const struct frame *frame, const struct progress *progress)
     screen_newline(&screen);
     size_t room = frame->height - MIN(count_lines(&footer) + 1, frame->height);
     size_t rows = HASH_COUNT(progress->workloads) + 1;
-    print_nodes(&screen, progress, MAX(MAX(room / 4, room - MIN(rows, room)), 1U));
+    if (!progress->returning)
+        print_nodes(&screen, progress, MAX(MAX(room / 4, room - MIN(rows, room)), 1U));
     print_workloads(&screen, progress, MAX(room - MIN(count_lines(&screen) - 1, room), 2U));
     buffer_puts(&screen.text, buffer_text(&footer.text));
     buffer_free(&footer.text);

@@ -12,9 +12,16 @@ bool workload_is_moving(const struct drained_workload *workload)
            !tally->status.new_pods.worst->unschedulable;
 }
 
+const char *excuse_word(const struct drained_workload *workload)
+{
+    return workload->stage != WORKLOAD_DONE || !workload->excused ? NULL
+           : workload->accepted_pending                           ? "pending"
+                                                                  : "unready";
+}
+
 const char *stage_word(const struct drained_workload *workload)
 {
-    switch (workload->stage) {
+    switch (excuse_word(workload) ? WORKLOAD_STARTING : workload->stage) {
     case WORKLOAD_WAITING:
         return workload_is_moving(workload) ? "moving" : "waiting";
     case WORKLOAD_STOPPING:
@@ -30,10 +37,20 @@ const char *stage_word(const struct drained_workload *workload)
     }
 }
 
+char *describe_attached_volumes(const struct drained_node *node)
+{
+    size_t count = json_object_size(node->volumes);
+    const char *first = json_object_iter_key(json_object_iter(node->volumes));
+    return count > 1 ? xasprintf("volume %s and %zu more are still attached", first, count - 1)
+           : count   ? xasprintf("volume %s is still attached", first)
+                     : NULL;
+}
+
 char *describe_node_progress(const struct drained_node *node)
 {
     struct buffer out = {0};
-    size_t all = node->gone + node->left;
+    size_t all = node->gone + node->left + node->stranded;
+    AUTO_FREE char *volumes = describe_attached_volumes(node);
     if (node->stage != NODE_DRAINING)
         buffer_puts(&out, node->stage == NODE_DELETED  ? "deleted; "
                           : node->stage == NODE_LIFTED ? "its taint was lifted; "
@@ -44,6 +61,10 @@ char *describe_node_progress(const struct drained_node *node)
         buffer_puts(&out, "no pod has to leave");
     if (node->staying)
         buffer_printf(&out, ", %zu stay%s", node->staying, node->staying == 1 ? "s" : "");
+    if (node->stranded)
+        buffer_printf(&out, ", %zu terminating on the dead node", node->stranded);
+    if (volumes)
+        buffer_printf(&out, "; %s", volumes);
     if (node->stage == NODE_DELETED && node->left)
         buffer_puts(&out, "; Kubernetes removes its pods in about a minute");
     return buffer_take(&out);
@@ -69,7 +90,7 @@ char *describe_replacements(const struct drained_workload *workload)
 {
     const struct pod_tally *tally = &workload->tally;
     const struct member *pod = tally->status.new_pods.worst;
-    if (workload->stage == WORKLOAD_DONE)
+    if (workload->stage == WORKLOAD_DONE && !workload->excused)
         return describe_end(workload);
     if (!workload_is_replaced(workload))
         return xstrdup("");
@@ -87,7 +108,7 @@ char *describe_replacements(const struct drained_workload *workload)
                           : xstrdup("a new pod waits for the scheduler");
     if (workload->failure)
         return xasprintf("no new pod can be created: %s", workload->failure);
-    if (workload->stage == WORKLOAD_STARTING)
+    if (workload->stage >= WORKLOAD_STARTING)
         return xstrdup(tally->status.new_pods.missing ? "no new pod has been created"
                                                       : "fewer pods are Ready than before");
     return tally->status.new_pods.newest
@@ -114,10 +135,13 @@ char *describe_workload_progress(const struct drained_workload *workload, mono_t
             (tally->status.new_pods.worst || workload->failure))
             return xasprintf("%s; the old pod %s", replacements, state);
         buffer_puts(&out, state);
-    } else if (tally->terminating == 1) {
-        buffer_puts(&out, "the old pod is terminating");
-    } else if (tally->terminating) {
-        buffer_printf(&out, "%zu old pods are terminating", tally->terminating);
+    } else if (tally->ending && workload->stage != WORKLOAD_DONE) {
+        AUTO_FREE char *state = describe_state(tally->ending, now);
+        size_t count = tally->terminating + tally->stranded;
+        if (count > 1)
+            buffer_printf(&out, "%zu old pods are left; one %s", count, state);
+        else
+            buffer_printf(&out, "the old pod %s", state);
     }
     buffer_printf(&out, "%s%s", out.length && *replacements ? "; " : "", replacements);
     if (workload->source == SOURCE_GUESS && workload->stage != WORKLOAD_DONE)

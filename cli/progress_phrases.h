@@ -7,6 +7,9 @@
 char *name_workload(const struct drained_workload *workload);     // "shop/web"
 bool workload_is_moving(const struct drained_workload *workload); // it is being replaced first
 const char *stage_word(const struct drained_workload *workload);
+const char *
+excuse_word(const struct drained_workload *workload); // NULL unless it is not waited for
+char *describe_attached_volumes(const struct drained_node *node); // NULL without any
 char *describe_node_progress(const struct drained_node *node);
 char *describe_workload_progress(const struct drained_workload *workload, mono_t now);
 

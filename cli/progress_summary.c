@@ -75,7 +75,7 @@ static size_t print_unreplaced(struct screen *screen, const struct progress *pro
     size_t count = 0;
     for (const struct drained_workload *each = progress->workloads; each; each = each->hh.next) {
         bool missing = each->key.workload == WORKLOAD_OTHER && workload_ready(each) < each->wanted;
-        if (!missing && workload_is_replaced(each) && each->wanted)
+        if (excuse_word(each) || (!missing && workload_is_replaced(each) && each->wanted))
             continue;
         if (!count++)
             print_line(screen, YELLOW, "Not replaced:");
@@ -85,19 +85,41 @@ static size_t print_unreplaced(struct screen *screen, const struct progress *pro
     return count;
 }
 
+static size_t print_excused(struct screen *screen, const struct progress *progress)
+{
+    size_t count = 0;
+    for (const struct drained_workload *each = progress->workloads; each; each = each->hh.next) {
+        if (!excuse_word(each))
+            continue;
+        if (!count++)
+            print_line(screen, YELLOW, "Not waited for:");
+        AUTO_FREE char *name = name_workload(each), *state = describe_replacements(each);
+        print_line(screen, PLAIN, "  %s, %s: %s", name,
+                   each->accepted_pending ? "accepted as pending" : "which was not Ready before",
+                   state);
+    }
+    return count;
+}
+
 void print_summary(const struct progress *progress, bool done, span_t took)
 {
     struct screen screen = screen_of_stdout(progress->forecast.now.mono);
     screen_newline(&screen);
-    print_staying(&screen, progress);
+    if (!progress->returning)
+        print_staying(&screen, progress);
     size_t unreplaced = done ? print_unreplaced(&screen, progress) : 0;
+    unreplaced += done ? print_excused(&screen, progress) : 0;
     size_t down = print_downtime(&screen, progress), gone = 0,
            all = HASH_COUNT(progress->workloads);
     for (size_t i = 0; i < progress->node_count; i++)
         gone += progress->nodes[i].gone;
     AUTO_BUFFER text = {0};
-    buffer_printf(&text, "Done in %s: %zu pod%s gone", describe_span(took).text, gone,
-                  gone == 1 ? "" : "s");
+    buffer_printf(&text, "Done in %s: ", describe_span(took).text);
+    if (progress->returning)
+        buffer_printf(&text, "%zu node%s back", progress->node_count,
+                      progress->node_count == 1 ? "" : "s");
+    else
+        buffer_printf(&text, "%zu pod%s gone", gone, gone == 1 ? "" : "s");
     if (all > unreplaced)
         buffer_printf(&text, ", %zu workload%s Ready again", all - unreplaced,
                       all - unreplaced == 1 ? "" : "s");
@@ -121,6 +143,12 @@ void complain_of_what_is_left(const struct progress *progress)
             continue;
         AUTO_FREE char *state = describe_state(row, forecast->now.mono);
         text_complain("  %s/%s on %s %s", pod->namespace, pod->name, pod->node, state);
+    }
+    for (size_t i = 0; i < progress->node_count; i++) {
+        AUTO_FREE char *volumes = describe_attached_volumes(&progress->nodes[i]);
+        if (progress->returning ? node_is_marked_failed(progress->objects[i]) : volumes != NULL)
+            text_complain("  %s: %s", progress->nodes[i].name,
+                          progress->returning ? "it is not Ready" : volumes);
     }
     for (const struct drained_workload *each = progress->workloads; each; each = each->hh.next) {
         AUTO_FREE char *name = name_workload(each), *why = describe_replacements(each);

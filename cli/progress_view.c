@@ -27,9 +27,11 @@ static char *essence_of(const struct drained_workload *workload)
 {
     const struct pod_tally *tally = &workload->tally;
     AUTO_FREE char *replacements = describe_replacements(workload);
-    return xasprintf("%s %zu %zu %zu %zu %d %s", stage_word(workload), tally->waiting,
+    const char *finalizers = tally->ending ? tally->ending->input.pod->finalizers : NULL;
+    return xasprintf("%s %zu %zu %zu %zu %d %s %s", stage_word(workload), tally->waiting,
                      tally->terminating, tally->serving, workload->wanted,
-                     tally->next ? (int)tally->next->state : -1, replacements);
+                     tally->next ? (int)tally->next->state : -1, replacements,
+                     finalizers ? finalizers : "");
 }
 
 static void print_changes(struct progress_view *view, struct screen *screen,
@@ -45,7 +47,7 @@ static void print_changes(struct progress_view *view, struct screen *screen,
                                             : xasprintf("%s: %s", stage_word(each), detail);
         print_line(view, screen, name, text);
     }
-    for (size_t i = 0; i < progress->node_count; i++) {
+    for (size_t i = 0; !progress->returning && i < progress->node_count; i++) {
         struct drained_node *node = &progress->nodes[i];
         if (is_news(&node->said, describe_node_progress(node)))
             print_line(view, screen, node->name, node->said);

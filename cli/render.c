@@ -76,6 +76,28 @@ void screen_paragraph(struct screen *screen, enum colour colour, size_t indent, 
     screen_newline(screen);
 }
 
+void screen_say(const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    AUTO_FREE char *text = xvasprintf(format, args);
+    va_end(args);
+    struct screen screen = screen_of_stdout(0);
+    screen_paragraph(&screen, PLAIN, 2, text);
+    screen_flush(&screen);
+}
+
+void screen_print_whole(struct screen *screen, enum colour colour, const char *text)
+{
+    AUTO_BUFFER escaped = {0};
+    text_escape(&escaped, text, "");
+    size_t width = screen->width ? screen->width : escaped.length;
+    for (size_t at = 0; at < escaped.length; at += width) {
+        screen_print(screen, colour, "%.*s", (int)width, escaped.data + at);
+        screen_newline(screen);
+    }
+}
+
 size_t screen_width_of(const char *text)
 {
     AUTO_BUFFER safe = {0};

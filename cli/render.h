@@ -27,6 +27,11 @@ void screen_newline(struct screen *screen);
 // Goes on from the last line, breaks between words, indents what follows, and ends the line.
 void screen_paragraph(struct screen *screen, enum colour colour, size_t indent, const char *text);
 
+void screen_say(const char *format, ...) PRINTF(1, 2); // one paragraph, on standard output
+
+// Breaks it anywhere, so that no part of a name is lost. It ends the line.
+void screen_print_whole(struct screen *screen, enum colour colour, const char *text);
+
 size_t screen_width_of(const char *text);            // as it would be printed
 char *screen_shorten(const char *text, size_t most); // with "..." in the middle; the caller frees
 

@@ -57,9 +57,11 @@ static void print_danger(struct screen *screen, const struct forecast *forecast,
 
 static void print_totals(struct screen *screen, const struct forecast *forecast)
 {
-    size_t leaving = 0, going = 0, held = 0, unsure = 0, failing = 0, fates[FATE_COUNT] = {0};
+    size_t leaving = 0, going = 0, finishing = 0, held = 0, unsure = 0, failing = 0,
+           fates[FATE_COUNT] = {0};
     for (const struct row *row = forecast->rows; row < forecast->rows + forecast->count; row++) {
         going += row->input.pod->terminating;
+        finishing += row->state == ROW_FINISHING;
         if (!row_leaves(row))
             continue;
         leaving += row->leaves_at != NEVER;
@@ -82,6 +84,8 @@ static void print_totals(struct screen *screen, const struct forecast *forecast)
     buffer_puts(&rest, ".");
     if (held)
         buffer_printf(&rest, " %zu due, but held with no time limit.", held);
+    if (finishing)
+        buffer_printf(&rest, " %zu left to finish.", finishing);
     if (going)
         buffer_printf(&rest, " %zu still terminating.", going);
     screen_paragraph(screen, PLAIN, 2, buffer_text(&rest));

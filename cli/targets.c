@@ -5,6 +5,8 @@
 #include "forecast/snapshot/fetch.h"
 
 #include <errno.h>
+#include <stdio.h>
+#include <unistd.h>
 
 struct invocation {
     struct targets *targets;
@@ -56,6 +58,37 @@ static bool parse_query(struct query *query, struct error *error)
            fail(error, "no node is chosen; name one, or choose some with -l LABELS");
 }
 
+// With -o json, all that would go to standard output goes to standard error meanwhile.
+static bool run_with_summary(struct invocation invocation, struct error *error)
+{
+    const struct options *options = invocation.targets->options;
+    int output = options->output == OUTPUT_JSON ? dup(STDOUT_FILENO) : -1;
+    if (output >= 0)
+        dup2(STDERR_FILENO, STDOUT_FILENO);
+    mono_t began = mono_now();
+    AUTO_JSON summary = invocation.targets->summary = json_pack(
+        "{ss ss sn sf s[] s[] s[] s[]}", "command", command_names[options->command], "result",
+        "failed", "error", "seconds", 0.0, "dangers", "nodes", "workloads", "pods");
+    bool ok = with_cluster(options, run, &invocation, error);
+    if (output < 0)
+        return ok;
+    fflush(stdout);
+    dup2(output, STDOUT_FILENO);
+    close(output);
+    if (ok || error->status != STATUS_FAILURE)
+        json_object_set_new(summary, "result",
+                            json_string(ok                                    ? "done"
+                                        : error->status == STATUS_DANGER      ? "dangers"
+                                        : error->status == STATUS_INTERRUPTED ? "interrupted"
+                                                                              : "failed"));
+    if (!ok && *error->text)
+        json_object_set_new(summary, "error", json_safe_string(error->text, sizeof error->text));
+    json_object_set_new(summary, "seconds", json_real(span_seconds(mono_now() - began)));
+    json_dumpf(summary, stdout, JSON_ENSURE_ASCII | JSON_INDENT(2) | JSON_REAL_PRECISION(6));
+    puts("");
+    return ok;
+}
+
 bool with_targets(const struct options *options,
                   bool (*command)(struct targets *targets, struct error *error),
                   struct error *error)
@@ -67,8 +100,7 @@ bool with_targets(const struct options *options,
                                         .selector_text = options->selector}};
     bool understood = parse_query(&targets.query, error);
     error->status = understood ? STATUS_FAILURE : STATUS_USAGE;
-    bool ok =
-        understood && with_cluster(options, run, &(struct invocation){&targets, command}, error);
+    bool ok = understood && run_with_summary((struct invocation){&targets, command}, error);
     selector_free(&targets.query.selector);
     snapshot_free(&targets.snapshot);
     free(targets.names);
@@ -116,7 +148,7 @@ char *targets_command(const struct targets *targets, const char *command)
     add_word(&out, "--as ", kube->as);
     for (size_t i = 0; i < kube->as_groups.count; i++)
         add_word(&out, "--as-group ", kube->as_groups.items[i]);
-    if (!streq(command, "undrain"))
+    if (strncmp(command, "undrain", strlen("undrain")) != 0)
         add_word(&out, "--controller-namespace ", options->controller_namespace);
     return buffer_take(&out);
 }

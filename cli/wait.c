@@ -1,6 +1,7 @@
 #include "cli/wait.h"
 
 #include "cli/commands.h"
+#include "cli/progress_json.h"
 #include "cli/progress_summary.h"
 #include "drain/answer.h"
 #include "drain/node_edit.h"
@@ -12,6 +13,8 @@
 #define SHORTEST_ROUND (100 * MILLISECOND)
 // The scheduler can still bind a pod just after the taint.
 #define LATE_ARRIVALS SECOND
+// The scheduler takes a moment to see that a node is back.
+#define SCHEDULED_WITHIN (2 * SECOND)
 // A controller puts a taint in its ledger within a second, and a ledger may be read every 10 s.
 #define TAKEN_UP_WITHIN (15 * SECOND)
 
@@ -75,8 +78,10 @@ static const char *find_warning(const struct waiting *waiting, mono_t now)
     const struct progress *progress = &waiting->progress;
     const struct mirror *ledgers = &progress->mirrors[FOLLOWED_LEDGERS];
     mono_t lapses_at = progress->installation.lapses_at;
-    if (progress_trouble(progress))
+    if (progress_trouble(progress) || progress->returning)
         return progress_trouble(progress);
+    if (*waiting->edit_error.text)
+        return waiting->edit_error.text;
     if (lapses_at && now > lapses_at && !*progress->mirrors[FOLLOWED_LEASES].trouble.text)
         return "no controller renews evictd's Lease, so nothing moves until one runs";
     bool overdue = ledgers->listed && now > waiting->began + TAKEN_UP_WITHIN;
@@ -104,9 +109,39 @@ static void record_late_arrivals(struct waiting *waiting)
     }
 }
 
-static const struct drained_node *find_lifted(const struct progress *progress)
+// Takes each empty node out of its load balancers. That reads the node, and so shows an undrain
+// that the watch has yet to. `again` does it for the nodes that have been done, too.
+static void exclude_empty_nodes(struct waiting *waiting, bool again)
+{
+    *waiting->edit_error.text = '\0';
+    for (size_t i = 0; i < waiting->progress.node_count && !waiting->interrupted; i++) {
+        struct drained_node *node = &waiting->progress.nodes[i];
+        struct node_edit edit = {EDIT_EXCLUDE, node->name, .needs_cordon = true,
+                                 .needs_taint = true};
+        if (node->left || node->stage != NODE_DRAINING || (node->excluded_at && !again))
+            continue;
+        bool ok = node_edit_apply(&edit, waiting->targets->client, &waiting->edit_error);
+        node->excluded_at = ok && !edit.deleted ? edit.version : 0;
+        if (edit.undrained)
+            node->stage = NODE_LIFTED;
+    }
+}
+
+// Whether the watch of nodes has caught up with those reads.
+static bool are_nodes_confirmed(const struct progress *progress)
 {
     for (size_t i = 0; i < progress->node_count; i++) {
+        const struct drained_node *node = &progress->nodes[i];
+        if (node->stage != NODE_DELETED &&
+            (!node->excluded_at || progress->objects[i]->version < node->excluded_at))
+            return false;
+    }
+    return true;
+}
+
+static const struct drained_node *find_lifted(const struct progress *progress)
+{
+    for (size_t i = 0; !progress->returning && i < progress->node_count; i++) {
         if (progress->nodes[i].stage == NODE_LIFTED)
             return &progress->nodes[i];
     }
@@ -138,20 +173,26 @@ static void await_round(struct waiting *waiting, mono_t last_began, mono_t until
 static bool give_up(struct waiting *waiting, const char *warning, struct error *error)
 {
     const struct drained_node *lifted = find_lifted(&waiting->progress);
+    bool returning = waiting->progress.returning;
+    const char *goes_on = returning ? "The nodes are back" : "The drain goes on";
+    json_object_set_new(waiting->targets->summary, "result",
+                        json_string(lifted ? "undrained" : "timeout"));
     if (lifted)
-        return fail(error, "the taint of %s was lifted before its pods had left", lifted->name);
+        return fail(
+            error, "the taint or the cordon of %s was lifted%s, so it may not be switched off",
+            lifted->name, lifted->left || lifted->staying ? " before its pods had left" : "");
     if (waiting->interrupted) {
-        text_complain("Interrupted. The drain goes on.");
-        waiting_advise(waiting, "wait");
+        text_complain("Interrupted. %s.", goes_on);
         error->status = STATUS_INTERRUPTED;
-        return false;
+    } else {
+        text_complain("evictd: timed out after %s. %s, and this is left:",
+                      span_format(waiting->targets->options->timeout).text, goes_on);
+        complain_of_what_is_left(&waiting->progress);
+        if (warning)
+            text_complain("  Warning: %s", warning);
     }
-    text_complain("evictd: timed out after %s. The drain goes on, and this is left:",
-                  span_format(waiting->targets->options->timeout).text);
-    complain_of_what_is_left(&waiting->progress);
-    if (warning)
-        text_complain("  Warning: %s", warning);
-    waiting_advise(waiting, "wait");
+    if (!returning)
+        waiting_advise(waiting, "wait");
     return false;
 }
 
@@ -160,20 +201,31 @@ bool waiting_follow(struct waiting *waiting, struct error *error)
     struct progress *progress = &waiting->progress;
     span_t timeout = waiting->targets->options->timeout;
     mono_t until = timeout ? time_add(waiting->began, timeout) : NEVER;
-    mono_t not_before = MIN(mono_now() + (is_drain(waiting) ? LATE_ARRIVALS : 0), until);
-    for (;;) {
+    span_t settling = is_drain(waiting)     ? LATE_ARRIVALS
+                      : progress->returning ? SCHEDULED_WITHIN
+                                            : 0;
+    mono_t not_before = MIN(mono_now() + settling, until);
+    for (bool confirming = false;;) {
+        if (is_drain(waiting) && mono_now() >= not_before)
+            exclude_empty_nodes(waiting, confirming);
         mono_t now = mono_now();
         round_run(progress);
         const char *warning = find_warning(waiting, now);
         bool lifted = find_lifted(progress);
-        bool done =
+        bool over =
             !lifted && round_is_last(progress) && !progress_trouble(progress) && now >= not_before;
+        bool done = over && (!is_drain(waiting) || (confirming && are_nodes_confirmed(progress)));
+        bool confirms_next = over && !done && !confirming;
+        confirming = over;
+        if (confirms_next)
+            continue;
         bool ends = done || lifted || waiting->interrupted || now >= until;
         progress_view_show(&waiting->view, progress, warning, ends);
-        if (ends)
+        if (ends) {
             print_summary(progress, done, now - waiting->began);
-        if (ends)
+            summarize_progress(waiting->targets->summary, progress);
             return done || give_up(waiting, warning, error);
+        }
         await_round(waiting, now, now < not_before ? not_before : until);
     }
 }
@@ -210,10 +262,19 @@ static bool check_policy(const struct waiting *waiting, struct error *error)
     return true;
 }
 
+static bool check_emptying(struct waiting *waiting, struct error *error)
+{
+    round_run(&waiting->progress);
+    const struct pod *pod = round_find_unmoved_pod(&waiting->progress);
+    return !pod || fail(error, "nothing is emptying %s, where %s/%s still runs; use `evictd drain`",
+                        pod->node, pod->namespace, pod->name);
+}
+
 static bool wait_for_nodes(struct targets *targets, struct error *error)
 {
     struct waiting waiting;
-    bool ok = waiting_start(&waiting, targets, error) && check_policy(&waiting, error);
+    bool ok = waiting_start(&waiting, targets, error) && check_policy(&waiting, error) &&
+              check_emptying(&waiting, error);
     if (ok)
         waiting_catch_signals(&waiting);
     ok = ok && waiting_follow(&waiting, error);

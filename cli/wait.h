@@ -12,6 +12,7 @@ struct waiting {
     mono_t began;
     ev_signal signals[2];
     bool interrupted;
+    struct error edit_error; // of the last change of a node, which is tried again
 };
 
 bool waiting_start(struct waiting *waiting, const struct targets *targets, struct error *error);

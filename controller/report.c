@@ -190,7 +190,7 @@ static void report(const struct subject *s)
                  "its DaemonSet can now put a pod back on this node");
         break;
     case NOTICE_SKIPPED:
-        log_line(s, LEVEL_INFO, "skipped", "", NULL, reason_texts[REASON_RULE_SKIPS]);
+        log_line(s, LEVEL_INFO, "skipped", "", NULL, reason_texts[notice->cause->reason]);
         break;
     case NOTICE_WAITING_FOR_WAVE:
         log_line(s, LEVEL_INFO, "waiting for wave", "after", notice->detail,

@@ -9,6 +9,13 @@
 // clang-format off
 static const struct shape state_shape[] = {
     {"metadata", SHAPE({"name"}, {"namespace"}, {"resourceVersion"})}, {"data"}, {"spec"}, {NULL}};
+static const struct shape volume_shape[] = {
+    {"metadata", SHAPE({"name"})},
+    {"spec", SHAPE({"claimRef", SHAPE({"namespace"}, {"name"})},
+                   {"csi", SHAPE({"driver"}, {"volumeHandle"})})}, {NULL}};
+static const struct shape attachment_shape[] = {
+    {"metadata", SHAPE({"name"})},
+    {"spec", SHAPE({"nodeName"}, {"source", SHAPE({"persistentVolumeName"})})}, {NULL}};
 // clang-format on
 
 static void *keep_json(const json_t *object)
@@ -60,10 +67,15 @@ static void drop_budget(void *object)
     [FOLLOWED_OWNERS + (workload)] = {api, resource, NULL, owner_shape, keep, drop_json}
 
 const struct mirror_kind followed_kinds[FOLLOWED_COUNT] = {
-    [FOLLOWED_NODES] = {"/api/v1", "nodes", NULL, node_shape, keep_node, drop_json},
+    [FOLLOWED_NODES] = {"/api/v1", "nodes", NULL, drained_node_shape, keep_node, drop_json},
     [FOLLOWED_PODS] = {"/api/v1", "pods", NULL, annotated_pod_shape, keep_pod, drop_pod},
     [FOLLOWED_BUDGETS] = {"/apis/policy/v1", "poddisruptionbudgets", NULL, budget_shape,
                           keep_budget, drop_budget, .optional = true},
+    [FOLLOWED_VOLUMES] = {"/api/v1", "persistentvolumes", NULL, volume_shape, keep_json, drop_json,
+                          .optional = true, .needed_if_allowed = true},
+    [FOLLOWED_ATTACHMENTS] = {"/apis/storage.k8s.io/v1", "volumeattachments", NULL,
+                              attachment_shape, keep_json, drop_json, .optional = true,
+                              .needed_if_allowed = true},
     [FOLLOWED_LEDGERS] = {"/api/v1", "configmaps", LEDGER_NAME, state_shape, keep_json, drop_json,
                           .optional = true},
     [FOLLOWED_LEASES] = {"/apis/coordination.k8s.io/v1", "leases", LEASE_NAME, state_shape,

@@ -12,7 +12,8 @@ struct mirror_kind {
     const struct shape *shape;
     void *(*decode)(const json_t *object); // NULL if it can't be read
     void (*free)(void *object);
-    bool optional; // if its watch is refused, it is listed now and then
+    bool optional;          // if its watch is refused, it is listed now and then
+    bool needed_if_allowed; // but any other trouble with it leaves the outcome in doubt
 };
 
 struct mirrored {

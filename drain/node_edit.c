@@ -13,6 +13,8 @@ static json_t *patch_for(const struct node_edit *edit, const json_t *node, struc
         return patch_to_cordon(node);
     case EDIT_RECORD:
         return patch_to_record(node, edit->workloads);
+    case EDIT_EXCLUDE:
+        return patch_to_exclude(node);
     case EDIT_UNDRAIN:
         return patch_to_undrain(node);
     default:
@@ -35,7 +37,10 @@ static struct answer try_once(struct node_edit *edit, struct client *client, boo
         edit->cordon_was_ours = node_was_cordoned_by_drain(read.body);
     }
     edit->version = decode_version(read.body);
-    AUTO_JSON patch = patch_for(edit, read.body, client);
+    edit->undrained =
+        (edit->needs_taint && !node_has_drain_taint(read.body)) ||
+        (edit->needs_cordon && !json_is_true(json_at(read.body, "spec.unschedulable")));
+    AUTO_JSON patch = edit->undrained ? NULL : patch_for(edit, read.body, client);
     if (!patch)
         return read;
     answer_free(&read);

@@ -6,8 +6,9 @@
 enum edit_kind {
     EDIT_TRY_DRAIN, // as a dry run
     EDIT_CORDON,
-    EDIT_DRAIN,  // cordons too
-    EDIT_RECORD, // adds workloads to the record of a drain under way
+    EDIT_DRAIN,   // cordons too
+    EDIT_RECORD,  // adds workloads to the record of a drain under way
+    EDIT_EXCLUDE, // from load balancers
     EDIT_UNDRAIN,
 };
 
@@ -15,9 +16,10 @@ struct node_edit {
     enum edit_kind kind;
     const char *node;
     const json_t *workloads;
+    bool needs_cordon, needs_taint; // else someone has undrained it, and it is left as it is
 
     // What it found.
-    bool deleted, was_tainted, was_cordoned, cordon_was_ours;
+    bool deleted, undrained, was_tainted, was_cordoned, cordon_was_ours;
     uint64_t version; // of the node afterwards
 };
 

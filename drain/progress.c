@@ -7,15 +7,31 @@
 
 enum { TRIES_AT_START = 3 };
 
+// A taint that has come back with another timeAdded was lifted meanwhile.
+static void note_drain_taint(struct drained_node *node, const struct node *object)
+{
+    const struct taint *taint = NULL;
+    for (size_t i = 0; i < object->taint_count; i++)
+        taint = taint_is_own_drain(&object->taints[i]) ? &object->taints[i] : taint;
+    bool expected =
+        node->had_drain_taint || (node->tainted_from && object->version >= node->tainted_from);
+    if ((expected && !taint) ||
+        (taint && node->drained_since.ms && taint->added.ms != node->drained_since.ms) ||
+        (node->cordoned_from && object->version >= node->cordoned_from && !object->cordoned))
+        node->stage = NODE_LIFTED;
+    if (!taint)
+        return;
+    node->tainted_from = 0;
+    node->had_drain_taint = true;
+    node->drained_since = taint->added;
+}
+
 static void update_clocks(struct progress *progress, size_t index, bool live)
 {
     static const struct taint_edit drain = {{DRAIN_TAINT_KEY, "", EFFECT_NO_SCHEDULE}};
     struct node *object = progress->objects[index];
     struct drained_node *node = &progress->nodes[index];
-    for (size_t i = 0; i < object->taint_count; i++) {
-        if (taint_is_own_drain(&object->taints[i]))
-            node->tainted_from = 0;
-    }
+    note_drain_taint(node, object);
     if (object->version < node->tainted_from)
         taint_edit_apply(&drain, object);
     struct clocks ended = {0};
@@ -88,12 +104,17 @@ uint64_t progress_changes(const struct progress *progress)
     return changes;
 }
 
+static bool is_needed(const struct mirror *mirror)
+{
+    return !mirror->kind->optional || (mirror->kind->needed_if_allowed && !mirror->denied);
+}
+
 const char *progress_trouble(const struct progress *progress)
 {
     const char *trouble = progress->probe.struggling ? "the API server does not answer" : NULL;
     for (size_t i = 0; i < FOLLOWED_COUNT; i++) {
         const struct mirror *mirror = &progress->mirrors[i];
-        if (mirror->kind->optional || mirror_is_current(mirror))
+        if (!is_needed(mirror) || mirror_is_current(mirror))
             continue;
         if (*mirror->trouble.text)
             return mirror->trouble.text;
@@ -112,7 +133,7 @@ static bool await_watches(struct progress *progress, struct error *error)
             bool failed =
                 *mirror->trouble.text &&
                 (mirror->denied || MAX(mirror->failures, mirror->watch.failures) >= TRIES_AT_START);
-            if (failed && !mirror->kind->optional)
+            if (failed && is_needed(mirror))
                 return fail(error, "%s", mirror->trouble.text);
             settled &= failed || mirror_is_current(mirror);
         }
@@ -155,9 +176,20 @@ bool progress_start(struct progress *progress, struct client *client, const char
 void progress_expect_drain(struct progress *progress)
 {
     for (size_t i = 0; i < progress->node_count; i++) {
+        if (progress->nodes[i].had_drain_taint)
+            continue;
         progress->nodes[i].tainted_from = UINT64_MAX;
         update_clocks(progress, i, true);
     }
+}
+
+void progress_expect_return(struct progress *progress)
+{
+    progress->returning = true;
+    while (progress->leavers)
+        round_forget(progress, progress->leavers);
+    for (struct drained_workload *each = progress->workloads; each; each = each->hh.next)
+        each->accepted_pending = 0;
 }
 
 void progress_free(struct progress *progress)
@@ -172,6 +204,7 @@ void progress_free(struct progress *progress)
         workload_remove(&progress->workloads, progress->workloads);
     for (size_t i = 0; i < progress->node_count; i++) {
         free(progress->nodes[i].said);
+        json_decref(progress->nodes[i].volumes);
         node_free(progress->objects[i]);
         clocks_free(&progress->clocks[i]);
     }

@@ -15,4 +15,7 @@ const char *progress_trouble(const struct progress *progress);
 // Pods can go before the watch of nodes shows the taint, so `drain` announces it.
 void progress_expect_drain(struct progress *progress);
 
+// From now on it follows the workloads that waited for the nodes to be put back.
+void progress_expect_return(struct progress *progress);
+
 void progress_free(struct progress *progress);

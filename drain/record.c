@@ -3,6 +3,8 @@
 #include "k8s/decode.h"
 #include "k8s/fields.h"
 
+#define EXCLUDE_LABEL "node.kubernetes.io/exclude-from-external-load-balancers"
+
 static bool is_drain_taint(const json_t *taint)
 {
     return field_equals(taint, "key", DRAIN_TAINT_KEY) &&
@@ -73,11 +75,14 @@ static void add_workloads(json_t *record, const json_t *node, const json_t *work
     size_t i;
     json_t *each;
     json_array_foreach(workloads, i, each) {
-        json_t *entry = find_entry(known, each), *floor = json_at(each, "floor");
-        if (!entry)
+        json_t *entry = find_entry(known, each);
+        // A second `drain` may have accepted more.
+        AUTO_JSON accepted = json_pack("{sO* sO*}", "floor", json_at(each, "floor"), "pending",
+                                       json_at(each, "pending"));
+        if (entry)
+            json_object_update(entry, accepted);
+        else
             json_array_append(known, each);
-        else if (floor) // A second `drain` has accepted more.
-            json_object_set(entry, "floor", floor);
     }
     json_object_set(record, "workloads", known);
 }
@@ -124,12 +129,12 @@ json_t *patch_to_cordon(const json_t *node)
     return make_patch(node, spec, record);
 }
 
-static bool lowers_floor(const json_t *workloads)
+static bool accepts_danger(const json_t *workloads)
 {
     size_t i;
     const json_t *each;
     json_array_foreach(workloads, i, each) {
-        if (json_at(each, "floor"))
+        if (json_at(each, "floor") || json_at(each, "pending"))
             return true;
     }
     return false;
@@ -142,8 +147,8 @@ json_t *patch_to_drain(const json_t *node, const json_t *workloads, const char *
     AUTO_JSON known = decode_recorded_workloads(node);
     const json_t *old = find_drain_taint(node);
     add_cordon(spec, record, node);
-    // Under a taint that was set by hand, only a lowered floor needs a record.
-    if (known || (old && !lowers_floor(workloads))) {
+    // Under a taint that was set by hand, only what was accepted needs a record.
+    if (known || (old && !accepts_danger(workloads))) {
         add_workloads(record, node, workloads);
         return make_patch(node, spec, record);
     }
@@ -169,12 +174,32 @@ json_t *patch_to_record(const json_t *node, const json_t *workloads)
     return annotation_of(node) ? make_patch(node, spec, record) : NULL;
 }
 
+// Takes `patch`, which has a record. A `value` of NULL removes the label.
+static json_t *with_label(json_t *patch, const char *value)
+{
+    json_object_set_new(json_at(patch, "metadata"), "labels",
+                        json_pack("{ss?}", EXCLUDE_LABEL, value));
+    return patch;
+}
+
+json_t *patch_to_exclude(const json_t *node)
+{
+    if (json_object_get(json_at(node, "metadata.labels"), EXCLUDE_LABEL))
+        return NULL;
+    AUTO_JSON spec = json_pack("{sb}", "unschedulable", true);
+    AUTO_JSON record = read_record(node);
+    json_object_set_new(record, "excluded", json_true());
+    return with_label(make_patch(node, spec, record), "true");
+}
+
 json_t *patch_to_undrain(const json_t *node)
 {
     AUTO_JSON spec = json_object();
+    AUTO_JSON record = read_record(node);
     if (node_has_drain_taint(node))
         json_object_set_new(spec, "taints", other_taints(node));
     if (node_was_cordoned_by_drain(node))
         json_object_set_new(spec, "unschedulable", json_null());
-    return make_patch(node, spec, NULL);
+    json_t *patch = make_patch(node, spec, NULL);
+    return json_is_true(json_at(record, "excluded")) ? with_label(patch, NULL) : patch;
 }

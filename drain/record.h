@@ -1,15 +1,16 @@
-// What `drain` and `undrain` change on a node: the taint, the cordon, and a record of both.
+// What `drain` and `undrain` change on a node: the taint, the cordon, a label, and their record.
 // docs/draining.md has the record's format.
 #pragma once
 
 #include "base/json.h"
 
-// Each of these four gives a merge patch for the node, or NULL if there is nothing to change. The
+// Each of these five gives a merge patch for the node, or NULL if there is nothing to change. The
 // patch holds the node's version, so it is refused if someone else has written since.
 // `workloads` is an array of the record's entries.
 json_t *patch_to_cordon(const json_t *node);
 json_t *patch_to_drain(const json_t *node, const json_t *workloads, const char *now);
 json_t *patch_to_record(const json_t *node, const json_t *workloads); // only while it drains
+json_t *patch_to_exclude(const json_t *node); // from load balancers; it must be cordoned
 json_t *patch_to_undrain(const json_t *node);
 
 bool node_has_drain_taint(const json_t *node);

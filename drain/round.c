@@ -2,8 +2,13 @@
 
 #include "base/intern.h"
 #include "drain/earlier.h"
+#include "drain/volumes.h"
+#include "eviction/timing.h"
 #include "forecast/predict.h"
 #include "model/kinds.h"
+
+// A pod that was scheduled this recently, and is not Ready, is still starting.
+#define JUST_SCHEDULED (10 * MINUTE)
 
 static struct leaver *find_leaver(const struct progress *progress, const struct pod *pod)
 {
@@ -19,6 +24,11 @@ static struct leaver *add_leaver(struct progress *progress, struct drained_node 
     *leaver =
         (struct leaver){intern(pod->uid), node,
                         workload_add(&progress->workloads, workload_key_of(pod), SOURCE_SEEN)};
+    int64_t unready_since = MAX(pod->created.ms, pod->ready_since.ms);
+    leaver->was_unready =
+        !pod->ready && !pod->terminating && pod->workload != WORKLOAD_JOB &&
+        !node_is_marked_failed(progress->objects[node - progress->nodes]) &&
+        (node->tainted_from == UINT64_MAX || unready_since < progress->began.ms - 1000);
     HASH_ADD_PTR(progress->leavers, uid, leaver);
     node->leavers_seen++;
     return leaver;
@@ -46,8 +56,9 @@ static bool has_deadline(const struct progress *progress, const struct drained_n
     if (pod->mirror || (pod->phase == PHASE_FINISHED && !pod->terminating))
         return false;
     for (size_t i = 0; i < clocks->count; i++) {
+        struct taint_decision decision = decide_taint(&input, &clocks->items[i]);
         if (policy_evicts_for(input.policy, &clocks->items[i].taint) &&
-            decide_taint(&input, &clocks->items[i]).deadline != NEVER)
+            taint_decision_ends_stay(&decision))
             return true;
     }
     return false;
@@ -57,7 +68,7 @@ void round_note_gone(struct progress *progress, const struct pod *pod)
 {
     struct drained_node *node = progress_node(progress, pod->node);
     struct leaver *leaver = find_leaver(progress, pod);
-    if (!leaver && node && has_deadline(progress, node, pod))
+    if (!leaver && node && !progress->returning && has_deadline(progress, node, pod))
         leaver = add_leaver(progress, node, pod);
     if (!leaver)
         return;
@@ -151,8 +162,8 @@ static void count_row(struct progress *progress, const struct row *row)
     const struct pod *pod = row->input.pod;
     struct drained_node *node = progress_node(progress, pod->node);
     struct leaver *leaver = find_leaver(progress, pod);
-    bool leaves =
-        row_leaves(row) || (pod->terminating && (leaver || has_deadline(progress, node, pod)));
+    bool leaves = row_leaves(row) || row->state == ROW_FINISHING ||
+                  (pod->terminating && (leaver || has_deadline(progress, node, pod)));
     if (leaver && !leaves) {
         if ((node->lost_taint || node->stage == NODE_UNTAINTED) && pod->phase != PHASE_FINISHED)
             node->stage = NODE_LIFTED;
@@ -162,18 +173,32 @@ static void count_row(struct progress *progress, const struct row *row)
     if (!leaves)
         return;
     struct pod_tally *tally = &(leaver ? leaver : add_leaver(progress, node, pod))->workload->tally;
-    node->left++;
-    tally->terminating += pod->terminating;
+    bool stranded = pod->terminating && node_is_marked_failed(row->input.node);
+    ++*(stranded ? &node->stranded : &node->left);
+    tally->stranded += stranded;
+    tally->terminating += pod->terminating && !stranded;
+    if (pod->terminating && (!tally->ending || pod->finalizers))
+        tally->ending = row;
     tally->waiting += !pod->terminating;
     if (!pod->terminating && !tally->next)
         tally->next = row;
+}
+
+// A pod that had to wait for its node has waited for one of these.
+static void note_arrival(struct progress *progress, const struct row *row, struct moment now)
+{
+    const struct pod *pod = row->input.pod;
+    if (row_is_replaced(row) && !pod->ready && !pod->terminating && pod->phase != PHASE_FINISHED &&
+        pod->scheduled.ms > pod->created.ms + 1000 &&
+        mono_from_wall(pod->scheduled, now) > now.mono - JUST_SCHEDULED)
+        workload_add(&progress->workloads, workload_key_of(pod), SOURCE_RECORD);
 }
 
 static void begin_round(struct progress *progress)
 {
     for (size_t i = 0; i < progress->node_count; i++) {
         struct drained_node *node = &progress->nodes[i];
-        node->left = node->gone = node->staying = 0;
+        node->left = node->gone = node->staying = node->stranded = 0;
         bool drains =
             policy_drains_node(&progress->installation.installed.policy, progress->objects[i]);
         if (node->stage == NODE_UNTAINTED || node->stage == NODE_DRAINING)
@@ -201,8 +226,15 @@ void round_run(struct progress *progress)
     earlier_find_start(progress, now);
     if (!progress->rounds++)
         earlier_losses_add(progress, now);
-    for (size_t i = 0; i < progress->forecast.count; i++)
-        count_row(progress, &progress->forecast.rows[i]);
+    for (size_t i = 0; i < progress->forecast.count; i++) {
+        if (progress->returning)
+            note_arrival(progress, &progress->forecast.rows[i], now);
+        else
+            count_row(progress, &progress->forecast.rows[i]);
+    }
+    for (const struct leaver *leaver = progress->leavers; leaver; leaver = leaver->hh.next)
+        leaver->workload->tally.was_unready += leaver->was_unready;
+    volumes_find_attached(progress);
     for (size_t i = 0; i < progress->node_count; i++)
         progress->nodes[i].lost_taint = false;
     for (struct mirrored *item = progress->mirrors[FOLLOWED_PODS].items; item;
@@ -232,7 +264,41 @@ bool round_is_last(const struct progress *progress)
         if (each->stage != WORKLOAD_DONE)
             return false;
     }
+    for (size_t i = 0; i < progress->node_count; i++) {
+        if (progress->returning ? progress->nodes[i].stage != NODE_DELETED &&
+                                      node_is_marked_failed(progress->objects[i])
+                                : json_object_size(progress->nodes[i].volumes) != 0)
+            return false;
+    }
     return true;
+}
+
+// An old taint, such as that of a dedicated node, empties nothing.
+static bool is_being_emptied(const struct progress *progress, size_t index)
+{
+    const struct clocks *clocks = &progress->clocks[index];
+    bool emptied = progress->nodes[index].had_drain_taint || progress->nodes[index].leavers_seen;
+    for (size_t i = 0; i < clocks->count; i++)
+        emptied |=
+            policy_evicts_for(&progress->installation.installed.policy, &clocks->items[i].taint) &&
+            clocks->items[i].start > progress->forecast.now.mono - FOLLOWED_FOR;
+    return emptied;
+}
+
+const struct pod *round_find_unmoved_pod(const struct progress *progress)
+{
+    static const struct taint_clock drain = {{DRAIN_TAINT_KEY, "", EFFECT_NO_SCHEDULE}};
+    for (size_t i = 0; i < progress->forecast.count; i++) {
+        const struct row *row = &progress->forecast.rows[i];
+        const struct pod *pod = row->input.pod;
+        struct taint_decision under_drain = decide_taint(&row->input, &drain);
+        if (round_pod_stays(progress, pod) && !pod->mirror &&
+            taint_decision_ends_stay(&under_drain) &&
+            !is_being_emptied(progress,
+                              (size_t)(progress_node(progress, pod->node) - progress->nodes)))
+            return pod;
+    }
+    return NULL;
 }
 
 json_t *round_workloads_on(const struct progress *progress, const struct drained_node *node)

@@ -4,7 +4,11 @@
 #include "drain/state.h"
 
 void round_run(struct progress *progress);
-bool round_is_last(const struct progress *progress); // all has gone, and is Ready again
+bool round_is_last(
+    const struct progress *progress); // all has gone, is detached, and is available again
+
+// One that a drain would move, on a node that nothing is emptying; or NULL.
+const struct pod *round_find_unmoved_pod(const struct progress *progress);
 
 // A pod can come due and go between two rounds.
 void round_note_gone(struct progress *progress, const struct pod *pod);

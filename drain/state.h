@@ -10,7 +10,7 @@
 enum node_stage {
     NODE_UNTAINTED,
     NODE_DRAINING,
-    NODE_LIFTED, // its taint went while pods were still to leave
+    NODE_LIFTED, // it was undrained, or another taint went while pods were still to leave
     NODE_DELETED,
 };
 
@@ -18,9 +18,15 @@ struct drained_node {
     const char *name;
     enum node_stage stage;
     size_t left, gone, staying;
+    size_t stranded; // pods that are terminating on a dead node, which are not `left`
+    json_t *volumes; // that are attached and unused, by name
     bool lost_taint; // since the last round
     // Before this version the node is taken to have the drain taint, which `drain` is setting.
     uint64_t tainted_from;
+    uint64_t cordoned_from; // by `drain`; 0 until then
+    uint64_t excluded_at;   // its version when `drain` last saw to its label; 0 until then
+    bool had_drain_taint;
+    wall_t drained_since;          // that taint's timeAdded
     size_t leavers_seen, recorded; // `drain` records the workloads again when the first grows
     char *said;                    // for the view: what it last printed
 };
@@ -31,6 +37,7 @@ struct leaver {
     struct drained_node *node;
     struct drained_workload *workload;
     bool gone;
+    bool was_unready; // before the drain, and not because its node has died
     UT_hash_handle hh;
 };
 
@@ -49,6 +56,7 @@ struct progress {
     struct leaver *leavers;
     wall_t began;     // no later than the first taint that evicts; 0 if unknown
     bool joined_late; // a node was draining already
+    bool returning;   // `undrain` has put the nodes back, so no pod leaves
     bool has_gap;     // the pods had to be listed again
 
     uint64_t rounds;

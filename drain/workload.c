@@ -49,36 +49,53 @@ void workload_remove(struct drained_workload **all, struct drained_workload *wor
     free(workload);
 }
 
+static json_t *count_or_nothing(size_t count)
+{
+    return count ? json_integer((json_int_t)count) : NULL;
+}
+
+static size_t count_in(const json_t *entry, const char *key)
+{
+    json_int_t count = json_integer_value(json_at(entry, key));
+    return (size_t)MIN(MAX(count, 0), INT32_MAX);
+}
+
 json_t *workload_encode(const struct drained_workload *workload)
 {
     const struct workload_key *key = &workload->key;
-    return json_pack(
-        "{ss ss ss ss sI so*}", "namespace", key->namespace, "workload",
-        workload_names[key->workload], "ownerKind", key->owner_kind, "name", key->name, "ready",
-        (json_int_t)workload->ready_before, "floor",
-        workload->accepted_floor == INT64_MAX ? NULL : json_integer(workload->accepted_floor));
+    return json_pack("{ss ss ss ss sI so* so* so*}", "namespace", key->namespace, "workload",
+                     workload_names[key->workload], "ownerKind", key->owner_kind, "name", key->name,
+                     "ready", (json_int_t)workload->ready_before, "floor",
+                     workload->accepted_floor == INT64_MAX ? NULL
+                                                           : json_integer(workload->accepted_floor),
+                     "pending", count_or_nothing(workload->accepted_pending), "unready",
+                     count_or_nothing(workload->unready_before));
 }
 
-void workload_accept_floor(struct drained_workload *all, const json_t *entry)
+void workload_accept(struct drained_workload *all, const json_t *entry)
 {
     for (struct drained_workload *each = all; each; each = each->hh.next) {
-        if (field_equals(entry, "namespace", each->key.namespace) &&
-            field_equals(entry, "ownerKind", each->key.owner_kind) &&
-            field_equals(entry, "name", each->key.name))
+        if (!field_equals(entry, "namespace", each->key.namespace) ||
+            !field_equals(entry, "ownerKind", each->key.owner_kind) ||
+            !field_equals(entry, "name", each->key.name))
+            continue;
+        if (json_at(entry, "floor"))
             each->accepted_floor = json_integer_value(json_at(entry, "floor"));
+        each->accepted_pending = MAX(each->accepted_pending, count_in(entry, "pending"));
     }
 }
 
 void workload_add_recorded(struct drained_workload **all, const json_t *entry)
 {
     int kind = text_index(json_text_at(entry, "workload"), workload_names);
-    json_int_t ready = json_integer_value(json_at(entry, "ready"));
     if (kind < 0)
         return;
     struct workload_key key = {json_text_at(entry, "namespace"), json_text_at(entry, "ownerKind"),
                                json_text_at(entry, "name"), (size_t)kind};
     struct drained_workload *workload = workload_add(all, key, SOURCE_RECORD);
-    workload->ready_before = MAX(workload->ready_before, (size_t)MAX(ready, 0));
+    workload->ready_before = MAX(workload->ready_before, count_in(entry, "ready"));
+    workload->accepted_pending = MAX(workload->accepted_pending, count_in(entry, "pending"));
+    workload->unready_before = MAX(workload->unready_before, count_in(entry, "unready"));
 }
 
 bool workload_is_replaced(const struct drained_workload *workload)
@@ -133,8 +150,18 @@ static bool step_staying_pods(struct drained_workload *workload, const json_t *o
                                               .complete = true, .new_since = new_since},
                       now);
     // An old pod that was Ready when the drain began is waited for.
-    int64_t least = guessed || given_up ? 0 : (int64_t)MAX(workload->ready_before, 1);
-    return tally->status.recovered && tally->status.staying >= MIN(least, owner.replicas);
+    int64_t least =
+        guessed || given_up ? 0 : (int64_t)MAX(workload->ready_before, !workload->unready_before);
+    const struct new_pods *new_pods = &tally->status.new_pods;
+    int64_t pending = (int64_t)workload->accepted_pending;
+    least = MIN(least, owner.replicas);
+    bool whole = tally->status.recovered && tally->status.staying >= least;
+    // A pod on a dead node may be left behind only once another has been made for it.
+    workload->excused = !whole && !(tally->stranded && new_pods->missing) &&
+                        new_pods_pending(new_pods) <= pending + (int64_t)workload->unready_before &&
+                        tally->status.staying >= least - pending &&
+                        (pending || workload->unready_before);
+    return whole || workload->excused;
 }
 
 void workload_conclude(struct drained_workload *workload, const json_t *owner, wall_t drain_began,
@@ -147,6 +174,7 @@ void workload_conclude(struct drained_workload *workload, const json_t *owner, w
         workload->down_at_first = !tally->serving;
         workload->counted = true;
     }
+    workload->unready_before = MAX(workload->unready_before, tally->was_unready);
     // Creation times come from another clock.
     mono_t new_since = drain_began.ms ? mono_from_wall(drain_began, now) - SECOND + 1 : LONG_AGO;
     bool recovered = step_staying_pods(workload, owner, new_since, now.mono);

@@ -23,6 +23,8 @@ enum workload_source {
 // What one round finds. The pointers are good until the loop runs again.
 struct pod_tally {
     size_t waiting, terminating, gone; // of the pods that have or had a deadline
+    size_t stranded, was_unready;      // of those; see struct drained_node and struct leaver
+    const struct row *ending;          // one that is terminating; may be NULL
     const struct row *next;            // the first of those that wait
     size_t serving;                    // Ready pods, wherever they are
     struct member *members;            // those that stay
@@ -37,7 +39,9 @@ struct drained_workload {
     size_t ready_before; // when it was first counted, or as the record says
     size_t wanted;
     int64_t accepted_floor; // for the record; INT64_MAX unless the operator has lowered it
-    char *failure;          // why its controller can't create pods, or NULL
+    size_t accepted_pending, unready_before; // so many replacements are not waited for
+    bool excused;                            // it is done, though it lacks those
+    char *failure;                           // why its controller can't create pods, or NULL
     struct pod_tally tally;
     enum workload_stage stage;
 
@@ -59,7 +63,7 @@ void workload_remove(struct drained_workload **all, struct drained_workload *wor
 
 // An entry of a node's record.
 json_t *workload_encode(const struct drained_workload *workload);
-void workload_accept_floor(struct drained_workload *all, const json_t *entry);
+void workload_accept(struct drained_workload *all, const json_t *entry);
 void workload_add_recorded(struct drained_workload **all, const json_t *entry);
 
 bool workload_is_replaced(const struct drained_workload *workload); // on another node

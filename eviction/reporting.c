@@ -51,7 +51,8 @@ void report_warnings(struct report_subject subject, const struct taint_decision 
         notify(subject,
                (struct notice){.kind = unknown ? NOTICE_UNKNOWN_OPERATOR : NOTICE_UNREADABLE_HOLD});
     subject.report->said_warning = subject.sink->leading && (unknown || unreadable);
-    bool skipped = decision->reason == REASON_RULE_SKIPS;
+    bool skipped = decision->reason == REASON_RULE_SKIPS ||
+                   (decision->reason == REASON_FINISHING && decision->deadline == NEVER);
     if (skipped && !subject.report->said_skipped)
         notify(subject, (struct notice){.kind = NOTICE_SKIPPED});
     subject.report->said_skipped = subject.sink->leading && skipped;

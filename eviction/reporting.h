@@ -7,15 +7,15 @@
 
 // A zeroed struct has said nothing.
 struct pod_report {
-    enum { SAID_NOTHING, SAID_SCHEDULED, SAID_WOULD_EVICT } said;
+    enum SMALL { SAID_NOTHING, SAID_SCHEDULED, SAID_WOULD_EVICT } said;
     bool said_warning, said_refused, said_failed, said_removed, said_skipped, said_wave;
     uint8_t said_results; // a bit for each enum replace_result
     uint16_t said_awaits; // a bit for each enum step_reason
     const char *refusal;  // of the last Eviction, interned; NULL if it was not refused
 
-    enum { SENT_NOTHING, SENT_EVICTION, SENT_DELETE } sent; // a request that may have worked
+    enum SMALL { SENT_NOTHING, SENT_EVICTION, SENT_DELETE } sent; // a request that may have worked
     bool accepted;
-    enum { POD_PRESENT, POD_SEEN_LEAVING, POD_VANISHED } presence;
+    enum SMALL { POD_PRESENT, POD_SEEN_LEAVING, POD_VANISHED } presence;
     enum disruption left_with; // the condition on the first version that was seen leaving
 };
 

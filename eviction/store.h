@@ -14,16 +14,16 @@ struct tracked_pod {
     struct pod *pod;
     struct tracked_node *node;
     struct pod_clock clock;
-    uint64_t sequence, list_round;
+    uint64_t sequence;
+    uint32_t list_round;
     bool arrived_after_first_list;
-    bool followed;          // it has left, and its replacement is or was followed
-    bool refused_by_budget; // since it came due
+    bool followed;                          // it has left, and its replacement is or was followed
+    bool refused_by_budget;                 // since it came due
+    bool exempt : 1, may_wait_for_wave : 1; // by the last decision
 
     // From the last decision.
     struct cause cause;
     int64_t grace_seconds;
-    bool exempt;
-    bool may_wait_for_wave;
     struct alarm review;
 
     struct removal removal;

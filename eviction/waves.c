@@ -14,7 +14,7 @@ static mono_t holds_until(const struct tracked_pod *other, struct decide_input i
     if (pod->terminating)
         return time_add(other->clock.left_at + STUCK_AFTER_GRACE,
                         span_times(MAX(pod->grace_seconds, 0), SECOND));
-    bool leaves = decision.deadline != NEVER && pod->phase != PHASE_FINISHED;
+    bool leaves = taint_decision_ends_stay(&decision) && pod->phase != PHASE_FINISHED;
     // In a dry run nothing leaves, so a pod that was reported counts as gone.
     return leaves && other->removal.state != REMOVAL_REPORTED ? NEVER : LONG_AGO;
 }

@@ -43,6 +43,34 @@ static void take_off_node(const struct aftermath *aftermath, const struct row *r
                          stranded ? OLD_POD_TERMINATING : OLD_POD_GONE);
 }
 
+static const json_t *spec_of_owner(const struct aftermath *aftermath, const struct pod *pod)
+{
+    enum object_kind kind =
+        pod->workload == WORKLOAD_JOB ? KIND_JOB : kind_with_floor(pod->workload);
+    return kind == KIND_COUNT ? NULL
+                              : json_object_get(snapshot_object(aftermath->input->snapshot, kind,
+                                                                pod->namespace, pod->owner_name),
+                                                "spec");
+}
+
+bool aftermath_is_pinned(const struct aftermath *aftermath, const struct pod *pod)
+{
+    return streq(json_text_at(spec_of_owner(aftermath, pod), "template.spec.nodeName"), pod->node);
+}
+
+// Why its owner will create no replacement, or NULL. The caller frees.
+static char *creation_obstacle(const struct aftermath *aftermath, const struct row *row)
+{
+    const struct pod *pod = row->input.pod, *stalled = row->impact->lowest_stalled;
+    const char *quota = quota_refusing(&aftermath->quotas, pod, false);
+    if (quota)
+        return xasprintf("quota %s is exceeded", quota);
+    if (stalled && pod_ordinal(stalled->name) < pod_ordinal(pod->name) &&
+        !streq(json_text_at(spec_of_owner(aftermath, pod), "podManagementPolicy"), "Parallel"))
+        return xasprintf("its StatefulSet creates no pod until %s is Ready", stalled->name);
+    return NULL;
+}
+
 enum need { NEED_NONE, NEED_IF_IT_LEFT, NEED_ROOM };
 
 static void place(const struct aftermath *aftermath, struct row *row, enum need need)
@@ -57,9 +85,10 @@ static void place(const struct aftermath *aftermath, struct row *row, enum need 
         need = NEED_NONE;
     }
     scheduler_omit(aftermath->scheduler, pod, !row->shown);
-    const char *quota = quota_refusing(&aftermath->quotas, pod, false);
-    if (quota)
-        row->landing.pending_reason = xasprintf("quota %s is exceeded", quota);
+    char *obstacle = creation_obstacle(aftermath, row);
+    row->pinned = aftermath_is_pinned(aftermath, pod);
+    if (obstacle || row->pinned)
+        row->landing = (struct landing){.pending_reason = obstacle, .may_return = !obstacle};
     else if (need == NEED_ROOM)
         row->landing = scheduler_place(aftermath->scheduler, pod);
     else if (row->shown)
@@ -67,6 +96,8 @@ static void place(const struct aftermath *aftermath, struct row *row, enum need 
     row->landing.may_return &= need != NEED_NONE;
     row->dangers[DANGER_PENDING] |= need != NEED_NONE && row->landing.pending_reason;
     row->dangers[DANGER_LOOP] = row->landing.may_return;
+    if (need == NEED_ROOM && row->landing.pending_reason)
+        impact_note_stalled(row->impact, pod);
 }
 
 // Most owners have replaced a terminating pod already.

@@ -13,6 +13,9 @@ struct aftermath {
 
 void aftermath_init(struct aftermath *aftermath, const struct forecast_input *input);
 
+bool aftermath_is_pinned(const struct aftermath *aftermath,
+                         const struct pod *pod); // as in struct row
+
 // Call these in the order of time. Each row ends with its going or its staying.
 void aftermath_of_terminating(struct aftermath *aftermath, struct row *row);
 void aftermath_of_detaching(struct aftermath *aftermath, struct row *row);

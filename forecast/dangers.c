@@ -2,14 +2,14 @@
 
 #include "base/text.h"
 
-const char *const danger_names[] = {"lost",     "pending",  "loop",      "blocked",
-                                    "downtime", "forced",   "data-loss", "job-fails",
-                                    "stuck",    "built-in", "degraded",  NULL};
+const char *const danger_names[] = {"lost",     "pending",   "loop",      "blocked", "downtime",
+                                    "forced",   "data-loss", "job-fails", "stuck",   "built-in",
+                                    "degraded", "stays",     NULL};
 
 const enum danger dangers_worst_first[DANGER_COUNT] = {
-    DANGER_DOWNTIME, DANGER_DEGRADED, DANGER_LOST,      DANGER_JOB_FAILS,
-    DANGER_STUCK,    DANGER_PENDING,  DANGER_DATA_LOSS, DANGER_FORCED,
-    DANGER_BUILT_IN, DANGER_BLOCKED,  DANGER_LOOP};
+    DANGER_DOWNTIME,  DANGER_DEGRADED, DANGER_LOST,    DANGER_STAYS,
+    DANGER_JOB_FAILS, DANGER_STUCK,    DANGER_PENDING, DANGER_DATA_LOSS,
+    DANGER_FORCED,    DANGER_BUILT_IN, DANGER_BLOCKED, DANGER_LOOP};
 
 bool dangers_parse(const char *text, unsigned *set, struct error *error)
 {

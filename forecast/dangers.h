@@ -15,6 +15,7 @@ enum danger {
     DANGER_STUCK,
     DANGER_BUILT_IN,
     DANGER_DEGRADED,
+    DANGER_STAYS,
     DANGER_COUNT,
 };
 extern const char *const danger_names[]; // ends with NULL

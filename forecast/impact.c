@@ -39,7 +39,16 @@ bool pod_serves(const struct pod *pod)
     return pod && pod->ready && !pod->terminating && pod->phase != PHASE_FINISHED;
 }
 
-void impacts_count_pods(struct impact **impacts, const struct snapshot *snapshot, struct moment now)
+void impact_note_stalled(struct impact *impact, const struct pod *pod)
+{
+    if (pod->workload == WORKLOAD_STATEFUL_SET &&
+        (!impact->lowest_stalled ||
+         pod_ordinal(pod->name) < pod_ordinal(impact->lowest_stalled->name)))
+        impact->lowest_stalled = pod;
+}
+
+void impacts_count_pods(struct impact **impacts, const struct snapshot *snapshot,
+                        const struct policy *policy, struct moment now)
 {
     for (size_t i = 0; i < snapshot->pod_count; i++) {
         const struct pod *pod = snapshot->pods[i];
@@ -47,11 +56,16 @@ void impacts_count_pods(struct impact **impacts, const struct snapshot *snapshot
         impact->ready += pod_serves(pod);
         impact->unready += !pod->ready && !pod->terminating && pod->phase != PHASE_FINISHED;
         impact->unschedulable += pod->unschedulable && !pod->terminating;
-        if (!pod_is_starting(pod, snapshot, now))
-            continue;
+        struct node **node = pod->ready ? NULL : snapshot_find_node(snapshot, pod->node);
+        bool starting = pod_is_starting(pod, snapshot, now);
+        // One that fails on a node that is being emptied may fail because of that node.
+        if (!pod->ready && !pod->terminating && !starting &&
+            !(node && policy_drains_node(policy, *node))) {
+            impact_note_stalled(impact, pod);
+            impact->failing = pod_is_failing(pod) ? pod : impact->failing;
+        }
         // On a tainted node it may have to leave again.
-        struct node **node = snapshot_find_node(snapshot, pod->node);
-        if (!node || taints_admit(pod, *node))
+        if (starting && (!node || taints_admit(pod, *node)))
             impact->first_up_at = MIN(impact->first_up_at, pod_started_by(pod, now.mono));
     }
 }
@@ -75,7 +89,17 @@ static void add_displaced(struct impact *impact, const struct pod *pod, mono_t a
         impact->dangers |= 1U << DANGER_DATA_LOSS;
 }
 
-void impact_add(struct impact **impacts, const struct row *row, mono_t now)
+// Whether a StatefulSet of three or more has a majority before this pod goes down, and none after.
+static bool loses_majority(struct impact *impact, mono_t down_at, mono_t back_at)
+{
+    size_t replicas = impact->ready + impact->unready, up = impact->ready;
+    for (size_t i = 0; i < impact->back_count; i++)
+        up -= impact->back_at[i] > down_at;
+    *APPEND(impact->back_at, impact->back_count) = back_at;
+    return replicas >= 3 && impact->ready > replicas / 2 && up - 1 <= replicas / 2;
+}
+
+void impact_add(struct impact **impacts, struct row *row, mono_t now)
 {
     struct impact *impact = row->impact;
     const struct pod *pod = row->input.pod;
@@ -85,7 +109,10 @@ void impact_add(struct impact **impacts, const struct row *row, mono_t now)
     impact->ready_leaving += leaves && pod_serves(pod);
     if (pod_serves(pod) && (goes || failed))
         add_down(impact, failed ? now : row->leaves_at);
-    impact->out_of_order |= pod->workload == WORKLOAD_STATEFUL_SET && row->dangers[DANGER_PENDING];
+    if (pod_serves(pod) && (goes || failed) && pod->workload == WORKLOAD_STATEFUL_SET)
+        row->dangers[DANGER_DEGRADED] |= loses_majority(
+            impact, failed ? now : row->leaves_at,
+            goes && row_recovers(row) ? pod_replaced_by(pod, row->leaves_at) : NEVER);
     impact->replace_at = MIN(impact->replace_at, row->replace_at);
     if (row->replaced_first && failed)
         impact->first_up_at =
@@ -95,7 +122,7 @@ void impact_add(struct impact **impacts, const struct row *row, mono_t now)
         impact->first_up_at = LONG_AGO;
     // The floor waits for the replacement, whoever makes it.
     else if (goes && (row_recovers(row) || (row->floor && !row->dangers[DANGER_PENDING])) &&
-             !row->placed_late && !impact->out_of_order)
+             !row->placed_late && !row->pinned)
         impact->first_up_at = MIN(impact->first_up_at, pod_replaced_by(pod, row->leaves_at));
     for (size_t i = 0; goes && row->shown && i < row->landing.displaced_count; i++) {
         const struct pod *victim = row->landing.displaced[i];
@@ -120,6 +147,7 @@ void impact_conclude(struct row *row)
     if (!row->shown)
         return;
     row->impact->dangers |= row_dangers(row);
+    row->impact->pending += row->dangers[DANGER_PENDING];
     row->impact->hit |= row_leaves(row) || row_dangers(row);
 }
 
@@ -158,6 +186,7 @@ void impacts_free(struct impact **impacts)
     HASH_CLEAR(hh, *impacts);
     while (impact) {
         struct impact *next = impact->hh.next;
+        free(impact->back_at);
         free(impact);
         impact = next;
     }

@@ -25,7 +25,12 @@ struct impact {
     mono_t first_up_at;  // when the first replacement is Ready, or NEVER
     mono_t replace_at;   // when replaceAfter starts the first, or NEVER
     size_t displaced;    // by the replacements of pods that are shown
-    bool out_of_order;   // a StatefulSet makes no later pod while an earlier one is Pending
+    mono_t *back_at;     // when the replacement of each Ready pod of a StatefulSet is, or NEVER
+    size_t back_count;
+
+    // Of the pods that stay, and are not on their way to being Ready. Either may be NULL.
+    const struct pod *failing;
+    const struct pod *lowest_stalled; // by ordinal; or one whose replacement is Pending
 
     // For the timeline.
     size_t gone;
@@ -34,16 +39,18 @@ struct impact {
 
     int64_t accepted_floor; // the floor that lets the drain go on, or INT64_MAX if its own does
     bool hit;               // a pod that is shown leaves, or has a danger
+    size_t pending;         // those pods whose replacements will be Pending
     unsigned dangers;       // of those pods
     UT_hash_handle hh;
 };
 
 struct impact *impact_of(struct impact **impacts, const struct pod *pod); // makes it if need be
 void impacts_count_pods(struct impact **impacts, const struct snapshot *snapshot,
-                        struct moment now);
+                        const struct policy *policy, struct moment now);
+void impact_note_stalled(struct impact *impact, const struct pod *pod);
 
 // Call it for each row in leaving order, once the timeline has run.
-void impact_add(struct impact **impacts, const struct row *row, mono_t now);
+void impact_add(struct impact **impacts, struct row *row, mono_t now);
 
 // Call it for each row after all have been added. It sets the row's `downtime`.
 void impact_conclude(struct row *row);

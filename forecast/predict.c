@@ -36,9 +36,10 @@ static void start_waiting(struct row *row, mono_t now)
 {
     row->leaves_at = row->preempted ? now : MAX(row->decision.cause.deadline, now);
     row->state = row->input.pod->terminating ? ROW_TERMINATING
-                 : !row_leaves(row)          ? ROW_STAYS
-                 : row->leaves_at > now      ? ROW_SCHEDULED
-                                             : ROW_DUE;
+                 : !row_leaves(row)
+                     ? (row->decision.cause.reason == REASON_FINISHING ? ROW_FINISHING : ROW_STAYS)
+                 : row->leaves_at > now ? ROW_SCHEDULED
+                                        : ROW_DUE;
     row->wait_ends = row->state == ROW_SCHEDULED ? row->leaves_at : NEVER;
 }
 
@@ -116,6 +117,16 @@ static void put_in_order(struct row **rows, size_t count, const struct forecast_
         rows[i]->order = i;
 }
 
+static bool stays_through_drain(const struct row *row)
+{
+    const struct pod *pod = row->input.pod;
+    bool drained = false;
+    for (size_t i = 0; i < row->input.node->taint_count; i++)
+        drained |= taint_is_own_drain(&row->input.node->taints[i]);
+    return drained && row->state == ROW_STAYS && pod->workload != WORKLOAD_DAEMON_SET &&
+           !pod->mirror && pod->phase != PHASE_FINISHED;
+}
+
 static void conclude(struct row *row, const struct forecast *forecast,
                      const struct forecast_input *input)
 {
@@ -131,6 +142,7 @@ static void conclude(struct row *row, const struct forecast *forecast,
     row->dangers[DANGER_BUILT_IN] =
         forecast->guard != GUARD_STATUS_ACTIVE && !input->policy->builtin_is_off &&
         built_in_at <= (kept ? NEVER : row->leaves_at) && built_in_at != NEVER;
+    row->dangers[DANGER_STAYS] = stays_through_drain(row);
     impact_conclude(row);
     if (paused) // Nobody knows when the pause will end.
         row->force_at = NEVER;
@@ -157,7 +169,7 @@ void forecast_make(struct forecast *forecast, const struct forecast_input *input
     AUTO_FREE struct row **first_on_node =
         xcalloc(input->snapshot->node_count, sizeof *first_on_node);
     add_rows(forecast, input, first_on_node);
-    impacts_count_pods(&forecast->impacts, input->snapshot, forecast->now);
+    impacts_count_pods(&forecast->impacts, input->snapshot, input->policy, forecast->now);
     AUTO_FREE struct row **rows = xcalloc(forecast->count, sizeof *rows);
     for (size_t i = 0; i < forecast->count; i++)
         rows[i] = &forecast->rows[i];

@@ -10,17 +10,10 @@
 
 const char *const budget_effect_names[] = {"none", "allows", "waits", "blocks", "overridden"};
 const char *const row_state_names[] = {
-    [ROW_STAYS] = "stays",
-    [ROW_TERMINATING] = "terminating",
-    [ROW_SCHEDULED] = "scheduled",
-    [ROW_DRY_RUN] = "dry-run",
-    [ROW_PAUSED] = "paused",
-    [ROW_LIMIT] = "limit",
-    [ROW_WAVE] = "wave",
-    [ROW_REPLACEMENT] = "replacement",
-    [ROW_BUDGET] = "budget",
-    [ROW_FLOOR] = "floor",
-    [ROW_DUE] = "due",
+    [ROW_STAYS] = "stays",     [ROW_TERMINATING] = "terminating", [ROW_SCHEDULED] = "scheduled",
+    [ROW_DRY_RUN] = "dry-run", [ROW_PAUSED] = "paused",           [ROW_LIMIT] = "limit",
+    [ROW_WAVE] = "wave",       [ROW_REPLACEMENT] = "replacement", [ROW_BUDGET] = "budget",
+    [ROW_FLOOR] = "floor",     [ROW_FINISHING] = "finishing",     [ROW_DUE] = "due",
     [ROW_UNKNOWN] = "unknown",
 };
 
@@ -39,7 +32,7 @@ bool row_recovers(const struct row *row)
     if (!row_is_replaced(row))
         return row->decision.fate == FATE_RETURNS;
     return row->input.pod->workload != WORKLOAD_OTHER && !row->dangers[DANGER_PENDING] &&
-           !row->dangers[DANGER_STUCK] && !row->dangers[DANGER_JOB_FAILS];
+           !row->pinned && !row->dangers[DANGER_STUCK] && !row->dangers[DANGER_JOB_FAILS];
 }
 
 unsigned row_dangers(const struct row *row)
@@ -63,11 +56,15 @@ bool row_wait(struct row *row, enum row_state state, mono_t until, mono_t at_lat
     return true;
 }
 
+bool pod_is_failing(const struct pod *pod)
+{
+    return !pod->ready && pod->waiting &&
+           (strstr(pod->waiting, "BackOff") || strstr(pod->waiting, "Err"));
+}
+
 bool pod_is_starting(const struct pod *pod, const struct snapshot *snapshot, struct moment now)
 {
-    // As in CrashLoopBackOff, ErrImagePull and CreateContainerConfigError.
-    bool fails = pod->waiting && (strstr(pod->waiting, "BackOff") || strstr(pod->waiting, "Err"));
-    if (fails || pod->ready || pod->terminating || pod->phase == PHASE_FINISHED ||
+    if (pod_is_failing(pod) || pod->ready || pod->terminating || pod->phase == PHASE_FINISHED ||
         pod->unschedulable || mono_from_wall(pod->created, now) < now.mono - STARTING_FOR)
         return false;
     struct node **node = snapshot_find_node(snapshot, pod->node);

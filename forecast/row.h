@@ -28,8 +28,9 @@ enum SMALL row_state {
     ROW_REPLACEMENT,
     ROW_FLOOR,
     ROW_BUDGET,
-    ROW_DUE,     // nothing
-    ROW_UNKNOWN, // its node could not be read
+    ROW_FINISHING, // its own end
+    ROW_DUE,       // nothing
+    ROW_UNKNOWN,   // its node could not be read
 };
 extern const char *const row_state_names[];
 
@@ -78,6 +79,7 @@ struct row {
     enum budget_effect budget_effect;
     bool replaced_first;
     bool needs_accepting; // it goes only if the operator lowers its floor
+    bool pinned;          // its template names this node, so its replacement comes back
     bool placed_late;     // its replacement was Pending until other pods had moved
     bool preempted;       // the DaemonSet controller deletes it at once, whatever evictd decides
     bool comes_back_due;  // its DaemonSet puts it back, with a deadline again
@@ -93,6 +95,8 @@ unsigned row_dangers(const struct row *row); // a bit for each
 // Makes a due pod wait until about `until`, and no longer than `at_latest`.
 // Returns whether this is what it waits for now.
 bool row_wait(struct row *row, enum row_state state, mono_t until, mono_t at_latest);
+
+bool pod_is_failing(const struct pod *pod); // as in CrashLoopBackOff or ErrImagePull
 
 // Whether it is new and on its way to being Ready.
 bool pod_is_starting(const struct pod *pod, const struct snapshot *snapshot, struct moment now);

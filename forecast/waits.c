@@ -72,6 +72,8 @@ static mono_t holds_until(const struct row *other, const struct taint_clock *clo
         return LONG_AGO;
     if (pod->terminating)
         return time_add(other->input.pod_clock.left_at + STUCK_AFTER_GRACE, grace);
+    if (other->state == ROW_FINISHING)
+        return NEVER;
     if (decision.deadline == NEVER || !row_leaves(other))
         return LONG_AGO;
     return other->step == STEP_DONE ? time_add(other->leaves_at, grace) : NEVER;

@@ -44,7 +44,9 @@ static const char *try_replacement(const struct forecast_workloads *workloads, s
     struct scheduler *scheduler = workloads->aftermath->scheduler;
     if (!scheduler)
         return NULL;
-    struct landing landing = scheduler_try(scheduler, row->input.pod);
+    struct landing landing = aftermath_is_pinned(workloads->aftermath, row->input.pod)
+                                 ? (struct landing){.may_return = true}
+                                 : scheduler_try(scheduler, row->input.pod);
     const char *lack = landing.may_return ? "its replacement can land on this node again"
                        : !landing.count   ? "no other node has room while the old pod runs"
                        : has_deadline_on(row, workloads->input, landing.nodes[0])
@@ -77,6 +79,12 @@ static void detach(struct forecast_workloads *workloads, struct row *row,
     row->not_replaced_first = try_replacement(workloads, row);
     if (row->replacement->unschedulable)
         return;
+    const struct pod *failing = row->impact->failing;
+    if (pod->ready && failing && failing->owner_uid == pod->owner_uid) {
+        row->replacement->node = "a node";
+        row->not_replaced_first = "its replacement is likely to fail, as its sibling does";
+        return;
+    }
     mono_t time_up = !candidate->due && (node_has_failed(row->input.node) ||
                                          !pod_has_floor(pod, candidate->max_unavailable))
                          ? row->leaves_at
@@ -325,7 +333,7 @@ void workloads_note_gone(struct forecast_workloads *workloads, struct row *row)
     struct member *replacement = row->replacement;
     if (!replacement && !row->replaced_first)
         replacement = pod_is_detached(row->input.pod) ? find_kept_out(workload) : NULL;
-    bool comes = !row->dangers[DANGER_STUCK] &&
+    bool comes = !row->dangers[DANGER_STUCK] && !row->pinned &&
                  (!row->dangers[DANGER_PENDING] || (replacement && !row->replacement));
     if (!replacement && !row->replaced_first)
         replacement = members_add(workload, row->leaves_at);

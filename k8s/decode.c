@@ -11,6 +11,7 @@
 #define MIRROR_ANNOTATION "kubernetes.io/config.mirror"
 #define HOLD_ANNOTATION "evictd/hold-until"
 #define OVERLAP_ANNOTATION "evictd/overlap"
+#define DO_NOT_DISRUPT_ANNOTATION "karpenter.sh/do-not-disrupt"
 
 // clang-format off
 static const struct shape node_metadata[] = {
@@ -21,6 +22,9 @@ static const struct shape node_metadata[] = {
     {NULL}};
 static const struct shape node_spec[] = {{"taints"}, {"unschedulable"}, {NULL}};
 const struct shape node_shape[] = {{"metadata", node_metadata}, {"spec", node_spec}, {NULL}};
+const struct shape drained_node_shape[] = {
+    {"metadata", node_metadata}, {"spec", node_spec},
+    {"status", SHAPE({"volumesAttached", SHAPE({"name"})})}, {NULL}};
 const struct shape placed_node_shape[] = {
     {"metadata", node_metadata}, {"spec", node_spec},
     {"status", SHAPE({"allocatable", every_member})}, {NULL}};
@@ -32,7 +36,8 @@ const struct shape placed_node_shape[] = {
 static const struct shape pod_metadata[] = {
     POD_METADATA,
     {"annotations", SHAPE({MIRROR_ANNOTATION}, {HOLD_ANNOTATION}, {OVERLAP_ANNOTATION},
-                          {DETACHED_ANNOTATION})},
+                          {DETACHED_ANNOTATION}, {DO_NOT_DISRUPT_ANNOTATION},
+                          {SAFE_TO_EVICT_ANNOTATION})},
     {NULL}};
 static const struct shape annotated_pod_metadata[] = {
     POD_METADATA, {"annotations", every_member}, {NULL}};
@@ -61,7 +66,8 @@ const struct shape annotated_pod_shape[] = {
 const struct shape placed_pod_shape[] = {
     {"metadata", annotated_pod_metadata}, {"status", SHAPE(POD_STATUS, {"nominatedNodeName"})},
     {"spec", SHAPE(POD_SPEC,
-        {"volumes", SHAPE(CLAIM, {"ephemeral", SHAPE({"."})}, {"emptyDir", SHAPE({"medium"})})},
+        {"volumes", SHAPE({"name"}, CLAIM, {"ephemeral", SHAPE({"."})},
+                          {"emptyDir", SHAPE({"medium"})})},
         {"containers", container}, {"initContainers", container}, {"resources", resources},
         {"overhead", every_member}, {"affinity"}, {"schedulerName"}, {"preemptionPolicy"},
         {"priorityClassName"},
@@ -285,13 +291,6 @@ static void decode_tolerations(struct pod *pod, const json_t *spec, bool *ok)
     pod->tolerations = intern_array(all, pod->toleration_count, sizeof *all);
 }
 
-// A YAML dump can lose the quotes.
-static bool forbids_overlap(const json_t *value)
-{
-    return json_is_false(value) ||
-           (json_is_string(value) && strcasecmp(json_string_value(value), "false") == 0);
-}
-
 struct pod *decode_pod(const json_t *object)
 {
     bool ok = true;
@@ -311,7 +310,9 @@ struct pod *decode_pod(const json_t *object)
     pod->mirror = json_object_get(annotations, MIRROR_ANNOTATION);
     if (json_object_get(annotations, HOLD_ANNOTATION))
         pod->hold_until = field_string(annotations, HOLD_ANNOTATION, &ok);
-    pod->forbids_overlap = forbids_overlap(json_object_get(annotations, OVERLAP_ANNOTATION));
+    pod->forbids_overlap = annotation_says(annotations, OVERLAP_ANNOTATION, false);
+    pod->asks_to_finish = annotation_says(annotations, DO_NOT_DISRUPT_ANNOTATION, true) ||
+                          annotation_says(annotations, SAFE_TO_EVICT_ANNOTATION, false);
     pod->meant_to_end =
         *json_text_at(spec, "restartPolicy") && !field_equals(spec, "restartPolicy", "Always");
     pod->priority = field_integer(spec, "priority", 0, &ok);

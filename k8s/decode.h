@@ -10,6 +10,7 @@
 extern const struct shape node_shape[], placed_node_shape[], pod_shape[], annotated_pod_shape[],
     placed_pod_shape[], budget_shape[];
 
+extern const struct shape drained_node_shape[]; // with its attached volumes
 struct node *decode_node(const json_t *object);
 struct node *decode_placed_node(const json_t *object);
 struct pod *decode_pod(const json_t *object);

@@ -233,6 +233,17 @@ static void decode_spread(struct placement *placement, const json_t *spec, const
     }
 }
 
+static bool is_scratch_space(const json_t *annotations, const char *volume)
+{
+    AUTO_FREE char *names = xstrdup(
+        json_string_value(json_object_get(annotations, SAFE_TO_EVICT_ANNOTATION "-local-volumes")));
+    for (char *rest = names, *name; (name = strsep(&rest, ", "));) {
+        if (*name && streq(name, volume))
+            return true;
+    }
+    return annotation_says(annotations, SAFE_TO_EVICT_ANNOTATION, true);
+}
+
 struct placement *decode_placement(const json_t *object, const struct pod *pod)
 {
     bool ok = true;
@@ -260,7 +271,8 @@ struct placement *decode_placement(const json_t *object, const struct pod *pod)
     json_array_foreach(volumes, i, each) {
         placement->has_ephemeral_claim |= json_is_object(json_at(each, "ephemeral"));
         placement->has_disk_empty_dir |=
-            json_is_object(json_at(each, "emptyDir")) && !*json_text_at(each, "emptyDir.medium");
+            json_is_object(json_at(each, "emptyDir")) && !*json_text_at(each, "emptyDir.medium") &&
+            !is_scratch_space(json_at(object, "metadata.annotations"), json_text_at(each, "name"));
     }
     placement = placement_share(placement);
     if (ok)

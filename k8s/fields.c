@@ -73,3 +73,11 @@ struct labels field_labels(const json_t *parent, const char *name, bool *ok)
         *APPEND(items, count) = (struct label){intern(key), field_scalar(value, ok)};
     return labels_take(items, count);
 }
+
+// A YAML dump can lose the quotes.
+bool annotation_says(const json_t *annotations, const char *key, bool truth)
+{
+    const json_t *value = json_object_get(annotations, key);
+    return json_is_string(value) ? !strcasecmp(json_string_value(value), truth ? "true" : "false")
+                                 : value == json_boolean(truth);
+}

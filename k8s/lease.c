@@ -84,6 +84,11 @@ static void write_record(struct lease *lease, bool exists)
     AUTO_JSON record = exists ? json_deep_copy(lease->record)
                               : json_pack("{ss ss s{ss}}", "apiVersion", "coordination.k8s.io/v1",
                                           "kind", "Lease", "metadata", "name", lease->name);
+    // One that has vanished may have lost its owner unseen. It gets one again only at its renewal,
+    // so that standbys still see it held.
+    if (lease->owner && (exists || !lease->record))
+        json_object_set_new(json_at(record, "metadata"), "ownerReferences",
+                            json_pack("[O]", lease->owner));
     struct time_text now = wall_format(moment_now().wall, 6);
     const char *acquired = json_text_at(lease->record, "spec.acquireTime");
     json_int_t transitions = json_integer_value(json_at(lease->record, "spec.leaseTransitions"));
@@ -130,11 +135,10 @@ void lease_init(struct lease *lease, const char *namespace)
 
 mono_t lease_step(struct lease *lease, json_t *owner, mono_t now)
 {
+    json_incref(owner);
+    json_decref(lease->owner);
+    lease->owner = owner;
     if (!lease->request && !lease->released && now >= lease->next_at) {
-        // Only on a renewal. If the owner has gone unseen, standbys still see the Lease held.
-        if (lease->record_is_ours && owner)
-            json_object_set_new(json_at(lease->record, "metadata"), "ownerReferences",
-                                json_pack("[O]", owner));
         if (lease->record_is_ours)
             write_record(lease, true);
         else
@@ -155,6 +159,7 @@ void lease_free(struct lease *lease)
 {
     client_cancel(&lease->request);
     json_decref(lease->record);
+    json_decref(lease->owner);
     free(lease->path);
     free(lease->identity);
 }

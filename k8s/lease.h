@@ -18,6 +18,7 @@ struct lease {
     void *context;
 
     char *path, *identity;
+    json_t *owner;
     json_t *record;     // as last read or written
     mono_t observed_at; // when its spec last changed
     mono_t held_until;  // the start of the last good renewal, plus the renew deadline

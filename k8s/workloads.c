@@ -16,7 +16,8 @@ const struct shape owner_shape[] = {
                        {"ownerReferences", SHAPE({"kind"}, {"uid"}, {"controller"})})},
     {"spec", SHAPE({"replicas"}, {"selector"}, {"strategy"}, {"updateStrategy"}, {"ordinals"},
                    {"minReadySeconds"}, {"parallelism"}, {"completions"}, {"suspend"},
-                   {"template", SHAPE({"spec", SHAPE({"nodeSelector"})})})},
+                   {"podManagementPolicy"},
+                   {"template", SHAPE({"spec", SHAPE({"nodeSelector"}, {"nodeName"})})})},
     {"status", SHAPE({"succeeded"}, {"conditions", SHAPE({"type"}, {"status"}, {"message"})})},
     {NULL}};
 static const struct shape claim_shape[] = {{"spec", SHAPE({"accessModes"})}, {NULL}};

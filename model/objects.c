@@ -1,6 +1,7 @@
 #include "model/objects.h"
 
 #include "base/intern.h"
+#include "base/text.h"
 
 const char *const effect_names[] = {"", "NoSchedule", "PreferNoSchedule", "NoExecute", NULL};
 const char *const workload_names[] = {"Deployment", "ReplicaSet", "StatefulSet", "Job",
@@ -45,6 +46,17 @@ bool pod_was_marked_for_removal(const struct pod *pod)
            (pod->disruption == DISRUPTION_EVICTION_API || pod->disruption == DISRUPTION_EVICTD);
 }
 
+void pod_drop_detachment(struct pod *pod)
+{
+    if (pod->detachment) {
+        intern_release(pod->detachment->deployment_uid);
+        intern_release(pod->detachment->replica_set_uid);
+        intern_release(pod->detachment->removed_hash);
+    }
+    free(pod->detachment);
+    pod->detachment = NULL;
+}
+
 bool pod_is_detached(const struct pod *pod)
 {
     return pod->detachment && pod->detachment->deployment_uid;
@@ -67,6 +79,13 @@ const struct recorded_workload *node_recorded_workload(const struct node *node,
             return each;
     }
     return NULL;
+}
+
+int64_t pod_ordinal(const char *name)
+{
+    const char *dash = strrchr(name, '-');
+    int64_t ordinal;
+    return dash && text_to_int(dash + 1, &ordinal) ? ordinal : -1;
 }
 
 char *pod_format_owner(const struct pod *pod)
@@ -125,12 +144,7 @@ void pod_free(struct pod *pod)
     for (const char **claim = pod->claims; claim && *claim; claim++)
         intern_release(*claim);
     free(pod->claims);
-    if (pod->detachment) {
-        intern_release(pod->detachment->deployment_uid);
-        intern_release(pod->detachment->replica_set_uid);
-        intern_release(pod->detachment->removed_hash);
-    }
-    free(pod->detachment);
+    pod_drop_detachment(pod);
     for (size_t i = 0; i < pod->toleration_count; i++) {
         intern_release(pod->tolerations[i].key);
         intern_release(pod->tolerations[i].value);

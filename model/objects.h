@@ -126,6 +126,7 @@ struct pod {
     bool terminating : 1, mirror : 1, ready : 1, succeeded : 1;
     bool meant_to_end : 1;    // its restartPolicy is not Always
     bool forbids_overlap : 1; // by the annotation evictd/overlap
+    bool asks_to_finish : 1;  // by an annotation of Karpenter or of the cluster autoscaler
     bool kept_out : 1;        // it is unschedulable by its own anti-affinity or spread
 };
 
@@ -159,7 +160,8 @@ void taint_free(struct taint *taint);
 
 const struct taint *node_find_taint(const struct node *node, const struct taint *taint);
 bool pod_was_marked_for_removal(
-    const struct pod *pod);                  // by an Eviction or by evictd, in vain so far
+    const struct pod *pod); // by an Eviction or by evictd, in vain so far
+void pod_drop_detachment(struct pod *pod);
 bool pod_is_detached(const struct pod *pod); // its Deployment controls it
 
 // The name of the ReplicaSet that a Deployment's pod has or had, or NULL. The caller frees.
@@ -168,6 +170,8 @@ char *pod_replica_set_name(const struct pod *pod);
 // The pod's workload in the node's record, or NULL.
 const struct recorded_workload *node_recorded_workload(const struct node *node,
                                                        const struct pod *pod);
+
+int64_t pod_ordinal(const char *name); // of a StatefulSet's pod; -1 if the name has none
 
 // "Deployment/web", or NULL without an owner. The caller frees.
 char *pod_format_owner(const struct pod *pod);

@@ -84,8 +84,3 @@ struct new_pods count_new_pods(const struct workload_view *workload, const struc
     }
     return found;
 }
-
-int64_t new_pods_pending(const struct new_pods *new_pods)
-{
-    return new_pods->missing + new_pods->unscheduled + new_pods->starting;
-}

@@ -20,6 +20,5 @@ struct counts {
 struct counts count_members(const struct workload_view *workload, mono_t now);
 struct new_pods count_new_pods(const struct workload_view *workload, const struct counts *counts,
                                mono_t since, mono_t now);
-int64_t new_pods_pending(const struct new_pods *new_pods);
 
 bool member_is_leaving(const struct member *member);

@@ -1,6 +1,5 @@
 #include "workload/departures.h"
 
-#include "base/text.h"
 #include "model/kinds.h"
 
 static bool is_new(const struct workload_view *workload, const struct member *member)
@@ -17,11 +16,10 @@ static bool has_started(const struct member *member)
 static bool is_wanted(const struct workload_view *workload, const struct departure *departure)
 {
     const struct owner *owner = workload->owner;
-    const char *dash = strrchr(departure->name, '-');
-    int64_t ordinal;
+    int64_t ordinal = pod_ordinal(departure->name);
     if (!owner || workload->read_at < departure->left_at)
         return true;
-    if (workload_kinds[workload->kind].keeps_names && dash && text_to_int(dash + 1, &ordinal))
+    if (workload_kinds[workload->kind].keeps_names && ordinal >= 0)
         return ordinal >= owner->first_ordinal && ordinal - owner->first_ordinal < owner->replicas;
     return owner->replicas;
 }

@@ -15,6 +15,11 @@ const char *const awaited_texts[] = {
     [AWAITS_SIBLINGS] = "more of its workload's pods to be available",
 };
 
+int64_t new_pods_pending(const struct new_pods *new_pods)
+{
+    return new_pods->missing + new_pods->unscheduled + new_pods->starting;
+}
+
 // What one step has counted.
 struct scene {
     const struct workload_view *workload;

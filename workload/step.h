@@ -123,6 +123,8 @@ struct new_pods {
     const struct member *newest; // of those that are available, or NULL
 };
 
+int64_t new_pods_pending(const struct new_pods *new_pods);
+
 struct workload_status {
     int64_t available;        // detached pods too
     int64_t staying;          // of those, the ones that are neither due nor detached

@@ -46,7 +46,8 @@ static bool has_something_to_undo(const struct tracked_node *node)
 static bool is_empty(const struct tracked_node *node)
 {
     for (const struct tracked_pod *tracked = node->pods; tracked; tracked = tracked->next) {
-        if (tracked->cause.verdict == VERDICT_EVICT || tracked->pod->terminating)
+        if (tracked->cause.verdict == VERDICT_EVICT || tracked->cause.reason == REASON_FINISHING ||
+            tracked->pod->terminating)
             return false;
     }
     return true;

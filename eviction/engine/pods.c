@@ -157,7 +157,7 @@ void engine_put_pods(struct engine *engine, const char *name, struct pod **pods,
             pod_free(pods[--count]);
         return;
     }
-    uint64_t round = ++engine->pod_list_round;
+    uint32_t round = ++engine->pod_list_round;
     confirmation_pods_listed(&engine->confirmer, &node->confirmation, list_took, now.mono);
     for (size_t i = 0; i < count; i++)
         put_pod(engine, node, pods[i], SEEN_IN_LIST, now)->list_round = round;

@@ -107,13 +107,16 @@ static bool lacks_something(const struct followed_workload *workload)
 
 // An owner is read again to see whether it was scaled or deleted, or meets a quota. While it lacks
 // a pod that is sooner, and the waits double.
-static mono_t read_again_at(const struct followed_workload *workload)
+static mono_t read_again_at(const struct workloads *workloads,
+                            const struct followed_workload *workload)
 {
     if (!workload_kinds[workload->kind].resource ||
         (!may_detach_pods(workload) && !workload->departures && !workload->downtime.down))
         return NEVER;
     mono_t at = workload->read_at +
                 (may_detach_pods(workload) ? OWNER_READ_WHILE_DUE : OWNER_READ_WHILE_STARTING);
+    if (workload->keeps_all_since == NEVER)
+        at = MAX(at, workload->read_at + HASH_COUNT(workloads->by_key) * OWNER_READS_APART);
     if (workload->lacks_since == NEVER)
         return at;
     span_t waited = workload->read_at - workload->lacks_since;
@@ -129,7 +132,9 @@ void schedule_reads(struct engine *engine, struct followed_workload *workload)
     workloads->unread = workloads->unread - workload->awaited + awaited;
     workload->awaited = awaited;
     // Workloads are read one after the other, so that the first can begin at once.
-    mono_t at = !lacks ? read_again_at(workload) : keeps_all ? workload->keeps_all_since : LONG_AGO;
+    mono_t at = !lacks      ? read_again_at(workloads, workload)
+                : keeps_all ? workload->keeps_all_since
+                            : LONG_AGO;
     alarm_set(lacks && (keeps_all || failover_awaits_read(workload)) ? &workloads->urgent
                                                                      : &workloads->background,
               &workload->next_request, workload->request ? NEVER : MAX(at, workload->retry_at));

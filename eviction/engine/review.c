@@ -223,6 +223,9 @@ static void review_terminating_pod(struct engine *engine, struct tracked_pod *tr
     finish_removal(engine, tracked);
     if (!tracked->cause.taint.key)
         tracked->cause.fate = decide_for(engine, tracked, tracked->pod, now).fate;
+    // The pods of a dead zone stay terminating, beside all that is kept of their replacements.
+    if (tracked->followed)
+        pod_drop_detachment(tracked->pod);
 }
 
 void review_pod(struct engine *engine, struct tracked_pod *tracked, mono_t now)

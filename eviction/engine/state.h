@@ -99,7 +99,8 @@ struct engine {
     mono_t took_over_at, regained_at;
     mono_t all_failed_until; // when every node last had failed: NEVER while so, or LONG_AGO
     mono_t resumed_at;       // the end of the last pause or dry run
-    uint64_t random, node_list_round, pod_list_round, ledger_revision;
+    uint64_t random, node_list_round, ledger_revision;
+    uint32_t pod_list_round;
 
     struct store store;
     struct heap reviews, node_reviews, workload_steps, give_backs, stale_marks; // alarms

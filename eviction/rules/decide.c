@@ -14,6 +14,7 @@ const char *const reason_texts[] = {
     [REASON_MIRROR] = "a mirror pod, which only its kubelet can remove",
     [REASON_NOT_TOLERATED] = "not tolerated",
     [REASON_TIMED] = "tolerated for a time",
+    [REASON_FINISHING] = "its Job asks not to be disrupted, so it is left to finish",
 };
 const char *const delay_texts[] = {
     [DELAY_NONE] = NULL,
@@ -41,6 +42,8 @@ static struct taint_decision wait_for_taint(const struct decide_input *input,
         under_taint.reason = REASON_TOLERATED; // 3. No setting touches an unlimited toleration.
     } else if (under_taint.effective.skip) {
         under_taint.reason = REASON_RULE_SKIPS;
+    } else if (under_taint.effective.lets_finish) {
+        under_taint.reason = REASON_FINISHING;
     } else if (!under_taint.toleration) {
         under_taint.reason = REASON_NOT_TOLERATED; // 4. No match: gracePeriod.
         under_taint.wait = value[SETTING_GRACE_PERIOD];
@@ -52,6 +55,11 @@ static struct taint_decision wait_for_taint(const struct decide_input *input,
         under_taint.reason = under_taint.wait == NEVER ? REASON_TOLERATED : REASON_TIMED;
     }
     return under_taint;
+}
+
+bool taint_decision_ends_stay(const struct taint_decision *under_taint)
+{
+    return under_taint->deadline != NEVER || under_taint->reason == REASON_FINISHING;
 }
 
 static void put_off(struct taint_decision *under_taint, mono_t until, enum delay why)
@@ -78,7 +86,7 @@ static mono_t hard_end(const struct decide_input *input, const struct taint_deci
                        mono_t start)
 {
     const span_t *value = under_taint->effective.value;
-    if (under_taint->deadline == NEVER || value[SETTING_EMPTY_WITHIN] == NEVER)
+    if (!taint_decision_ends_stay(under_taint) || value[SETTING_EMPTY_WITHIN] == NEVER)
         return NEVER;
     int64_t cut = grace_seconds(input->pod, value[SETTING_TERMINATION_GRACE_PERIOD]);
     span_t grace = span_times(cut ? cut : MAX(input->pod->grace_seconds, 0), SECOND);

@@ -24,6 +24,7 @@ enum SMALL reason {
     REASON_MIRROR,
     REASON_NOT_TOLERATED,
     REASON_TIMED,
+    REASON_FINISHING,
 };
 extern const char *const reason_texts[];
 
@@ -82,6 +83,8 @@ struct decision {
 
 struct taint_decision decide_taint(const struct decide_input *input,
                                    const struct taint_clock *clock);
+bool taint_decision_ends_stay(
+    const struct taint_decision *under_taint); // by a deadline, or its own end
 struct decision decide(const struct decide_input *input, mono_t now);
 
 // What the operator is told of a fate.

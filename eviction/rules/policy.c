@@ -98,6 +98,8 @@ static void apply_own_drain(struct effective_settings *effective, const struct s
         effective->value[SETTING_REPLACE_FIRST] = OWN_DRAIN_REPLACE_FIRST;
     if (!named->max_unavailable_is_set)
         effective->max_unavailable = (struct max_unavailable){.automatic = true};
+    effective->lets_finish = pod->workload == WORKLOAD_JOB && pod->asks_to_finish &&
+                             named->action == RULE_UNSET && !named->set[SETTING_GRACE_PERIOD];
     if (pod->workload == WORKLOAD_DAEMON_SET && named->action == RULE_UNSET && !effective->skip) {
         effective->skip = true;
         effective->rule = DRAIN_TAINT_KEY;

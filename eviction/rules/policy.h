@@ -63,6 +63,7 @@ struct policy {
 struct effective_settings {
     const char *rule; // "defaults" if none matched
     bool skip;
+    bool lets_finish; // the pod is left until it ends by itself
     span_t value[SETTING_COUNT];
     int wave;
     struct max_unavailable max_unavailable;

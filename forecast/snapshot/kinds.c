@@ -15,7 +15,7 @@ static const struct shape daemon_set_shape[] = {
 static const struct shape job_shape[] = {
     METADATA,
     {"spec", SHAPE({"backoffLimit"}, {"backoffLimitPerIndex"}, {"podFailurePolicy"},
-                   {"podReplacementPolicy"})},
+                   {"podReplacementPolicy"}, {"template", SHAPE({"spec", SHAPE({"nodeName"})})})},
     {"status", SHAPE({"failed"})}, {NULL}};
 // clang-format on
 

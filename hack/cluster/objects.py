@@ -14,7 +14,7 @@ API_VERSIONS = {
     "Deployment": "apps/v1", "ReplicaSet": "apps/v1", "StatefulSet": "apps/v1",
     "DaemonSet": "apps/v1", "Job": "batch/v1", "PodDisruptionBudget": "policy/v1",
     "EndpointSlice": "discovery.k8s.io/v1", "RuntimeClass": "node.k8s.io/v1",
-    "SubjectAccessReview": "authorization.k8s.io/v1",
+    "VolumeAttachment": "storage.k8s.io/v1", "SubjectAccessReview": "authorization.k8s.io/v1",
     "Lease": "coordination.k8s.io/v1", "PriorityClass": "scheduling.k8s.io/v1",
     "ValidatingWebhookConfiguration": "admissionregistration.k8s.io/v1",
     "MutatingWebhookConfiguration": "admissionregistration.k8s.io/v1",

@@ -26,6 +26,7 @@ SAMPLE_SECONDS = 987654
 HASH = "7d9c6b5f48"
 REPLICAS = 20
 STARTS_IN = 5
+OWNERS = re.compile(r'"ownerReferences":\[.*?\]')
 TIMES = {"creationTimestamp": "born", "lastTransitionTime": "born", "deletionTimestamp": "ends"}
 
 
@@ -114,11 +115,11 @@ class Replay:
         text = self.texts[item.state.replace("detached", "running")] % item.fields
         if not item.patch:
             return text
-        pod = json.loads(text)
-        for part in ("labels", "annotations"):
-            pod["metadata"].setdefault(part, {}).update(item.patch[part])
-        pod["metadata"]["ownerReferences"] = item.patch["ownerReferences"][:1]
-        return json.dumps(pod, separators=(",", ":"))
+        label, record = (json.dumps(item.patch[part])[1:-1] for part in ("labels", "annotations"))
+        text = text.replace('"labels":{', f'"labels":{{{label},', 1)
+        text = text.replace('"annotations":{', f'"annotations":{{{record},', 1)
+        return OWNERS.sub(f'"ownerReferences":{json.dumps(item.patch["ownerReferences"][:1])}',
+                          text, 1)
 
     def _event(self, item):
         kind = "ADDED" if item.state == "pending" else "MODIFIED"

@@ -99,4 +99,9 @@ def marks(scene, node=None):
             "evictd/drain" in found["metadata"].get("annotations", {}))
 
 
+def is_excluded(scene, node=None):
+    return EXCLUDE in scene.api.get("Node", None, node or scene.node)["metadata"]["labels"]
+
+
+EXCLUDE = "node.kubernetes.io/exclude-from-external-load-balancers"
 UNMARKED, MARKED = (False,) * 3, (True,) * 3

@@ -178,3 +178,16 @@ def watching(case, kind):
 
 def gone_at(history, name):
     return next(moment for moment, present in history if name not in present)
+
+
+def attach(case, volume, claim, node=None):
+    """A volume that stays attached to the node until the returned function is called."""
+    name = f"{case.namespace}-{volume}"
+    case.create(objects.resource("PersistentVolume", None, name, spec={
+        "accessModes": ["ReadWriteOnce"], "capacity": {"storage": "1Gi"},
+        "csi": {"driver": "disk.example.com", "volumeHandle": f"disk-{name}"},
+        "claimRef": {"namespace": case.namespace, "name": claim}}))
+    case.create(objects.resource("VolumeAttachment", None, name, spec={
+        "attacher": "disk.example.com", "nodeName": node or case.node,
+        "source": {"persistentVolumeName": name}}))
+    return lambda: case.api.delete("VolumeAttachment", None, name)

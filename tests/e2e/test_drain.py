@@ -262,7 +262,8 @@ def test_a_dedicated_nodes_own_taint_is_no_part_of_the_drain(case):
 
 def test_a_pod_that_tolerates_everything_is_listed_and_stays(case):
     case.pod("tolerant", toleration(effect=None))
-    drain = Command(case, "drain", case.node).ends(0)
+    assert "STAYS" in Command(case, "drain", case.node).ends(3).stderr
+    drain = Command(case, "drain", case.node, "--accept=stays").ends(0)
     assert f"These pods stay:\n  {case.namespace}/tolerant: tolerated" in drain.stdout
     assert on_node(case) == ["tolerant"] and case.attempts() == []
 

@@ -19,8 +19,8 @@ from scene import Scene
 
 pytestmark = [pytest.mark.usefixtures("no_strays", "kubelet"), pytest.mark.no_heartbeats]
 
-FIRST = int(os.environ.get("PLACEMENT_FIRST_SEED", 100))
-SEEDS = range(FIRST, FIRST + int(os.environ.get("PLACEMENT_SEEDS", 20)))
+FIRST = int(os.environ.get("PLACEMENT_FIRST_SEED", 0))
+SEEDS = range(FIRST, FIRST + int(os.environ.get("PLACEMENT_SEEDS", 40)))
 AT_ONCE = os.environ.get("PLACEMENT_AT_ONCE") == "1"
 SIDE_BY_SIDE = 20
 ZONES = ["a", "b", "c"]

@@ -1,0 +1,66 @@
+// The command `undrain`.
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/render.h"
+#include "cli/wait.h"
+#include "drain/node_edit.h"
+#include "drain/round.h"
+
+static const char *describe_undrain(const struct node_edit *edit)
+{
+    bool uncordoned = edit->was_cordoned && edit->cordon_was_ours;
+    if (edit->deleted)
+        return "has been deleted";
+    if (!edit->was_tainted)
+        return uncordoned ? "is uncordoned" : "is not being drained";
+    return uncordoned           ? "is untainted and uncordoned"
+           : edit->was_cordoned ? "is untainted, and keeps a cordon that drain did not set"
+                                : "is untainted";
+}
+
+static bool undrain_nodes(struct targets *targets, struct error *error)
+{
+    size_t failed = 0;
+    for (size_t i = 0; i < targets->count; i++) {
+        struct node_edit edit = {EDIT_UNDRAIN, targets->names[i]};
+        struct error why;
+        bool ok = node_edit_apply(&edit, targets->client, &why);
+        json_array_append_new(json_at(targets->summary, "nodes"),
+                              json_pack("{ss ss}", "name", edit.node, "state",
+                                        !ok            ? "unchanged"
+                                        : edit.deleted ? "deleted"
+                                                       : "undrained"));
+        if (ok) {
+            screen_say("%s %s.", edit.node, describe_undrain(&edit));
+        } else {
+            text_complain("evictd: %s", why.text);
+            failed++;
+        }
+    }
+    return !failed ||
+           fail(error, "%zu of %zu nodes are as they were; mend the cause and run it again", failed,
+                targets->count);
+}
+
+static bool undrain(struct targets *targets, struct error *error)
+{
+    if (!targets->options->wait)
+        return undrain_nodes(targets, error);
+    struct waiting waiting;
+    bool ok = waiting_start(&waiting, targets, error) || fail_within(error, "nothing was changed");
+    if (ok) {
+        round_run(&waiting.progress); // It reads the records, which go next.
+        progress_expect_return(&waiting.progress);
+        ok = undrain_nodes(targets, error);
+    }
+    if (ok)
+        waiting_catch_signals(&waiting);
+    ok = ok && waiting_follow(&waiting, error);
+    waiting_free(&waiting);
+    return ok;
+}
+
+bool command_undrain(const struct options *options, struct error *error)
+{
+    return with_targets(options, undrain, error);
+}
