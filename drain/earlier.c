@@ -110,7 +110,7 @@ void earlier_losses_add(struct progress *progress, struct moment now)
     }
     if (!count)
         return;
-    for (enum workload workload = 0; workload < WORKLOAD_COUNT; workload++) {
+    for (unsigned workload = 0; workload < WORKLOAD_COUNT; workload++) {
         if (workload_kinds[workload].resource)
             guess_owners(progress, workload, unaccounted, count);
     }

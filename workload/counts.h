@@ -1,7 +1,7 @@
 // Counts a workload's pods afresh. Only workload/ uses it.
 #pragma once
 
-#include "workload/step.h"
+#include "workload/view.h"
 
 // Pods that evictd may have removed are left out, and so are the detached ones of failed nodes.
 struct counts {

@@ -132,7 +132,8 @@ def revive_node(case, name=None):
     """Its kubelet reports again. Returns once Kubernetes has lifted the taints."""
     name = name or case.node
     case.kubelet.revive(name)
-    case.api.patch("Node", None, f"{name}/status", {"status": {"conditions": [objects.node_ready()]}})
+    case.api.patch("Node", None, f"{name}/status",
+                   {"status": {"conditions": [objects.node_ready()]}})
     for pod in case.api.items("Pod", case.namespace, fieldSelector=f"spec.nodeName={name}"):
         case.api.set_pod_status(case.namespace, pod["metadata"]["name"])
     eventually(lambda: not case.api.get("Node", None, name)["spec"].get("taints"), "no taints")

@@ -79,7 +79,8 @@ class Chaos:
 
     def undrain(self):
         """Each drain that was under way before, and is after, must fail."""
-        begun = [each for each in self.drains if "tainted" in each.stdout or "already" in each.stdout]
+        begun = [each for each in self.drains
+                 if "tainted" in each.stdout or "already" in each.stdout]
         if Command(self.case, "undrain", self.case.node).process.wait() == 0:
             time.sleep(0.3)
             for each in [each for each in begun if each.process.poll() is None]:

@@ -24,8 +24,8 @@ SAFE = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 RECREATE = {"strategy": {"type": "Recreate"}}
 
 
-def drain(case, *flags):
-    return Command(case, "drain", case.node, *flags)
+def drain(case, *flags, **options):
+    return Command(case, "drain", case.node, *flags, **options)
 
 
 def dangers(case):
@@ -269,7 +269,8 @@ test -z "$(kubectl get pods -n {case.namespace} --field-selector spec.nodeName=$
 kubectl patch node $1 --subresource status -p '{{"status": {{"nodeInfo": {{"bootID": "new"}}}}}}'
 """)
     (folder / "ssh").chmod(0o755)
-    script = re.search(r"```sh\n(#!/bin/sh.*?)```", (ROOT / "docs/draining.md").read_text(), re.S)[1]
+    page = (ROOT / "docs/draining.md").read_text()
+    script = re.search(r"```sh\n(#!/bin/sh.*?)```", page, re.S)[1]
     with serving(case, web=3, db=3, lone=1) as fewest:
         ended = subprocess.run(
             ["sh", "-c", script, "patch-nodes", f"case={case.namespace}"], timeout=300, text=True,

@@ -178,7 +178,8 @@ def test_the_mark_of_an_aborted_removal_is_cleared_on_any_pod(case, reason, stay
 
 
 def test_plan_and_explain_show_when_the_replacement_starts(case):
-    [old], [writer] = deploy(case, "web"), deploy(case, "db", annotations={"evictd/overlap": "false"})
+    [old] = deploy(case, "web")
+    [writer] = deploy(case, "db", annotations={"evictd/overlap": "false"})
     add_spare(case)
     preview = ["plan", case.node, f"--taint={UNREACHABLE}:NoExecute"]
     items = {item["name"]: item

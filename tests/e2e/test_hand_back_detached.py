@@ -58,7 +58,8 @@ def test_an_upgrade_in_the_middle_of_a_drain_has_no_downtime_and_leaves_no_pod(s
         for name in (old, orphan):
             detach_as_first_release(scene, name)
         scene.api.delete("Deployment", scene.namespace, "deleted")
-        eventually(lambda: len(scene.api.items("ReplicaSet", scene.namespace)) == 1, "the collector")
+        eventually(lambda: len(scene.api.items("ReplicaSet", scene.namespace)) == 1,
+                   "the collector")
         scene.start()
         scene.wait_log("given back", old)
         assert wait_detached(scene) == [old]

@@ -77,9 +77,9 @@ class Life:
         self.detached()
         port = self.stack.enter_context(closed_port())
         admit_patches(case, "ValidatingWebhookConfiguration", port,
-                     matchConditions=[{"name": "record-goes", "expression": (
-                         f"'{DETACHED}' in oldObject.metadata.labels"
-                         f" && !('{DETACHED}' in object.metadata.labels)")}])
+                      matchConditions=[{"name": "record-goes", "expression": (
+                          f"'{DETACHED}' in oldObject.metadata.labels"
+                          f" && !('{DETACHED}' in object.metadata.labels)")}])
         eventually(lambda: try_labels(case, self.first, {DETACHED: None}).get("code") == 500,
                    "the webhook")
         self.set_taint(False)

@@ -36,7 +36,8 @@ GOOD = [
           podLabels={"tier": "web", "version": 2, "canary": True}, nodeLabels={"pool": "a"}),
     {"maxEvictionsPerSecond": "0.5"},  # --set makes a string of a fraction
     *(defaults(lead=value) for value in (0, 90, 1.5, 31536000, "90", "1.5", "0s", "1.5h", "250ms")),
-    defaults(forceAfter="never", replaceAfter="never"), defaults(terminationGracePeriod="1s"), {"rules": [{}] * 100},
+    defaults(forceAfter="never", replaceAfter="never"), defaults(terminationGracePeriod="1s"),
+    {"rules": [{}] * 100},
     *(defaults(maxUnavailable=value) for value in (0, 3, "3", "25%", "100%", "auto")),
     defaults(replaceFirst=0, wave=-1000000, emptyWithin="never"), rule(wave=1000000),
     match(ownerKinds=["StrimziPodSet"],

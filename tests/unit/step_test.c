@@ -121,7 +121,7 @@ Test(step, a_stateful_sets_pod_waits_for_the_one_that_went_before)
     struct member *first = due(), *second = due();
     serving();
     EXPECT_STEP(second, POD_RELEASE, BECAUSE_OBSTACLE);
-    for (enum member_request request = REQUEST_REMOVING; request <= REQUEST_REMOVED; request++) {
+    for (unsigned request = REQUEST_REMOVING; request <= REQUEST_REMOVED; request++) {
         first->request = request;
         EXPECT_STEP(second, POD_HOLD, AWAITS_SIBLINGS);
         cr_expect(step_of(second).by_floor);

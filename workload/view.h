@@ -1,0 +1,129 @@
+// What a workload's step is told, and what it answers.
+#pragma once
+
+#include "workload/floor.h"
+#include "workload/member.h"
+
+enum SMALL pod_action { POD_LEAVE, POD_HOLD, POD_DETACH, POD_RELEASE };
+
+// Why a pod is released, or what it waits for.
+enum SMALL step_reason {
+    BECAUSE_NOTHING, // it has no floor, and replaceFirst is off
+    BECAUSE_OBSTACLE,
+    BECAUSE_HARD_END,
+    BECAUSE_REPLACED,
+
+    // A pod that is released for one of these has waited as long as it may.
+    AWAITS_READ,
+    AWAITS_SURPLUS,
+    AWAITS_SURGE,
+    AWAITS_PATCH,
+    AWAITS_CREATION,
+    AWAITS_NODE,
+    AWAITS_START,
+    AWAITS_SIBLINGS,
+};
+
+struct pod_step {
+    enum pod_action action;
+    enum step_reason reason;
+    bool give_back;
+    bool by_floor; // only the floor keeps it, so forceAfter runs; or, released, that has ended
+    bool replaces_first;          // replaceFirst applies to it
+    const char *obstacle;         // why it is not replaced first all the same, or NULL
+    const char *failure;          // why its owner creates no pod, or NULL
+    const struct member *awaited; // the pod that is in its way; may be NULL
+    mono_t until;                 // when time alone changes the answer, or NEVER
+    mono_t waiting_since;         // to pass to the next step
+    int64_t floor;
+    int64_t others; // the available pods without it
+    int64_t
+        available; // to record if it is detached: those that its Deployment has once it is replaced
+    int32_t spare; // for the order
+};
+
+// A pod that is due or is replaced early, or has the record of a detachment.
+struct candidate {
+    const struct pod *pod;
+    bool due;
+    bool early; // replaceAfter has passed
+
+    // Its settings.
+    span_t replace_first;
+    struct max_unavailable max_unavailable;
+    int64_t accepted_floor; // INT64_MAX unless the operator has lowered it
+    bool at_hard_end;
+    mono_t force_at; // when forceAfter ends, or NEVER
+
+    bool claims_unread, exclusive_claim;
+    bool has_room_in_domain; // of its hard spread: another node there is open
+
+    // If it is detached.
+    mono_t detached_at;
+    int64_t available, replicas; // as recorded
+
+    // What has come of its requests.
+    bool trying;        // its Eviction is under way
+    bool blocked;       // and waits for its next try
+    bool stuck;         // it has been refused, or has failed
+    bool refused;       // by a budget, at any time since it came due
+    bool detach_failed; // the last patch did
+    bool give_back_failed;
+    bool lacks_right;     // to patch pods, as on Kubernetes 1.29
+    mono_t waiting_since; // from the last step; NEVER at first
+
+    struct pod_step step;
+};
+
+enum unrecovered {
+    UNRECOVERED_NOT_CREATED,
+    UNRECOVERED_UNSCHEDULABLE,
+    UNRECOVERED_STARTING,
+    UNRECOVERED_OLD_POD_TERMINATING,
+    UNRECOVERED_COUNT
+};
+
+// A pod that has left.
+struct departure {
+    const char *name;
+    mono_t left_at;
+    struct departure *prev, *next; // the oldest first
+
+    // The step sets these.
+    struct member *replacement; // may be NULL
+    enum SMALL { DEPARTURE_LACKING, DEPARTURE_RECOVERED, DEPARTURE_UNWANTED } state;
+};
+
+struct workload_view {
+    enum workload kind;
+    const struct owner *owner; // NULL until it has been read. One that is gone wants no replicas.
+    struct member *const *members;
+    size_t count;
+    bool complete;           // those are all of its pods, and not only the new ones
+    mono_t checked_at;       // when it and its pods were last read
+    mono_t read_at;          // when it was
+    mono_t over_quota_at;    // when it last showed that a quota refuses its pods
+    mono_t given_back_until; // its ReplicaSet may not have seen a pod that is going back
+    bool has_surplus; // a ReplicaSet of it has too many pods, and will delete any one of them
+    bool has_removal_in_doubt; // of any pod that may be its own: in flight, or with no answer
+    struct departure *departures;
+    mono_t new_since; // a pod that was created from then on replaces one that has left
+};
+
+// The pods that are on their way to being available.
+struct new_pods {
+    int64_t missing; // not even created
+    int64_t unscheduled, starting;
+    int64_t kept_out;            // of the unscheduled
+    const struct member *worst;  // the furthest from being available, or NULL
+    const struct member *newest; // of those that are available, or NULL
+};
+
+struct workload_status {
+    int64_t available;        // detached pods too
+    int64_t staying;          // of those, the ones that are neither due nor detached
+    struct new_pods new_pods; // since `new_since`
+    bool recovered;           // it lacks no pod that it can be expected to get
+    mono_t available_since;   // the earliest of its Ready pods, which may lie ahead; or NEVER
+    mono_t changes_at;        // when a Ready pod becomes available, or NEVER
+};
