@@ -2,7 +2,7 @@ FROM debian:bookworm-slim AS build
 # The upgrade matters: the base's own libraries are copied into the final image.
 RUN apt-get update && apt-get upgrade -y && apt-get install -y --no-install-recommends \
         gcc make libc6-dev pkg-config libcurl4-openssl-dev libev-dev libjansson-dev \
-        libyaml-dev libmicrohttpd-dev libssl-dev uthash-dev \
+        libyaml-dev libmicrohttpd-dev libgnutls28-dev libssl-dev uthash-dev \
     && rm -rf /var/lib/apt/lists/*
 WORKDIR /src
 COPY . .

@@ -7,7 +7,7 @@ CLANG ?= clang
 JOBS ?= $(shell nproc)
 CFLAGS ?= -O2 -g
 
-PACKAGES := libcurl jansson yaml-0.1 libmicrohttpd libcrypto
+PACKAGES := libcurl jansson yaml-0.1 libmicrohttpd gnutls libcrypto
 LIBS = $(shell pkg-config --libs $(PACKAGES)) -lev -lm
 STRICT := -std=gnu11 -Wall -Wextra -Werror -Wshadow -Wconversion -Wformat=2 -Wvla -Wundef \
 	-Wstrict-prototypes -Wmissing-prototypes -Wwrite-strings -Wno-missing-field-initializers

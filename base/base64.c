@@ -14,3 +14,10 @@ bool base64_decode(struct buffer *out, const char *encoded)
     buffer_add(out, bytes, ok ? (size_t)head + (size_t)tail : 0);
     return ok;
 }
+
+char *base64_encode(const struct buffer *bytes)
+{
+    unsigned char *text = xcalloc(bytes->length / 3 + 2, 4);
+    EVP_EncodeBlock(text, (const unsigned char *)buffer_text(bytes), (int)bytes->length);
+    return (char *)text;
+}

@@ -89,6 +89,10 @@ static const struct flag {
     {"dry-run", 0, RUN, SWITCH, AT(dry_run), "", "decide, log and count, but remove nothing"},
     {"http-address", 0, RUN, TEXT, AT(http_address), "ADDRESS",
      "for /metrics and the probes (:8080)"},
+    {"webhook-address", 0, RUN, TEXT, AT(webhook_address), "ADDRESS",
+     "serve the Eviction webhook, as on :10250 (off)"},
+    {"webhook-cert-lifetime", 0, RUN, SPAN, AT(certificate_lifetime), "TIME",
+     "of its certificate; renewed half way (24h)"},
     {"leader-elect", 0, RUN, SWITCH, AT(leader_elect), "",
      "act only with the Lease (on; =false for off)"},
     {"leader-elect-lease-duration", 0, RUN, SPAN, AT(lease.duration), "TIME",
@@ -284,6 +288,8 @@ static bool check_run_flags(const struct options *options, struct error *error)
                     "the guard would expire during a failover; with --guard, make "
                     "--leader-elect-lease-duration %s or less",
                     span_format(GUARD_LONGEST_LEASE).text);
+    if (options->certificate_lifetime < 10 * SECOND)
+        return fail(error, "--webhook-cert-lifetime leaves no time to renew; make it 10s or more");
     if (options->config && options->config_map)
         return fail(error, "the policy has one source; leave out --config or --config-map");
     if (options->config_map && !name_is_subdomain(options->config_map))
@@ -302,6 +308,7 @@ bool options_parse(struct options *options, int argc, char **argv, struct error 
 {
     *options = (struct options){.command = COMMAND_HELP,
                                 .http_address = ":8080",
+                                .certificate_lifetime = 24 * HOUR,
                                 .leader_elect = true,
                                 .lease = {15 * SECOND, 10 * SECOND, 2 * SECOND},
                                 .qps = 100,

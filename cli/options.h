@@ -30,7 +30,8 @@ struct options {
     const char *config, *namespace;
     bool verbose;
 
-    const char *http_address, *config_map;
+    const char *http_address, *webhook_address, *config_map;
+    span_t certificate_lifetime;
     bool leader_elect, dry_run, guard, json_logs;
     struct lease_timing lease;
     double qps, burst;

@@ -1,19 +1,23 @@
-// `evictd run`: the loop, the signals and the HTTP server around the controller.
+// `evictd run`: the loop, the signals and the HTTP servers around the controller.
 #include "base/log.h"
 #include "cli/commands.h"
-#include "controller/http.h"
 #include "controller/metrics.h"
+#include "controller/webhook.h"
 #include "model/names.h"
 
 #include <signal.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
+enum { PROBE_CONNECTIONS = 256 };
+#define PROBE_IDLE_LIMIT (10 * SECOND)
+
 struct runner {
     struct reloader policy;
     struct kube_config config;
     struct client client;
     struct http_server http;
+    struct webhook webhook;
     struct controller controller;
     ev_prepare before_sleep;
     ev_io alarm;
@@ -50,7 +54,10 @@ static void step(struct ev_loop *loop, ev_prepare *watcher, int events)
     (void)events;
     struct runner *runner = CONTAINER(watcher, struct runner, before_sleep);
     mono_t reload_at = reloader_step(&runner->policy, mono_now());
+    mono_t webhook_at =
+        runner->webhook.controller ? webhook_step(&runner->webhook, mono_now()) : NEVER;
     mono_t wake = controller_step(&runner->controller);
+    wake = MIN(wake, webhook_at);
     set_alarm(runner, MIN(reload_at, wake));
     batch_ignored_events(loop, runner, wake);
     if (runner->controller.phase == CONTROLLER_STOPPED)
@@ -81,9 +88,26 @@ static void on_policy_change(void *context)
     controller_policy_changed(context);
 }
 
-static void write_metrics(void *context, struct buffer *out)
+static void on_request(void *context, struct http_request *request)
 {
-    metrics_write(context, out);
+    const struct runner *runner = context;
+    const struct controller *controller = &runner->controller;
+    const char *path = request->path;
+    struct buffer body = {0};
+    if (!streq(request->method, "GET") && !streq(request->method, "HEAD")) {
+        http_respond_text(request, 405, "only GET and HEAD");
+    } else if (streq(path, "/metrics")) {
+        metrics_write(controller, &body);
+        http_respond(request, 200, "text/plain; version=0.0.4; charset=utf-8", &body);
+    } else if (streq(path, "/readyz") && !controller->ready) {
+        http_respond_text(request, 503, "not synced yet");
+    } else if (streq(path, "/readyz") && controller->options.webhook && !runner->webhook.ready) {
+        http_respond_text(request, 503, "the webhook's certificate is not published yet");
+    } else if (streq(path, "/healthz") || streq(path, "/readyz")) {
+        http_respond_text(request, 200, "ok");
+    } else {
+        http_respond_text(request, 404, "try /metrics, /healthz or /readyz");
+    }
 }
 
 static void run_loop(struct runner *runner)
@@ -132,8 +156,11 @@ static bool run_controller(struct runner *runner, const struct options *options,
                         .leader_elect = options->leader_elect,
                         .lease = options->lease,
                         .config_map = options->config_map,
-                        .guard = options->guard},
+                        .guard = options->guard,
+                        .webhook = options->webhook_address},
                     &runner->client, &runner->policy);
+    if (options->webhook_address)
+        webhook_start(&runner->webhook, &runner->controller, options->certificate_lifetime);
     run_loop(runner);
     *error = runner->controller.fatal;
     if (!*error->text)
@@ -148,13 +175,17 @@ bool command_run(const struct options *options, struct error *error)
     struct controller *controller = &runner->controller;
     runner->policy = (struct reloader){options->config, options->dry_run, on_policy_change,
                                        controller, .awaited = options->config_map};
-    runner->http = (struct http_server){write_metrics, &controller->ready, controller};
+    runner->http = (struct http_server){"--http-address", on_request, runner, PROBE_CONNECTIONS,
+                                        .idle_limit = PROBE_IDLE_LIMIT};
     bool configured = reloader_start(&runner->policy, error) &&
                       kube_config_load(&runner->config, &options->kube, error) &&
                       check_namespace(own_namespace(options, &runner->config), error);
     bool ok = configured && client_init(&runner->client, &runner->config, error) &&
               http_start(&runner->http, options->http_address, error) &&
+              (!options->webhook_address ||
+               webhook_listen(&runner->webhook, options->webhook_address, error)) &&
               run_controller(runner, options, error);
+    webhook_free(&runner->webhook);
     http_stop(&runner->http);
     if (configured)
         client_free(&runner->client);

@@ -23,8 +23,9 @@ static bool read_policy(const json_t *config_map, struct buffer *text, struct er
 }
 
 // `config_map` is NULL if there is none.
-static void offer(struct policy_watch *source, const json_t *config_map)
+static void offer(void *context, const json_t *config_map)
 {
+    struct policy_watch *source = context;
     struct error error;
     AUTO_BUFFER text = {0};
     json_decref(source->reference);
@@ -39,81 +40,24 @@ static void offer(struct policy_watch *source, const json_t *config_map)
     reloader_offer(source->reloader, source->origin, &text, readable);
 }
 
-static bool on_item(void *context, const json_t *item)
+static void on_failure(void *context, const struct reply *reply, unsigned failures)
 {
     struct policy_watch *source = context;
-    json_decref(source->listed);
-    source->listed = json_deep_copy(item);
-    return true;
-}
-
-static void on_list_end(void *context, const struct list_result *result)
-{
-    struct policy_watch *source = context;
-    AUTO_JSON config_map = source->listed;
-    source->listed = NULL;
-    if (!result->ok || result->undecodable) {
-        source->list_at = mono_now() + reply_backoff(result->reply, ++source->failures);
-        source->on_failure(source->context, result->reply, source->failures);
-        return;
-    }
-    source->failures = 0;
-    watch_start(&source->watch, result->version);
-    offer(source, config_map);
-}
-
-static bool on_event(void *context, const struct event *event)
-{
-    AUTO_JSON config_map = event_object(event, config_map_shape);
-    if (config_map)
-        offer(context, event->type == EVENT_DELETED ? NULL : config_map);
-    return config_map;
-}
-
-static void on_lost(void *context)
-{
-    struct policy_watch *source = context;
-    source->list_at = source->watch.retry_at;
+    source->on_failure(source->context, reply, failures);
 }
 
 void policy_watch_init(struct policy_watch *source, const char *namespace, const char *name)
 {
-    source->list_at = name ? LONG_AGO : NEVER;
     source->origin = name ? xasprintf("configmap/%s/" POLICY_KEY, name) : NULL;
-    source->listing =
-        (struct listing){source->client, config_map_shape, on_item, on_list_end, source};
-    source->watch = (struct watch){
-        source->client, "configmaps",           on_event,     on_lost,
-        source,         .namespace = namespace, .name = name, .last_alive_at = mono_now()};
-}
-
-void policy_watch_relist(struct policy_watch *source)
-{
-    // Without a running watch, a list is on its way already.
-    if (source->watch.version)
-        source->list_at = LONG_AGO;
-}
-
-mono_t policy_watch_step(struct policy_watch *source, mono_t now)
-{
-    struct watch *watch = &source->watch;
-    if (now >= source->list_at) {
-        source->list_at = NEVER;
-        watch_stop(watch);
-        // RBAC lets a list by name through on a right that is limited to that name.
-        AUTO_FREE char *path = listing_path("/api/v1", watch->namespace, watch->resource,
-                                            "metadata.name", watch->name);
-        listing_start(&source->listing, path);
-    }
-    mono_t wake = source->origin ? watch_step(watch, now) : NEVER;
-    return MIN(wake, source->list_at);
+    source->object =
+        (struct object_watch){source->client,   "/api/v1", "configmaps", namespace, name,
+                              config_map_shape, offer,     on_failure,   source};
+    object_watch_init(&source->object);
 }
 
 void policy_watch_free(struct policy_watch *source)
 {
+    object_watch_free(&source->object);
     json_decref(source->reference);
-    listing_stop(&source->listing);
-    watch_stop(&source->watch);
-    json_decref(source->listed);
     free(source->origin);
 }

@@ -6,6 +6,9 @@
 // On SIGTERM: time for answers, the ledger and Events; then for the Lease's release.
 #define FLUSH_WITHIN (700 * MILLISECOND)
 #define STOP_WITHIN (3 * SECOND)
+// A Service goes on sending to a pod for a moment after it has begun to terminate. When evictd's
+// own node is drained, that is the very moment of the other pods' Evictions.
+#define WEBHOOK_LINGERS (5 * SECOND)
 
 static void set_acting(struct controller *controller, bool acting, mono_t now)
 {
@@ -55,6 +58,8 @@ static mono_t stop_step(struct controller *controller, mono_t now)
         controller->phase = CONTROLLER_RELEASING;
         return now;
     }
+    if (controller->options.webhook && now < controller->stopping_since + WEBHOOK_LINGERS)
+        return controller->stopping_since + WEBHOOK_LINGERS;
     if (now >= stopped_by ||
         (controller->lease.released && !events_are_pending(&controller->events)))
         controller->phase = CONTROLLER_STOPPED;
@@ -87,8 +92,9 @@ mono_t controller_step(struct controller *controller)
     if (!stopping)
         wake_by(&wake, requests_step(&controller->requests, held_until));
     now = mono_now();
-    wake_by(&wake, policy_watch_step(&controller->policy_watch, now));
-    controller->policy_access.succeeded |= controller->policy_watch.watch.version != 0;
+    wake_by(&wake, reviews_step(&controller->reviews, controller->acting && !stopping, now));
+    wake_by(&wake, object_watch_step(&controller->policy_watch.object, now));
+    controller->policy_access.succeeded |= controller->policy_watch.object.watch.version != 0;
     // Without nodes it is not ready and takes no Lease, so nothing happens before the first policy.
     if (!controller->policy->awaited)
         wake_by(&wake, feeds_step(&controller->feeds, now));
@@ -170,7 +176,7 @@ static void on_regained(void *context, span_t lost_for)
     engine_start_outage_wait(controller->engine, mono_now());
     // etcd may have been restored, and a watch from a version that it has not reached stays silent.
     feeds_relist(&controller->feeds);
-    policy_watch_relist(&controller->policy_watch);
+    object_watch_relist(&controller->policy_watch.object);
 }
 
 // The wait must be running already when writes work again, as the first may be an Eviction.
@@ -227,11 +233,14 @@ void controller_init(struct controller *controller, struct controller_options op
         .access = {client, &controller->fatal, engine},
         .guard = {client, options.namespace},
         .events = {client},
+        .reviews = {client, engine, policy, &controller->feeds, options.namespace,
+                    options.pod_name},
         .started = moment_now().wall};
     client->health.on_regained = on_regained;
     client->health.on_writes_refused = on_writes_refused;
     client->health.context = controller;
     policy_watch_init(&controller->policy_watch, options.namespace, options.config_map);
+    reviews_init(&controller->reviews);
     guard_init(&controller->guard, options.pod_name);
     feeds_init(&controller->feeds, client, engine, &controller->fatal);
     feeds_set_policy(&controller->feeds, &policy->current->policy);
@@ -256,6 +265,7 @@ void controller_stop(struct controller *controller)
 
 void controller_free(struct controller *controller)
 {
+    reviews_free(&controller->reviews);
     guard_free(&controller->guard);
     policy_watch_free(&controller->policy_watch);
     ledger_free(&controller->ledger);

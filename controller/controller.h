@@ -7,6 +7,7 @@
 #include "controller/ledger.h"
 #include "controller/report.h"
 #include "controller/requests.h"
+#include "controller/reviews.h"
 #include "k8s/lease.h"
 #include "k8s/probe.h"
 
@@ -16,7 +17,7 @@ struct controller_options {
     bool in_cluster, leader_elect;
     struct lease_timing lease;
     const char *config_map; // that holds the policy; NULL where the reloader has a file
-    bool guard;
+    bool guard, webhook;
 };
 
 enum controller_phase {
@@ -42,12 +43,14 @@ struct controller {
     struct ledger ledger;
     struct access access;
     struct guard guard;
+    struct reviews reviews;
     struct events events;
     struct reporter reporter;
 
     enum controller_phase phase;
     mono_t stopping_since;
     bool ready, leading, acting;
+    bool webhook_active; // by its self-test
     wall_t started;
     struct error fatal; // stops the controller once it has text
 };

@@ -143,6 +143,10 @@ static void write_draining(struct page *page, const struct counters *counters,
     family(page, "evictd_replacements_total", "counter", "Attempts to replace a pod first.");
     for (size_t i = 0; i < RESULT_COUNT; i++)
         SAMPLE(page, counters->replacements[i], "result", replace_result_names[i]);
+    family(page, "evictd_held_evictions_total", "counter",
+           "Pods whose Eviction by someone else was held.");
+    for (size_t i = 0; i < HOLD_RESULT_COUNT; i++)
+        SAMPLE(page, counters->holds[i], "result", hold_result_names[i]);
     family(page, "evictd_overrides_total", "counter",
            "Pods deleted although a budget or a webhook refused their Eviction.");
     for (size_t i = 0; i <= policy->rule_count; i++) {
@@ -161,7 +165,8 @@ static void write_census(struct page *page, const struct engine *engine, mono_t 
         "waiting-for-wave", "replacing", "floor"};
     struct census census;
     engine_census(engine, now, &census);
-    family(page, "evictd_pods", "gauge", "Pods on tainted nodes.");
+    family(page, "evictd_pods", "gauge",
+           "Pods on tainted nodes, and those whose Eviction is held.");
     for (size_t i = 0; i < STATE_COUNT; i++)
         write_by_pod(page, "state", states[i], census.pods[i]);
     family(page, "evictd_unrecovered_pods", "gauge",
@@ -226,7 +231,7 @@ static void write_watches(struct page *page, const struct controller *controller
 {
     const struct pod_feed *pods = &controller->feeds.pods;
     const struct watch *watches[] = {&controller->feeds.nodes.watch, &pods->watch,
-                                     &controller->policy_watch.watch};
+                                     &controller->policy_watch.object.watch};
     size_t count = controller->options.config_map ? 3 : 2;
     family(page, "evictd_watch_up", "gauge", "1 while the watch is open.");
     for (size_t i = 0; i < count; i++)
@@ -247,6 +252,8 @@ static void write_health(struct page *page, const struct controller *controller)
 {
     single(page, "evictd_guard_active", controller->guard.test.state == GUARD_ACTIVE,
            "1 while the guard refuses the self-test.");
+    single(page, "evictd_webhook_active", controller->webhook_active,
+           "1 while the Eviction webhook refuses the self-test.");
     single(page, "evictd_connection_resets_total", (double)controller->probe.resets,
            "Silent connections replaced.");
     single(page, "evictd_ledger_healthy", !controller->ledger.failing,

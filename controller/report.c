@@ -126,6 +126,27 @@ static void tell_refusal(const struct subject *s)
     post_event(s, "EvictionBlocked", true, "Eviction refused: %s", detail);
 }
 
+static void tell_held_eviction(const struct subject *s)
+{
+    const struct notice *notice = s->notice;
+    AUTO_FREE char *detail = xasprintf("it waits for %.700s%s%s", notice->detail,
+                                       notice->span == NEVER ? "" : ", for at most ",
+                                       notice->span == NEVER ? "" : span_format(notice->span).text);
+    log_line(s, LEVEL_INFO, "eviction held", "user", notice->user, detail);
+    post_event(s, "EvictionHeld", false, "Eviction by %s held: %s", notice->user, detail);
+}
+
+static void tell_hold_ended(const struct subject *s)
+{
+    enum hold_result result = s->notice->hold_result;
+    s->reporter->counters.holds[result]++;
+    log_line(s, result == HOLD_TIMED_OUT ? LEVEL_WARN : LEVEL_INFO,
+             result == HOLD_ABANDONED ? "eviction abandoned" : "eviction let through", "result",
+             hold_result_names[result], s->notice->detail);
+    if (result == HOLD_TIMED_OUT)
+        post_event(s, "EvictionHoldTimedOut", true, "Eviction let through: %s", s->notice->detail);
+}
+
 static void tell_loop(const struct subject *s)
 {
     const struct notice *notice = s->notice;
@@ -214,6 +235,12 @@ static void report(const struct subject *s)
         break;
     case NOTICE_FLOOR_OVERRIDDEN:
         log_line(s, LEVEL_WARN, "floor overridden", "", NULL, notice->detail);
+        break;
+    case NOTICE_EVICTION_HELD:
+        tell_held_eviction(s);
+        break;
+    case NOTICE_HOLD_ENDED:
+        tell_hold_ended(s);
         break;
     case NOTICE_UNKNOWN_OPERATOR:
         log_line(s, LEVEL_WARN, "kept", "", NULL,

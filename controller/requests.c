@@ -40,7 +40,7 @@ static void on_removal(void *context, const struct reply *reply)
 {
     struct pending_request *pending = context;
     struct error detail;
-    bool detaches = pending->kind == ACTION_DETACH;
+    bool detaches = pending->kind == ACTION_DETACH || pending->kind == ACTION_DETACH_HELD;
     enum outcome outcome = detaches || pending->kind == ACTION_GIVE_BACK
                                ? classify_owner_change(reply, detaches, &detail)
                                : classify_removal(reply, &detail);
@@ -73,6 +73,7 @@ static void perform(struct requests *requests, const struct action *action, mono
         owner_read_start(pending, action);
         break;
     case ACTION_DETACH:
+    case ACTION_DETACH_HELD:
         pending->request = call_detach(client, call, action->pod, &action->detachment);
         break;
     case ACTION_CLEAR_DISRUPTION:

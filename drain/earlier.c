@@ -112,7 +112,7 @@ void earlier_losses_add(struct progress *progress, struct moment now)
         return;
     for (unsigned workload = 0; workload < WORKLOAD_COUNT; workload++) {
         if (workload_kinds[workload].resource)
-            guess_owners(progress, workload, unaccounted, count);
+            guess_owners(progress, (enum workload)workload, unaccounted, count);
     }
     for (const struct mirrored *item = progress->mirrors[FOLLOWED_PODS].items; item;
          item = item->hh.next) {

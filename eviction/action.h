@@ -12,6 +12,8 @@ enum SMALL action_kind {
     ACTION_MARK, // sets the pod's DisruptionTarget condition
     ACTION_DELETE,
 
+    ACTION_DETACH_HELD, // the same patch, for someone else's Eviction
+
     // For a pod that stays after all.
     ACTION_CLEAR_DISRUPTION,
     ACTION_GIVE_BACK,

@@ -24,6 +24,8 @@ enum notice_kind {
     NOTICE_RETURN_FAILED,
     NOTICE_HELD_BY_FLOOR,
     NOTICE_FLOOR_OVERRIDDEN,
+    NOTICE_EVICTION_HELD,
+    NOTICE_HOLD_ENDED,
     NOTICE_UNKNOWN_OPERATOR,
     NOTICE_UNREADABLE_HOLD,
 };
@@ -55,6 +57,9 @@ enum replace_result {
 };
 extern const char *const replace_result_names[RESULT_COUNT];
 
+enum hold_result { HOLD_REPLACED, HOLD_TIMED_OUT, HOLD_ABANDONED, HOLD_RESULT_COUNT };
+extern const char *const hold_result_names[HOLD_RESULT_COUNT];
+
 struct notice {
     enum notice_kind kind;
     const struct pod *pod;
@@ -65,7 +70,9 @@ struct notice {
     bool late; // HELD_BY_FLOOR: something is wrong, and it is not just waiting its turn
     enum remover by;
     enum replace_result result;
-    span_t span; // REFUSED: forceAfter. LOOP: the wait.
+    enum hold_result hold_result;
+    const char *user; // EVICTION_HELD: who asked
+    span_t span;      // REFUSED and EVICTION_HELD: forceAfter. LOOP: the wait.
 };
 
 enum drain { DRAIN_NONE, DRAIN_UNDER_WAY, DRAIN_DONE };

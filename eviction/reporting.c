@@ -92,7 +92,7 @@ void report_replacing(struct report_subject subject, enum notice_kind kind,
     notify(subject, (struct notice){.kind = kind, .result = result, .detail = detail});
 }
 
-static char *describe_wait(const struct pod_step *step)
+char *describe_wait(const struct pod_step *step)
 {
     const struct member *awaited = step->awaited;
     const char *trouble = awaited ? awaited->trouble : step->failure;
@@ -101,6 +101,20 @@ static char *describe_wait(const struct pod_step *step)
                      is_set(trouble) ? trouble
                      : awaited       ? " is not available"
                                      : "");
+}
+
+void report_held_eviction(struct report_subject subject, const char *user, const char *awaited,
+                          span_t force_after)
+{
+    notify(subject,
+           (struct notice){
+               .kind = NOTICE_EVICTION_HELD, .user = user, .detail = awaited, .span = force_after});
+}
+
+void report_hold_ended(struct report_subject subject, enum hold_result result, const char *why)
+{
+    notify(subject,
+           (struct notice){.kind = NOTICE_HOLD_ENDED, .hold_result = result, .detail = why});
 }
 
 void report_floor(struct report_subject subject, const struct pod_step *step)

@@ -40,6 +40,11 @@ void report_floor(struct report_subject subject, const struct pod_step *step);
 void report_release(struct report_subject subject, const struct pod_step *step);
 void report_not_replaced_early(struct report_subject subject, const char *obstacle);
 void report_given_back_pod(struct report_subject subject);
+void report_held_eviction(struct report_subject subject, const char *user, const char *awaited,
+                          span_t force_after);
+void report_hold_ended(struct report_subject subject, enum hold_result result, const char *why);
+
+char *describe_wait(const struct pod_step *step); // it follows "waits for"; the caller frees
 
 struct answer {
     enum action_kind request;

@@ -1,5 +1,5 @@
-// Every node, and the pods of those that have a taint that evicts, or a detached pod. Each holds
-// its part of the other modules' data.
+// Every node, and the pods of those that have a taint that evicts, a detached pod or a held
+// Eviction. Each holds its part of the other modules' data.
 #pragma once
 
 #include "eviction/absences.h"
@@ -52,6 +52,7 @@ struct tracked_node {
     struct tracked_pod *pods;
     bool evicts;       // it has a taint that does
     mono_t list_after; // only a list from then on can show that no pod is detached or marked
+    unsigned holds;    // of others' Evictions of its pods
     enum drain drain;
     struct taint drain_taint; // unless that is DRAIN_NONE
     struct alarm review;      // of what depends on all of its pods

@@ -68,6 +68,15 @@
 // A workload with pods to spare waits at most this long for the others to be read.
 #define OTHERS_READ_WITHIN (3 * SECOND)
 
+// Evictions by others
+
+// The slowest callers try again every 20 s, but one that is restarted can be away for minutes.
+#define ABANDONED_AFTER (6 * MINUTE)
+// An Eviction that was let through has deleted its pod by now, unless something else refused it.
+#define EVICTED_WITHIN SECOND
+// An Eviction is not held for longer than this only because its workload has not been read.
+#define READS_AWAITED_FOR (20 * SECOND)
+
 // Following replacements
 
 // A controller that is not behind creates a replacement within this time.

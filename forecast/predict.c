@@ -29,7 +29,9 @@ static void decide_row(struct row *row, const struct forecast_input *input, size
     row->rank = rank_pod(pod, row->input.node, false, INT32_MAX);
     row->shown = input->chosen[node] && input->is_shown(input->context, pod);
     row->force_at = row->held_at = row->replace_at = NEVER;
-    row->hard_end = earliest_hard_end(&row->input);
+    row->held_until = row->hard_end = earliest_hard_end(&row->input);
+    if (row_is_callers(row))
+        row->held_until = MIN(row->hard_end, time_add(now.mono, row->decision.force_after));
 }
 
 static void start_waiting(struct row *row, mono_t now)
@@ -130,7 +132,7 @@ static bool stays_through_drain(const struct row *row)
 static void conclude(struct row *row, const struct forecast *forecast,
                      const struct forecast_input *input)
 {
-    bool by_evictd = row_leaves(row) && !row->preempted;
+    bool by_evictd = row_leaves(row) && !row->preempted && !row_is_callers(row);
     bool paused = by_evictd && input->policy->paused;
     bool kept = paused || (by_evictd && input->dry_run);
     if (kept) {

@@ -35,6 +35,12 @@ bool row_recovers(const struct row *row)
            !row->pinned && !row->dangers[DANGER_STUCK] && !row->dangers[DANGER_JOB_FAILS];
 }
 
+bool row_is_callers(const struct row *row)
+{
+    const struct taint_clock *clock = row->decision.cause.clock;
+    return row_leaves(row) && clock && taint_same(&clock->taint, &eviction_taint);
+}
+
 unsigned row_dangers(const struct row *row)
 {
     unsigned set = 0;

@@ -71,6 +71,7 @@ struct row {
     mono_t leaves_at;            // an estimate, as if there were no pause; may be NEVER
     mono_t replace_at;           // when replaceAfter starts its replacement, or NEVER
     mono_t hard_end;             // the earliest under any taint, or NEVER
+    mono_t held_until;           // by its workload: that, or when a held Eviction is let through
     mono_t force_at;             // when a budget or its floor is overridden, or NEVER
 
     struct landing landing;
@@ -90,6 +91,7 @@ struct row {
 bool row_leaves(const struct row *row);
 bool row_is_replaced(const struct row *row); // by a pod that the scheduler places
 bool row_recovers(const struct row *row);    // a replacement can be counted on to run
+bool row_is_callers(const struct row *row);  // another tool evicts it, in a preview
 unsigned row_dangers(const struct row *row); // a bit for each
 
 // Makes a due pod wait until about `until`, and no longer than `at_latest`.

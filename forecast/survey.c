@@ -60,6 +60,36 @@ static const struct policy *choose_policy(struct survey *survey, const struct qu
     return policy;
 }
 
+static const struct policy *with_callers(struct survey *survey, const struct query *query,
+                                         const struct policy *policy, bool dry_run)
+{
+    for (size_t i = 0; i < query->edit_count; i++) {
+        if (!taint_same(&query->edits[i].taint, &eviction_taint))
+            continue;
+        struct policy *copy = survey->with_callers = xcalloc(1, sizeof *copy);
+        *copy = *policy;
+        copy->previews_callers = true;
+        copy->dry_run = dry_run;
+        return copy;
+    }
+    return policy;
+}
+
+static void note_callers(struct forecast *forecast)
+{
+    size_t shut = 0;
+    for (const struct row *row = forecast->rows; row < forecast->rows + forecast->count; row++)
+        shut += row_is_callers(row) && row->budgets[0] && row->budgets[0]->allowed <= 0;
+    forecast_note(forecast, "This is a drain by another tool, with the chart's webhook.enabled.");
+    if (shut)
+        forecast_note(
+            forecast,
+            "Karpenter and cluster-autoscaler send no Eviction while a budget allows "
+            "nothing (%zu pods here), so no replacement starts. With them, a lone replica "
+            "does better without a budget.",
+            shut);
+}
+
 // The node controller sets not-ready and unreachable with both effects.
 static bool apply_edit(const struct taint_edit *edit, struct node *node)
 {
@@ -67,6 +97,7 @@ static bool apply_edit(const struct taint_edit *edit, struct node *node)
     twin.taint.effect = EFFECT_NO_SCHEDULE;
     if (taint_outage_twin(&edit->taint, &(struct taint){0}))
         taint_edit_apply(&twin, node);
+    node->cordoned |= taint_same(&edit->taint, &eviction_taint);
     return taint_edit_apply(edit, node);
 }
 
@@ -172,6 +203,7 @@ bool survey_take(struct survey *survey, struct survey *previous, const struct qu
     bool nodes_unknown = query->client && !snapshot->has[KIND_NODE];
     AUTO_LEDGER ledger = {0};
     const struct policy *policy = choose_policy(survey, query, &ledger);
+    policy = with_callers(survey, query, policy, is_dry_run(policy, &ledger, query));
     if (!query->subject && !choose_nodes(survey, query, policy, error))
         return false;
     if (query->client && (query->subject || survey->chosen_count) &&
@@ -191,8 +223,11 @@ bool survey_take(struct survey *survey, struct survey *previous, const struct qu
     if (nodes_unknown)
         doubt_staying_pods(&survey->forecast);
     note_empty_namespace(survey);
-    // The built-in controller ignores the taint that `drain` sets.
-    if (!query->cordon || forecast_dangers(&survey->forecast) & 1U << DANGER_BUILT_IN)
+    if (policy->previews_callers)
+        note_callers(&survey->forecast);
+    // The built-in controller ignores the marks of a drain.
+    if (!(query->cordon || policy->previews_callers) ||
+        forecast_dangers(&survey->forecast) & 1U << DANGER_BUILT_IN)
         forecast_note_guard(&survey->forecast, policy, !query->client);
     return true;
 }
@@ -209,6 +244,7 @@ void survey_free(struct survey *survey)
     if (survey->installed)
         policy_file_free(survey->installed);
     free(survey->installed);
+    free(survey->with_callers);
     if (survey->snapshot)
         snapshot_free(survey->snapshot);
     free(survey->snapshot);

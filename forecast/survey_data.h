@@ -12,6 +12,7 @@ struct survey {
     bool *chosen;
     size_t chosen_count;
     struct policy_file *installed;
+    struct policy *with_callers; // a shallow copy, to preview another tool's drain; or NULL
     struct subject subject;
     json_t *events; // of explain's pod, oldest first, where it has gone or its node can't be read
     struct forecast forecast;

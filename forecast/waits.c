@@ -110,7 +110,9 @@ mono_t force_time(const struct row *row, mono_t refused_at, const struct saved_w
     mono_t at = row->hard_end;
     for (const struct taint_clock *clock = clocks->items; clock < clocks->items + clocks->count;
          clock++) {
-        if (!policy_evicts_for(row->input.policy, &clock->taint))
+        // Another tool's Eviction is let through at its time, but no budget is overridden.
+        if (!policy_evicts_for(row->input.policy, &clock->taint) ||
+            taint_same(&clock->taint, &eviction_taint))
             continue;
         struct taint_decision decision = decide_taint(&row->input, clock);
         span_t wait = decision.effective.value[SETTING_FORCE_AFTER];

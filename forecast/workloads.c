@@ -89,8 +89,8 @@ static void detach(struct forecast_workloads *workloads, struct row *row,
                                          !pod_has_floor(pod, candidate->max_unavailable))
                          ? row->leaves_at
                      : pod_has_floor(pod, candidate->max_unavailable)
-                         ? row->hard_end
-                         : MIN(time_add(now, candidate->replace_first), row->hard_end);
+                         ? row->held_until
+                         : MIN(time_add(now, candidate->replace_first), row->held_until);
     span_t min_ready = workload->owner->min_ready;
     if (!row->not_replaced_first && time_add(now, pod_start_up(pod) + min_ready) > time_up)
         row->not_replaced_first = "its replacement will not be Ready in time";
@@ -117,7 +117,7 @@ static void note_wait(struct row *row, const struct candidate *candidate, mono_t
         return;
     row->state = step->by_floor ? ROW_FLOOR : ROW_REPLACEMENT;
     row->awaited = awaited_texts[step->reason];
-    row->wait_ends = row->hard_end;
+    row->wait_ends = row->held_until;
 }
 
 static void release(struct forecast_workloads *workloads, struct waiting_row *waiting, mono_t now)
@@ -137,14 +137,17 @@ static void release(struct forecast_workloads *workloads, struct waiting_row *wa
         row->dangers[DANGER_FORCED] = true;
     }
     if (!row->replaced_first && !row->not_replaced_first && step->replaces_first)
-        row->not_replaced_first = step->obstacle ? step->obstacle : "no replacement comes in time";
+        row->not_replaced_first =
+            step->obstacle && !(step->reason == BECAUSE_HARD_END && row_is_callers(row))
+                ? step->obstacle
+                : "no replacement comes in time";
     if (row->state == ROW_REPLACEMENT && !row->replaced_first)
         row->wait_ends = now;
     else if (row->state == ROW_REPLACEMENT && !has_floor)
         row->wait_ends =
-            MIN(time_add(candidate->detached_at, candidate->replace_first), row->hard_end);
+            MIN(time_add(candidate->detached_at, candidate->replace_first), row->held_until);
     else if (row->state == ROW_FLOOR)
-        row->wait_ends = MIN(candidate->force_at, row->hard_end);
+        row->wait_ends = MIN(candidate->force_at, row->held_until);
     row->member->request = REQUEST_REMOVING;
     row->member->candidate = NULL;
     workload->released++;
@@ -208,12 +211,12 @@ static void step_rows(struct forecast_workloads *workloads, struct forecast_work
         for (struct waiting_row *each = workload->waiting; each; each = each->next) {
             const struct row *row = each->row;
             struct candidate *candidate = &each->candidate;
-            candidate->at_hard_end = row->hard_end <= now;
+            candidate->at_hard_end = row->held_until <= now;
             candidate->accepted_floor = MIN(candidate->accepted_floor, row->impact->accepted_floor);
             if (row->held_at != NEVER)
                 candidate->force_at =
                     force_time(row, row->held_at, workloads->input->saved, workloads->now);
-            wake = MIN(wake, row->hard_end);
+            wake = MIN(wake, row->held_until);
         }
         mono_t changes_at = members_step(workload, now).changes_at;
         changed = false;

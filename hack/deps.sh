@@ -5,9 +5,9 @@ set -euo pipefail
 packages_of() {
   case $1 in
     build) echo gcc libc6-dev pkg-config libcurl4-openssl-dev libev-dev libjansson-dev \
-      libyaml-dev libmicrohttpd-dev uthash-dev libssl-dev ;;
-    cluster) echo python3 openssl curl ca-certificates ;;
-    test) echo libcriterion-dev python3-pytest python3-pytest-xdist python3-yaml python3-h2 libfaketime ;;
+      libyaml-dev libmicrohttpd-dev libgnutls28-dev uthash-dev libssl-dev ;;
+    cluster) echo python3 python3-yaml openssl curl ca-certificates ;;
+    test) echo libcriterion-dev python3-pytest python3-pytest-xdist python3-h2 libfaketime ;;
     fuzz) echo clang libclang-rt-dev ;;
     lint) echo clang-format clang-tidy shellcheck flake8 mypy python3-typeshed ;;
     helm) echo prometheus buildah containerd runc containernetworking-plugins mmdebstrap \

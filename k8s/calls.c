@@ -1,5 +1,6 @@
 #include "k8s/calls.h"
 
+#include "k8s/admission.h"
 #include "k8s/decode.h"
 
 #include <inttypes.h>
@@ -35,9 +36,19 @@ struct request *call_evict(struct client *client, struct call call, const struct
                            int64_t grace_seconds)
 {
     return submit(client, call, "POST", pod_path(pod, "/eviction"),
-                  json_pack("{ss ss s{ss ss} so}", "apiVersion", "policy/v1", "kind", "Eviction",
-                            "metadata", "namespace", pod->namespace, "name", pod->name,
-                            "deleteOptions", delete_options(pod, grace_seconds)));
+                  json_pack("{ss ss s{ss ss s{ss}} so}", "apiVersion", "policy/v1", "kind",
+                            "Eviction", "metadata", "namespace", pod->namespace, "name", pod->name,
+                            "annotations", OWN_EVICTION_ANNOTATION, "true", "deleteOptions",
+                            delete_options(pod, grace_seconds)));
+}
+
+struct request *call_test_webhook(struct client *client, struct call call, const char *namespace)
+{
+    const struct pod pod = {namespace, SELF_TEST_POD};
+    call.stores_nothing = true;
+    return submit(client, call, "POST", pod_path(&pod, "/eviction?dryRun=All"),
+                  json_pack("{ss ss s{ss ss}}", "apiVersion", "policy/v1", "kind", "Eviction",
+                            "metadata", "namespace", namespace, "name", pod.name));
 }
 
 struct request *call_delete(struct client *client, struct call call, const struct pod *pod,

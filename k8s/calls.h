@@ -13,6 +13,8 @@ struct request *call_delete(struct client *client, struct call call, const struc
                             int64_t grace_seconds);
 struct request *call_mark_disrupted(struct client *client, struct call call, const struct pod *pod);
 struct request *call_get_node(struct client *client, struct call call, const char *name);
+// An Eviction of no pod, as a dry run. Only evictd's webhook refuses it.
+struct request *call_test_webhook(struct client *client, struct call call, const char *namespace);
 
 // Each of these three is refused if the pod has changed since this version of it.
 struct request *call_clear_disruption(struct client *client, struct call call,

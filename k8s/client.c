@@ -155,8 +155,9 @@ static size_t on_body(char *bytes, size_t one, size_t length, void *context)
 // Runs once a connection is ready, and again if libcurl repeats the request on another.
 static int before_sending(void *context, char *remote, char *local, int remote_port, int local_port)
 {
-    (void)remote, (void)local, (void)remote_port, (void)local_port;
+    (void)remote, (void)remote_port, (void)local_port;
     const struct request *request = context;
+    snprintf(request->client->local_ip, sizeof request->client->local_ip, "%s", local);
     bool late = request->call.not_after && mono_now() > request->call.not_after;
     return late || request->cancelled ? CURL_PREREQFUNC_ABORT : CURL_PREREQFUNC_OK;
 }

@@ -51,6 +51,7 @@ struct client {
 
     mono_t waiting_since; // of the first request since the server last sent anything, or NEVER
 
+    char local_ip[48]; // of the last connection that was used; empty before the first
     struct api_health health;
     wall_t date; // the last Date header
     mono_t date_at;

@@ -26,6 +26,7 @@ struct kube_config {
     char *server, *tls_server_name, *proxy, *namespace;
     enum { FROM_KUBECONFIG, FROM_SERVICE_ACCOUNT, FROM_FLAGS } origin;
     bool insecure;
+    bool direct; // whatever proxy the environment names
     struct secret ca, cert, key, token;
     char *username, *password;
     char **headers; // impersonation

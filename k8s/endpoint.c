@@ -24,7 +24,8 @@ bool endpoint_init(struct endpoint *endpoint, const struct kube_config *config, 
         AUTO_FREE char *rule = xasprintf("::%s", endpoint->host);
         endpoint->connect_to = curl_slist_append(NULL, rule);
     }
-    if (!proxy_choose(&endpoint->proxy, config, endpoint->secure, host, port, error))
+    if (!config->direct &&
+        !proxy_choose(&endpoint->proxy, config, endpoint->secure, host, port, error))
         return false;
     endpoint->route = endpoint->proxy.url ? xasprintf("%s through the proxy %s", endpoint->host,
                                                       endpoint->proxy.name)

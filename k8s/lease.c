@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+#define WEBHOOK_ANNOTATION "evictd/webhook-address"
+
 const char *lease_holder(const struct lease *lease)
 {
     return json_text_at(lease->record, "spec.holderIdentity");
@@ -11,6 +13,21 @@ const char *lease_holder(const struct lease *lease)
 static bool is_ours(const struct lease *lease)
 {
     return streq(lease_holder(lease), lease->identity);
+}
+
+const char *lease_webhook_address(const struct lease *lease)
+{
+    return *lease_holder(lease) && !is_ours(lease)
+               ? json_text_at(json_at(lease->record, "metadata.annotations"), WEBHOOK_ANNOTATION)
+               : "";
+}
+
+static void announce_webhook(const struct lease *lease, json_t *metadata)
+{
+    json_object_del(json_at(metadata, "annotations"), WEBHOOK_ANNOTATION);
+    AUTO_JSON own = json_pack("{s{ss}}", "annotations", WEBHOOK_ANNOTATION, lease->webhook_address);
+    if (own)
+        json_object_update_recursive(metadata, own);
 }
 
 static mono_t expires_at(const struct lease *lease)
@@ -89,6 +106,7 @@ static void write_record(struct lease *lease, bool exists)
     if (lease->owner && (exists || !lease->record))
         json_object_set_new(json_at(record, "metadata"), "ownerReferences",
                             json_pack("[O]", lease->owner));
+    announce_webhook(lease, json_at(record, "metadata"));
     struct time_text now = wall_format(moment_now().wall, 6);
     const char *acquired = json_text_at(lease->record, "spec.acquireTime");
     json_int_t transitions = json_integer_value(json_at(lease->record, "spec.leaseTransitions"));

@@ -18,6 +18,7 @@ struct lease {
     void *context;
 
     char *path, *identity;
+    const char *webhook_address; // to announce while it leads; borrowed, and may be NULL
     json_t *owner;
     json_t *record;     // as last read or written
     mono_t observed_at; // when its spec last changed
@@ -33,5 +34,6 @@ void lease_init(struct lease *lease, const char *namespace);
 // `owner` may be NULL. Else it is an owner reference, with which the Lease is deleted.
 mono_t lease_step(struct lease *lease, json_t *owner, mono_t now);
 const char *lease_holder(const struct lease *lease);
-void lease_release(struct lease *lease); // step on until `released`
+const char *lease_webhook_address(const struct lease *lease); // of another holder; else empty
+void lease_release(struct lease *lease);                      // step on until `released`
 void lease_free(struct lease *lease);

@@ -97,6 +97,12 @@ char *listing_pods_path(const char *namespace, const char *node, uint64_t versio
     return end_cached_path(&path, version);
 }
 
+char *listing_pod_path(const char *namespace, const char *name)
+{
+    struct buffer path = begin_path("/api/v1", namespace, "pods", "metadata.name", name);
+    return end_cached_path(&path, 0);
+}
+
 char *listing_labelled_pods_path(const char *namespace, const char *selector, uint64_t version)
 {
     struct buffer path = begin_path("/api/v1", namespace, "pods", NULL, NULL);

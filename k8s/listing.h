@@ -34,5 +34,7 @@ char *listing_path(const char *api, const char *namespace, const char *resource,
 // The path of one node's pods from the API server's cache, no older than `version` (0 is any).
 char *listing_pods_path(const char *namespace, const char *node, uint64_t version);
 
+char *listing_pod_path(const char *namespace, const char *name); // one pod, of any version
+
 // The same for the pods that a label selector picks. `namespace` may be NULL.
 char *listing_labelled_pods_path(const char *namespace, const char *selector, uint64_t version);

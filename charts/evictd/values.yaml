@@ -13,6 +13,11 @@ policy: {}
 guard:
   enabled: null
 
+# Holds the Evictions of kubectl drain, Karpenter and the like until a replacement is available.
+# It needs Kubernetes 1.30.
+webhook:
+  enabled: false
+
 image:
   # Required: where you pushed the image.
   repository: ""

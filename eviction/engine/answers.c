@@ -1,5 +1,6 @@
 // Takes the answers to requests.
 #include "eviction/engine/give_back.h"
+#include "eviction/engine/holds.h"
 #include "eviction/engine/pods.h"
 #include "eviction/engine/review.h"
 #include "eviction/engine/stale_marks.h"
@@ -77,6 +78,17 @@ static void answer_pod(struct engine *engine, struct tracked_pod *tracked, struc
     review_pod(engine, tracked, now);
 }
 
+static void answer_held_pod(struct engine *engine, struct hold *hold, struct answer *answer,
+                            span_t retry_after, mono_t now)
+{
+    struct tracked_pod *tracked = store_find_pod(&engine->store, hold->pod->uid);
+    answer->request = ACTION_DETACH;
+    note_held_patch_answer(engine, hold, answer->outcome, retry_after, now);
+    note_detach_answer(engine, tracked, answer->outcome, now);
+    report_answer(subject_of(engine, tracked), answer);
+    review_pod(engine, tracked, now);
+}
+
 static void answer_departed_pod(struct engine *engine, struct departed_pod *departed,
                                 struct answer *answer, mono_t now)
 {
@@ -103,7 +115,9 @@ void engine_outcome(struct engine *engine, void *ticket, enum outcome outcome, c
     remove_request(engine, ticket, outcome, now);
     if (outcome == OUTCOME_THROTTLED)
         concurrency_note_throttling(&engine->concurrency, requests_in_flight(engine), now);
-    if (request.tracked)
+    if (request.hold)
+        answer_held_pod(engine, request.hold, &answer, retry_after, now);
+    else if (request.tracked)
         answer_pod(engine, request.tracked, &answer, retry_after, now);
     else
         answer_departed_pod(engine, &request.departed, &answer, now);

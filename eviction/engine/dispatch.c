@@ -2,6 +2,7 @@
 
 #include "eviction/engine/failover.h"
 #include "eviction/engine/give_back.h"
+#include "eviction/engine/holds.h"
 #include "eviction/engine/nodes.h"
 #include "eviction/engine/pods.h"
 #include "eviction/engine/reads.h"
@@ -122,7 +123,8 @@ static struct action read_node(struct engine *engine, struct tracked_node *node)
 static struct detachment begin_detaching(struct tracked_pod *tracked, mono_t now)
 {
     tracked->node->list_after = now + REQUEST_LANDS_WITHIN;
-    tracked->node->flaps.replaced |= tracked->cause.deadline > now;
+    tracked->node->flaps.replaced |=
+        tracked->cause.deadline > now && !(tracked->moving && tracked->moving->for_caller);
     if (tracked->failover)
         return begin_failover(tracked->failover);
     struct moving_pod *moving = tracked->moving;
@@ -251,6 +253,33 @@ static bool read_ahead(struct engine *engine, const struct bucket *api, mono_t n
     return true;
 }
 
+// The caller sets the pace and has just seen the mark, so this needs no limits or confirmation.
+static bool next_held_detachment(struct engine *engine, const struct bucket *api, mono_t now,
+                                 struct action *action, mono_t *wake)
+{
+    struct alarm *alarm = engine->side_requests < PATCHES_IN_FLIGHT
+                              ? alarms_due(&engine->held_detachments, now, wake)
+                              : NULL;
+    if (!alarm || !may_send(engine, api, 0, now, wake))
+        return false;
+    struct hold *hold = CONTAINER(alarm, struct hold, detach);
+    struct tracked_pod *tracked = store_find_pod(&engine->store, hold->pod->uid);
+    alarm_clear(alarm);
+    if (!tracked->moving || tracked->moving->candidate.step.action != POD_DETACH) {
+        *wake = now;
+        return false;
+    }
+    add_request(engine, ACTION_DETACH_HELD, &hold->request)->hold = hold;
+    *action = (struct action){.kind = ACTION_DETACH_HELD,
+                              .ticket = hold->request,
+                              .node = tracked->pod->node,
+                              .pod = tracked->pod,
+                              .detachment = begin_detaching(tracked, now),
+                              .not_after = now + CONFIRMED_FOR};
+    step_workload_soon(engine, tracked->moving->workload, now);
+    return true;
+}
+
 // Returns false if no alarm is due.
 static bool serve_alarm(struct engine *engine, mono_t now, mono_t *wake)
 {
@@ -265,6 +294,8 @@ static bool serve_alarm(struct engine *engine, mono_t now, mono_t *wake)
         step_workload(engine, CONTAINER(alarm, struct followed_workload, step), now);
     else if ((alarm = alarms_due(&engine->confirmer.alarms, now, wake)))
         review_confirmation(engine, CONTAINER(alarm, struct tracked_node, confirmation.alarm), now);
+    else if ((alarm = alarms_due(&engine->abandoned_holds, now, wake)))
+        end_hold(engine, CONTAINER(alarm, struct hold, abandoned), "nobody has asked for 6m", now);
     else if ((member = owners_next_turn(&engine->owners, now, wake)))
         step_on(engine, CONTAINER(member, struct tracked_pod, member), ON_OWNER_TURN, now);
     else
@@ -288,7 +319,8 @@ bool engine_next(struct engine *engine, const struct bucket *api, mono_t now, st
     }
     if (read_ahead(engine, api, now, action) ||
         next_give_back_request(engine, api, now, action, wake) ||
-        next_stale_mark_request(engine, api, now, action, wake))
+        next_stale_mark_request(engine, api, now, action, wake) ||
+        next_held_detachment(engine, api, now, action, wake))
         return true;
     enum lane order[SERVED_LANES];
     pacer_begin_pass(&engine->pacer, order);

@@ -85,6 +85,29 @@ void engine_detached_pod_listed(struct engine *engine, const struct pod *pod, mo
 void engine_detached_pods_listed(struct engine *engine, void *ticket, bool ok, span_t retry_after,
                                  mono_t now);
 
+// Someone else's Eviction.
+struct asked_eviction {
+    const char *namespace, *name;
+    const char *uid; // of its precondition; NULL or empty without one
+    const char *user;
+};
+enum admission { ADMISSION_ALLOW, ADMISSION_HOLD, ADMISSION_UNDECIDED };
+
+const struct node *engine_watched_node(const struct engine *engine, const char *name); // or NULL
+
+// Renew the pod's hold. If it has none, read the pod, and begin one if its node has a mark.
+bool engine_renew_hold(struct engine *engine, const struct asked_eviction *asked,
+                       mono_t *refused_at, mono_t now);
+void engine_begin_hold(struct engine *engine, const struct pod *pod, uint64_t marked_version,
+                       mono_t now);
+
+// It may be asked again and again, but an Eviction that it allows must be let through. Right after
+// any other answer, the Eviction may be refused; that gives what it waits for, and the caller
+// frees.
+enum admission engine_admit_eviction(struct engine *engine, const struct asked_eviction *asked,
+                                     mono_t now);
+char *engine_refuse_eviction(struct engine *engine, const struct asked_eviction *asked, mono_t now);
+
 // Visits the clock of each taint that evicts. Call engine_reconsider after changing one.
 typedef void clock_visitor(void *context, const struct node *node, struct taint_clock *clock);
 void engine_visit_clocks(struct engine *engine, clock_visitor *visit, void *context);

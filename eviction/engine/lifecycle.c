@@ -1,6 +1,7 @@
 // The engine's life: its start and end, the policy, and leadership.
 #include "eviction/engine/departures.h"
 #include "eviction/engine/dispatch.h"
+#include "eviction/engine/holds.h"
 #include "eviction/engine/nodes.h"
 #include "eviction/engine/stale_marks.h"
 #include "eviction/engine/transitions.h"
@@ -69,6 +70,7 @@ void engine_set_active(struct engine *engine, bool active, mono_t now)
         engine->took_over_at = now;
     }
     engine->ledger_revision++;
+    end_holds(engine, NULL, now);
     if (engine->search.request)
         abort_request(engine, engine->search.request, now);
     engine->search =
@@ -107,8 +109,10 @@ struct engine *engine_create(struct engine_hooks hooks, const struct policy *pol
                               .resumed_at = LONG_AGO,
                               .may_patch_pods = true,
                               .search.at = NEVER};
-    struct heap *alarms[] = {&engine->reviews, &engine->node_reviews, &engine->workload_steps,
-                             &engine->give_backs, &engine->stale_marks};
+    struct heap *alarms[] = {&engine->reviews,         &engine->node_reviews,
+                             &engine->workload_steps,  &engine->give_backs,
+                             &engine->stale_marks,     &engine->abandoned_holds,
+                             &engine->held_detachments};
     for (size_t i = 0; i < COUNT(alarms); i++)
         alarms_init(alarms[i]);
     workloads_init(&engine->workloads);
@@ -140,6 +144,7 @@ void engine_census(const struct engine *engine, mono_t now, struct census *censu
 {
     census_take(census, &engine->store, &engine->pacer, engine->policy, now);
     count_departures(engine, census->unrecovered);
+    count_holds(engine, census);
     for (const struct followed_workload *each = engine->workloads.by_key; each;
          each = each->hh.next)
         census->workloads_down += each->downtime.down;
@@ -171,6 +176,8 @@ void engine_free(struct engine *engine)
     heap_free(&engine->workload_steps);
     heap_free(&engine->give_backs);
     heap_free(&engine->stale_marks);
+    heap_free(&engine->abandoned_holds);
+    heap_free(&engine->held_detachments);
     workloads_free(&engine->workloads);
     confirmer_free(&engine->confirmer);
     owners_free(&engine->owners);

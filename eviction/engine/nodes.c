@@ -1,6 +1,7 @@
 #include "eviction/engine/nodes.h"
 
 #include "eviction/engine/give_back.h"
+#include "eviction/engine/holds.h"
 #include "eviction/engine/pods.h"
 #include "eviction/engine/review.h"
 #include "eviction/engine/transitions.h"
@@ -31,6 +32,11 @@ static void want_pods(struct engine *engine, struct tracked_node *node, bool wan
                                                              node->node->name);
 }
 
+void follow_node(struct engine *engine, struct tracked_node *node, mono_t now)
+{
+    want_pods(engine, node, true, now);
+}
+
 // A node without a taint that evicts is watched until evictd has nothing to undo on it.
 static bool has_something_to_undo(const struct tracked_node *node)
 {
@@ -40,7 +46,7 @@ static bool has_something_to_undo(const struct tracked_node *node)
             !tracked->pod->terminating)
             return true;
     }
-    return node->confirmation.listed_at < node->list_after;
+    return node->holds || node->confirmation.listed_at < node->list_after;
 }
 
 static bool is_empty(const struct tracked_node *node)
@@ -109,6 +115,8 @@ void drop_node(struct engine *engine, struct tracked_node *node, mono_t now)
 {
     if (has_something_to_undo(node))
         search_again(engine, now);
+    if (node->holds)
+        end_holds(engine, node, now);
     want_pods(engine, node, false, now);
     store_remove_node(&engine->store, node);
     note_failed_nodes(engine, false, now);
@@ -155,7 +163,7 @@ void engine_put_node(struct engine *engine, struct node *fresh, struct sighting 
         end_taint(engine, node, &ended.items[i], now.mono);
     clocks_free(&ended);
     bool was_ignored = node->knowledge == PODS_IGNORED;
-    if (changed)
+    if (changed || node->holds)
         review_node(engine, node, now.mono);
     // Nearly every pod tolerates a failed node for a while, so there an early read is wasted.
     if (seen.live && was_ignored && node->knowledge != PODS_IGNORED && !node_has_failed(fresh))

@@ -7,6 +7,7 @@
 // in flight can't wait for that.
 void review_node(struct engine *engine, struct tracked_node *node, mono_t now);
 
+void follow_node(struct engine *engine, struct tracked_node *node, mono_t now); // its pods
 void drop_node(struct engine *engine, struct tracked_node *node, mono_t now);
 void give_back_unused_slot(struct engine *engine, struct tracked_node *node);
 

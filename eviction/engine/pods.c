@@ -1,6 +1,7 @@
 #include "eviction/engine/pods.h"
 
 #include "eviction/engine/departures.h"
+#include "eviction/engine/holds.h"
 #include "eviction/engine/review.h"
 #include "eviction/engine/stale_marks.h"
 #include "eviction/engine/transitions.h"
@@ -45,6 +46,7 @@ void drop_pod(struct engine *engine, struct tracked_pod *tracked, mono_t now)
         request->holder = NULL;
         tracked->request = NULL;
     }
+    end_hold(engine, holds_find(engine->holds, tracked->pod), "it was deleted", now);
     alarm_set(&engine->node_reviews, &tracked->node->review, now);
     step_on(engine, tracked, ON_NO_DEADLINE, now);
     note_pod_in_workload(engine, tracked, now);
@@ -69,6 +71,8 @@ static void note_leaving(struct engine *engine, struct tracked_pod *tracked, con
             note_drain(engine, tracked);
         follow_departure(engine, tracked, true, now);
     }
+    if (holds_find(engine->holds, tracked->pod))
+        follow_departure(engine, tracked, true, now);
     // Someone else's Eviction is progress too, and so is one whose answer was lost.
     if (last && last->disruption == DISRUPTION_EVICTION_API && !tracked->report.accepted &&
         tracked->report.presence == POD_PRESENT)
@@ -168,6 +172,8 @@ void engine_put_pods(struct engine *engine, const char *name, struct pod **pods,
             drop_pod(engine, tracked, now.mono);
         }
     }
+    if (node->holds)
+        end_holds_of_missing_pods(engine, node, now.mono - list_took, now.mono);
     store_pods_listed(&engine->store, node);
     alarm_set(&engine->node_reviews, &node->review, now.mono);
     review_confirmation(engine, node, now.mono);

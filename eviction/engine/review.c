@@ -1,6 +1,7 @@
 #include "eviction/engine/review.h"
 
 #include "eviction/engine/departures.h"
+#include "eviction/engine/holds.h"
 #include "eviction/engine/stale_marks.h"
 #include "eviction/engine/transitions.h"
 #include "eviction/engine/workload.h"
@@ -74,12 +75,14 @@ static struct decision decide_and_report(struct engine *engine, struct tracked_p
     if (loops)
         decision = decide_for(engine, tracked, tracked->pod, now);
     struct report_subject subject = subject_of(engine, tracked);
-    if (decision.verdict != VERDICT_EVICT)
+    if (decision.verdict != VERDICT_EVICT &&
+        (tracked->cause.verdict == VERDICT_EVICT || !holds_find(engine->holds, tracked->pod)))
         report_cancellation(subject, reason_texts[decision.cause.reason]);
     bool has_other_verdict = decision.verdict != tracked->cause.verdict ||
                              node_has_failed(tracked->node->node) != tracked->cause.node_failed;
     mono_t previous = tracked->cause.deadline;
     keep_decision(tracked, &decision);
+    subject.cause = &tracked->cause;
     if (has_other_verdict)
         note_pod_in_workload(engine, tracked, now);
     report_warnings(subject, &decision.cause, &tracked->clock);
@@ -175,7 +178,7 @@ static mono_t review_live_pod(struct engine *engine, struct tracked_pod *tracked
         .due_since = node->knowledge == PODS_LISTED ? now : LONG_AGO,
         .due = &due};
     bool early = deadline > now && event_for(engine, decision.replace_at, now) == ON_DUE &&
-                 !engine->policy->dry_run;
+                 !engine->policy->dry_run && !holds_find(engine->holds, tracked->pod);
     tracked->may_wait_for_wave = false;
     mono_t due_wake = NEVER;
     if (event.kind == ON_DUE)
@@ -232,6 +235,7 @@ void review_pod(struct engine *engine, struct tracked_pod *tracked, mono_t now)
 {
     bool accepted = tracked->removal.state == REMOVAL_ACCEPTED;
     mono_t wake = NEVER;
+    review_hold(engine, tracked, now);
     if (tracked->pod->terminating) {
         review_terminating_pod(engine, tracked, now);
     } else if (accepted && now < tracked->removal.not_before) {

@@ -1,5 +1,5 @@
 // What the ledger gets from the engine, and gives back to the next one.
-#include "eviction/engine/state.h"
+#include "eviction/engine/holds.h"
 #include "eviction/handover.h"
 
 void engine_visit_clocks(struct engine *engine, clock_visitor *visit, void *context)
@@ -28,6 +28,7 @@ void engine_save_waits(const struct engine *engine, struct saved_waits *saved, s
     }
     saved->regained_at = saved_if_recent(engine->regained_at, now);
     handover_save_force_waits(&saved->force_waits, &engine->store, &engine->inherited_waits, now);
+    save_holds(engine, &saved->force_waits, now);
     if (engine->policy->max_nodes_per_minute && !engine->policy->dry_run)
         handover_save_node_limit(saved, &engine->store, &engine->node_limit, now);
 }

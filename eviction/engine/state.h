@@ -1,11 +1,12 @@
 // The engine's data. The files of this folder join the modules of eviction/, and only they see it.
 // Each calls only those before it: transitions, reads, downtime, departures, give_back,
-// stale_marks, failover, workload, review, pods, nodes; then dispatch, answers, saving and
-// lifecycle.
+// stale_marks, failover, holds, workload, review, pods, nodes; then admission, dispatch, answers,
+// saving and lifecycle.
 #pragma once
 
 #include "eviction/concurrency.h"
 #include "eviction/engine/engine.h"
+#include "eviction/holds.h"
 #include "eviction/node_limit.h"
 #include "eviction/rules/candidate.h"
 #include "eviction/store.h"
@@ -35,6 +36,7 @@ struct moving_pod {
     struct pod_step told;               // what its removal has been told
     mono_t replaced_at;                 // since when its replacement is available, or NEVER
     struct owner_patch patch;
+    bool for_caller; // it is due only because someone else's Eviction of it is held
 
     struct alarm give_back;
     struct sent_request *request; // NULL unless one to give it back is in flight
@@ -75,6 +77,7 @@ struct sent_request {
     struct followed_workload *workload;
     struct moving_pod *moving;
     struct stale_mark *stale_mark;
+    struct hold *hold;
     struct tracked_pod *tracked;  // until the watch shows the pod gone
     struct departed_pod departed; // from then on
 
@@ -104,6 +107,8 @@ struct engine {
 
     struct store store;
     struct heap reviews, node_reviews, workload_steps, give_backs, stale_marks; // alarms
+    struct hold *holds;
+    struct heap abandoned_holds, held_detachments; // alarms
     struct confirmer confirmer;
     struct owners owners;
     struct pacer pacer;

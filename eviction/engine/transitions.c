@@ -6,10 +6,12 @@
 
 struct report_subject subject_of(struct engine *engine, struct tracked_pod *tracked)
 {
+    const struct hold *hold =
+        tracked->cause.verdict == VERDICT_STAY ? holds_find(engine->holds, tracked->pod) : NULL;
     return (struct report_subject){.sink = &engine->sink,
                                    .report = &tracked->report,
                                    .pod = tracked->pod,
-                                   .cause = &tracked->cause};
+                                   .cause = hold ? &hold->cause : &tracked->cause};
 }
 
 // ---- Requests in flight

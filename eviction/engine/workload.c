@@ -4,6 +4,7 @@
 #include "eviction/engine/downtime.h"
 #include "eviction/engine/failover.h"
 #include "eviction/engine/give_back.h"
+#include "eviction/engine/holds.h"
 #include "eviction/engine/reads.h"
 #include "eviction/engine/transitions.h"
 #include "eviction/timing.h"
@@ -53,7 +54,8 @@ static void update_candidate(const struct engine *engine, struct candidate *cand
     candidate->trying = removal_is_under_way(removal->state) && !removal->detach;
     candidate->blocked = removal->state == REMOVAL_BLOCKED;
     candidate->stuck = tracked->member.refused || (candidate->trying && removal->failures);
-    candidate->refused = tracked->refused_by_budget;
+    const struct hold *hold = holds_find(engine->holds, pod);
+    candidate->refused = tracked->refused_by_budget || (hold && hold->asked_again);
     candidate->lacks_right = !engine->may_patch_pods;
     if (!pod_is_detached(pod))
         return;
@@ -209,6 +211,7 @@ static mono_t act_on_step(struct engine *engine, struct moving_pod *moving, bool
         workload->list = LIST_WANTED;
     }
     schedule_give_back(engine, moving, now);
+    act_on_held_step(engine, moving, now);
     return step->until;
 }
 
@@ -402,7 +405,8 @@ static bool same_settings(const struct candidate *a, const struct candidate *b)
 }
 
 static struct pod_step review_moving_pod(struct engine *engine, struct tracked_pod *tracked,
-                                         const struct decision *decision, mono_t now)
+                                         const struct decision *decision, bool for_caller,
+                                         mono_t now)
 {
     const struct pod *pod = tracked->pod;
     struct moving_pod *moving = tracked->moving;
@@ -429,7 +433,8 @@ static struct pod_step review_moving_pod(struct engine *engine, struct tracked_p
         return fresh.step;
     }
 
-    bool changed = !moving || !same_settings(&fresh, &moving->candidate);
+    bool changed =
+        !moving || !same_settings(&fresh, &moving->candidate) || for_caller != moving->for_caller;
     if (!moving) {
         moving = tracked->moving = xcalloc(1, sizeof *moving);
         *moving = (struct moving_pod){.tracked = tracked,
@@ -443,6 +448,7 @@ static struct pod_step review_moving_pod(struct engine *engine, struct tracked_p
     }
     workload = moving->workload;
     moving->candidate = fresh;
+    moving->for_caller = for_caller;
     if (!workload) {
         step_alone(engine, &moving->candidate, tracked, now);
         act_on_step(engine, moving, false, now);
@@ -466,13 +472,19 @@ static struct pod_step review_moving_pod(struct engine *engine, struct tracked_p
 struct pod_step review_in_workload(struct engine *engine, struct tracked_pod *tracked,
                                    const struct decision *decision, mono_t now)
 {
+    const struct hold *hold = holds_find(engine->holds, tracked->pod);
+    if (hold && (!decision || decision->cause.deadline > now)) {
+        struct decision held = decision_of_hold(engine, hold, tracked);
+        end_failover(engine, tracked, now);
+        return review_moving_pod(engine, tracked, &held, true, now);
+    }
     if (!decision || decision->replace_at > now || !node_has_failed(tracked->node->node)) {
         end_failover(engine, tracked, now);
-        return review_moving_pod(engine, tracked, decision, now);
+        return review_moving_pod(engine, tracked, decision, false, now);
     }
     struct pod_step step = review_failover(engine, tracked, decision, now);
     if (step.give_back) { // That must wait for its siblings' Evictions.
-        struct pod_step with_siblings = review_moving_pod(engine, tracked, decision, now);
+        struct pod_step with_siblings = review_moving_pod(engine, tracked, decision, false, now);
         return decision->cause.deadline <= now ? with_siblings : step;
     }
     stop_moving(engine, tracked, now);

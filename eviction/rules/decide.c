@@ -29,7 +29,9 @@ static struct taint_decision wait_for_taint(const struct decide_input *input,
                                             const struct taint *taint)
 {
     struct taint_decision under_taint = {
-        .toleration = toleration_find(input->pod, taint), // 1. The first match counts.
+        // 1. The first match counts. None keeps a pod from someone else's Eviction.
+        .toleration =
+            taint_same(taint, &eviction_taint) ? NULL : toleration_find(input->pod, taint),
         .effective = policy_settings_for(input->policy, input->node, input->pod, taint),
         .reason = REASON_TOLERATED,
         .wait = NEVER};
@@ -235,7 +237,8 @@ struct decision decide(const struct decide_input *input, mono_t now)
                         MAX(under_taint.hard_end - MAX(under_taint.deadline, now), 0));
             decision.max_unavailable = max_unavailable_either(
                 decision.max_unavailable, under_taint.effective.max_unavailable);
-            decision.exempt |= taint_kind(&under_taint.clock->taint) == TAINT_OUT_OF_SERVICE;
+            decision.exempt |= taint_kind(&under_taint.clock->taint) == TAINT_OUT_OF_SERVICE ||
+                               taint_same(&under_taint.clock->taint, &eviction_taint);
         }
         decision.replace_at = MIN(decision.replace_at, under_taint.replace_at);
         if (under_taint.deadline > now)

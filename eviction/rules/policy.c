@@ -3,6 +3,10 @@
 // Storage and network agents outlive the pods that need them.
 enum { DAEMON_SET_DRAIN_WAVE = 100 };
 #define OWN_DRAIN_REPLACE_FIRST (2 * MINUTE)
+// The cluster autoscaler gives up after two minutes, and tries every ten seconds.
+#define EVICTION_HELD_FOR (90 * SECOND)
+
+const struct taint eviction_taint = {"evictd/eviction", "", EFFECT_NO_SCHEDULE};
 
 const char *const setting_names[SETTING_COUNT] = {SETTING_NAMES};
 const char *const taint_keys[TAINT_OTHER] = {"node.kubernetes.io/not-ready",
@@ -51,6 +55,8 @@ bool taint_is_own_drain(const struct taint *taint)
 
 bool policy_evicts_for(const struct policy *policy, const struct taint *taint)
 {
+    if (taint_same(taint, &eviction_taint))
+        return policy->previews_callers;
     return taint->effect == EFFECT_NO_EXECUTE || taint_is_own_drain(taint) ||
            (taint->effect == EFFECT_NO_SCHEDULE && names_have(&policy->drain_taints, taint->key));
 }
@@ -106,6 +112,29 @@ static void apply_own_drain(struct effective_settings *effective, const struct s
     }
 }
 
+// The caller decides which pods go, when, and in what order. evictd can only hold them for a time.
+static struct effective_settings for_caller(struct effective_settings effective,
+                                            const struct settings *named,
+                                            const struct policy *policy, const struct pod *pod)
+{
+    bool holds = !effective.skip && !policy->paused && !policy->dry_run;
+    const char *rule = effective.rule;
+    apply_own_drain(&effective, named, pod);
+    return (struct effective_settings){
+        .rule = pod->workload == WORKLOAD_DAEMON_SET ? eviction_taint.key : rule,
+        .skip = pod->workload == WORKLOAD_DAEMON_SET,
+        .max_unavailable =
+            holds ? effective.max_unavailable : (struct max_unavailable){.percent = 100},
+        .value = {[SETTING_REPLACE_FIRST] = holds ? effective.value[SETTING_REPLACE_FIRST] : 0,
+                  [SETTING_FORCE_AFTER] = named->set[SETTING_FORCE_AFTER]
+                                              ? named->value[SETTING_FORCE_AFTER]
+                                              : EVICTION_HELD_FOR,
+                  [SETTING_MAX_TOLERATION] = NEVER,
+                  [SETTING_TERMINATION_GRACE_PERIOD] = NEVER,
+                  [SETTING_REPLACE_AFTER] = NEVER,
+                  [SETTING_EMPTY_WITHIN] = NEVER}};
+}
+
 struct effective_settings policy_settings_for(const struct policy *policy, const struct node *node,
                                               const struct pod *pod, const struct taint *taint)
 {
@@ -130,6 +159,8 @@ struct effective_settings policy_settings_for(const struct policy *policy, const
     }
     static const struct settings nothing = {0};
     const struct settings *named = rule && rule->taints.count ? &rule->settings : &nothing;
+    if (taint_same(taint, &eviction_taint))
+        return for_caller(effective, named, policy, pod);
     if (taint_is_own_drain(taint))
         apply_own_drain(&effective, named, pod);
     if (named->set[SETTING_FORCE_AFTER])

@@ -51,7 +51,8 @@ struct rule {
 // A zeroed struct is the default policy.
 struct policy {
     bool dry_run, paused;
-    bool builtin_is_off; // only forecasts read it
+    bool builtin_is_off;   // only forecasts read it
+    bool previews_callers; // only they set it: evictd/eviction stands for another tool's drain
     double max_evictions_per_second;
     unsigned max_nodes_per_minute;
     struct names drain_taints;
@@ -80,6 +81,9 @@ bool taint_outage_twin(const struct taint *taint, struct taint *other);
 
 // The taint of `evictd drain`. It evicts under every policy, and has defaults of its own.
 bool taint_is_own_drain(const struct taint *taint);
+
+// No node has this one. Rules see a pod under it while someone else's Eviction of the pod is held.
+extern const struct taint eviction_taint;
 
 bool policy_evicts_for(const struct policy *policy, const struct taint *taint);
 bool policy_drains_node(const struct policy *policy, const struct node *node); // for any taint

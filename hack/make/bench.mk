@@ -28,4 +28,5 @@ bench-guard: ## Measure what the guard costs the API server (BENCH_ARGS=--help f
 bench-build:
 	@hack/deps.sh build cluster test
 	@hack/tools.sh >/dev/null
+	@hack/tools.sh helm >/dev/null
 	@$(MAKE) --silent -j$(JOBS) build/evictd

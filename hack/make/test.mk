@@ -12,12 +12,14 @@ deps: ## Install all that the build, the demo, the tests and lint need
 test: ## Run the C tests, and the end-to-end tests on a real control plane
 	@hack/deps.sh build cluster test fuzz
 	@hack/tools.sh >/dev/null
+	@hack/tools.sh helm >/dev/null
 	$(MAKE) -j$(JOBS) test-unit test-fuzz build/asan/sim build/evictd build/asan/evictd
 	$(MAKE) -j2 run-e2e test-sim SIM_PRIORITY='chrt --idle 0'
 
 test-e2e: ## Run only the end-to-end tests (PYTEST_ARGS, E2E_JOBS, KUBE_VERSION, KUBE_BIN)
 	@hack/deps.sh build cluster test
 	@hack/tools.sh >/dev/null
+	@hack/tools.sh helm >/dev/null
 	$(MAKE) -j$(JOBS) build/evictd build/asan/evictd
 	$(MAKE) run-e2e
 

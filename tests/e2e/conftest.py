@@ -4,6 +4,7 @@
 `case`   The tests of one class or module run side by side, in threads, under one evictd. Its
          policy comes from the `policy` mark. Their other arguments can only be parameters.
          Modules that have the same `together` mark, and the same policy, run as one.
+         With the `webhook` mark there are two replicas, behind the Eviction webhook.
 
 With the fixture `kubelet`, a module also gets the real scheduler and workload controllers, and
 those that its `controllers` mark names.
@@ -15,8 +16,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-pytest.register_assert_rewrite("draining", "replacing", "scene", "support")
+pytest.register_assert_rewrite("calling", "draining", "replacing", "scene", "support")
 
+from calling import Webhook  # noqa: E402
 from cluster import ControlPlane, FakeKubelet, stop  # noqa: E402
 from scene import NAMESPACED, Scene, wait_for_calm  # noqa: E402
 
@@ -82,10 +84,14 @@ def run_side_by_side(items, cluster, kubelet):
     host = Scene(cluster)
     scenes = [host]
     try:
-        evictd = host.start(policy=policy and policy.args[0], **(policy.kwargs if policy else {}))
+        hooked = items[0].get_closest_marker("webhook")
+        webhook = hooked and Webhook(host, policy=policy.args[0])
+        evictd = webhook.leader if hooked else host.start(policy=policy and policy.args[0],
+                                                          **(policy.kwargs if policy else {}))
         with ThreadPoolExecutor(len(items)) as pool:
             for item in items:
                 scenes.append(Scene(cluster, evictd, kubelet))
+                scenes[-1].webhook = webhook
                 item.stash[OUTCOME] = pool.submit(run, item, scenes[-1]), scenes[-1]
                 wait_for_calm(cluster, gap)
     finally:

@@ -167,6 +167,7 @@ static bool report(void)
         sum.returns += each->returns;
         sum.floored += each->floored;
         sum.waves += each->waves;
+        sum.held += each->held;
     }
     printf("simulation: %" PRIu64 " seeds held, through %" PRIu64 " Evictions (%" PRIu64
            " under the tight bound), %" PRIu64 " refusals, %" PRIu64 " DELETEs, %" PRIu64
@@ -175,13 +176,13 @@ static bool report(void)
            sum.aborts, sum.unsent, sum.takeovers);
     printf("draining: %" PRIu64 " detachments, %" PRIu64
            " Evictions held to an available replacement, %" PRIu64
-           " patches that give back, %" PRIu64 " removals held to a floor, and %" PRIu64
-           " waits for a wave\n",
-           sum.detachments, sum.replaced, sum.returns, sum.floored, sum.waves);
+           " patches that give back, %" PRIu64 " removals held to a floor, %" PRIu64
+           " waits for a wave, and %" PRIu64 " Evictions by others held\n",
+           sum.detachments, sum.replaced, sum.returns, sum.floored, sum.waves, sum.held);
     // Checks hold trivially in a world where nothing happens.
     bool busy = sum.timed && sum.refusals && sum.deletes && sum.aborts && sum.unsent &&
                 sum.takeovers && sum.detachments && sum.replaced && sum.returns && sum.floored &&
-                sum.waves;
+                sum.waves && sum.held;
     return options.world ? results->seeds > 0 : busy || options.count < 500;
 }
 

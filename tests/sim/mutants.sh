@@ -242,6 +242,19 @@ plant 'the failure of every node is believed' failover failover eviction/rules/d
 plant 'replaceAfter doubles a single writer' overlap failover workload/step.c \
     '!step.obstacle && ' ''
 
+# Evictions by others
+
+plant 'a pod that was let through still counts' floor callers eviction/engine/admission.c \
+    'tracked->doubtful_until = now + REQUEST_LANDS_WITHIN;' ''
+plant 'two reviews share one step' floor callers eviction/engine/admission.c \
+    'admission == ADMISSION_ALLOW && tracked' 'false'
+plant 'a hold has no end' held callers eviction/engine/admission.c \
+    'now >= hold->ends_at' 'false'
+plant 'a hold outlasts its mark' give-back callers eviction/engine/holds.c \
+    '!node_is_marked_for(node, pod)' 'false'
+plant 'a hold is never abandoned' give-back callers eviction/engine/admission.c \
+    'now + ABANDONED_AFTER' 'NEVER'
+
 # Waves
 
 plant 'a terminating pod holds up no wave' wave waves eviction/waves.c \

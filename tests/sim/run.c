@@ -15,6 +15,8 @@ static void tick(void)
     cluster_tick();
     if (controllers_tick())
         model_note_change();
+    if (callers_tick())
+        model_note_change();
     faults_tick();
     replicas_tick();
     model_tick();
@@ -42,7 +44,7 @@ static void act_for_good(void)
 
 static bool is_over(void)
 {
-    if (!run.calm || sim.now < run.calm_at + SETTLING)
+    if (!run.calm || sim.now < MAX(run.calm_at, callers.give_up_at) + SETTLING)
         return false;
     const struct true_pod *pod = model_find_removable();
     if (pod && sim.now > SIM_START + PATIENCE)

@@ -622,6 +622,35 @@ static span_t act_failover(void)
     return seconds_between(0, 15);
 }
 
+// Other tools mark nodes and evict their pods, and may give up at any time.
+
+static void set_up_callers(void)
+{
+    static const int retries[] = {0, 1, 5, 10, 20};
+    set_up_workload(one_in(3) ? STATEFUL_SET : WEB);
+    if (one_in(4))
+        add_faults();
+    cluster.policy.drains = cluster.own_drain = false;
+    callers = (struct callers){true, retries[roll(COUNT(retries))] * SECOND,
+                               SIM_START + seconds_between(30, 300)};
+}
+
+static span_t act_callers(void)
+{
+    int what = roll(20);
+    if (what < 7)
+        toggle_taint(roll(2), DRAIN);
+    else if (what < 9)
+        restart(roll_span(one_in(2) ? SECOND : 20 * SECOND));
+    else if (what == 9 || cluster.policy.paused)
+        toggle_pause();
+    else if (what == 10)
+        replica_freeze(pick_replica(), seconds_between(1, 20));
+    else
+        change_workload();
+    return seconds_between(0, 30);
+}
+
 // Pods of several waves share nodes, and the lower ones are blocked or slow to end.
 
 static void set_up_waves(void)
@@ -683,6 +712,7 @@ static const struct world worlds[] = {
     {"stateful", 2, 2 * MINUTE, set_up_stateful, act_stateful},
     {"draining", 3, 3 * MINUTE, set_up_draining, act_draining},
     {"failover", 4, 2 * MINUTE, set_up_failover, act_failover},
+    {"callers", 5, 3 * MINUTE, set_up_callers, act_callers},
     {"waves", 3, 2 * MINUTE, set_up_waves, act_waves},
     {"hard-end", 3, 2 * MINUTE, set_up_hard_end, act_hard_end},
 };
@@ -705,6 +735,7 @@ void world_begin(void)
     deployment.count = 1 + (deployment.elect && !one_in(3));
     deployment.qps = 100;
     deployment.burst = 200;
+    memset(&callers, 0, sizeof callers);
     cluster_begin();
     sim.world->set_up();
     server_begin();

@@ -14,6 +14,13 @@
   labels: {severity: critical}
   annotations:
     summary: The guard is not active, so the built-in controller deletes pods whatever evictd decides.
+- alert: EvictdWebhookInactive
+  # Only with webhook.enabled. A dry run holds nothing on purpose.
+  expr: min(evictd_webhook_active{SELECTOR}) == 0 unless max(evictd_dry_run{SELECTOR}) == 1
+  for: 5m
+  labels: {severity: warning}
+  annotations:
+    summary: The Eviction webhook is not active, so drains by other tools can cause downtime.
 - alert: EvictdPodsOverdue
   # The gauge includes blocked pods, which have their own alert, and a pause, which has too.
   expr: |

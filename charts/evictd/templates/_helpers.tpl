@@ -45,7 +45,7 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
   $root.Values.additionalLabels -}}
 metadata:
   {{- if .cluster }}
-  name: {{ print (include "evictd.clusterName" $root) (.suffix | default "") | quote }}
+  name: {{ .name | default (print (include "evictd.clusterName" $root) (.suffix | default "")) | quote }}
   {{- else }}
   name: {{ .name | default (include "evictd.fullname" $root) | quote }}
   namespace: {{ .namespace | default $root.Release.Namespace | quote }}
@@ -91,6 +91,11 @@ metadata:
 {{- define "evictd.guard" -}}
 {{- $enabled := (.Values.guard | default dict).enabled }}
 {{- if kindIs "bool" $enabled | ternary $enabled (include "evictd.hasAdmissionPolicies" .) }}true{{ end }}
+{{- end }}
+
+{{/* With the webhook, the name under which evictd looks for its configuration. Else empty. */}}
+{{- define "evictd.webhook" -}}
+{{- if (.Values.webhook | default dict).enabled }}evictd-webhook-{{ .Release.Namespace }}{{ end }}
 {{- end }}
 
 {{/*

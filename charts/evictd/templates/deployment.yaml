@@ -53,6 +53,10 @@ spec:
             {{- end }}
             - --namespace={{ .Release.Namespace }}
             - --http-address=:8080
+            {{- if include "evictd.webhook" . }}
+            {{- /* A private GKE control plane may reach this port, and hardly any other. */}}
+            - --webhook-address=:10250
+            {{- end }}
             - --logging-format={{ .Values.logFormat }}
             {{- range .Values.extraArgs }}
             - {{ quote . }}
@@ -68,6 +72,10 @@ spec:
           ports:
             - name: http
               containerPort: 8080
+            {{- if include "evictd.webhook" . }}
+            - name: webhook
+              containerPort: 10250
+            {{- end }}
           {{- with pick .Values "livenessProbe" "readinessProbe" }}
           {{- toYaml . | nindent 10 }}
           {{- end }}

@@ -17,6 +17,22 @@ spec:
             matchLabels:
               {{- include "evictd.testLabels" $ | nindent 14 }}
       {{- end }}
+    {{- if include "evictd.webhook" . }}
+    # No selector can name the API server.
+    - ports:
+        - {port: 10250, protocol: TCP}
+    {{- end }}
   egress:
-    {{- toYaml .Values.networkPolicy.egress | nindent 4 }}
+    {{- with .Values.networkPolicy.egress }}
+    {{- toYaml . | nindent 4 }}
+    {{- end }}
+    {{- if include "evictd.webhook" . }}
+    # A standby relays reviews to the leader.
+    - ports:
+        - {port: 10250, protocol: TCP}
+      to:
+        - podSelector:
+            matchLabels:
+              {{- include "evictd.selectorLabels" . | nindent 14 }}
+    {{- end }}
 {{- end }}

@@ -9,6 +9,7 @@
   | fromYamlArray }}
 {{- $labels := merge (include "evictd.strings" $config.alertLabels | fromYaml) (dict "namespace" .Release.Namespace) }}
 {{- $disabled := concat ($config.disabled | default list) (include "evictd.guard" . | empty | ternary (list "EvictdGuardInactive") list) }}
+{{- $disabled = concat $disabled (include "evictd.webhook" . | empty | ternary (list "EvictdWebhookInactive") list) }}
 {{- $rules := list }}
 {{- range $alerts }}
   {{- $_ := mergeOverwrite .labels $labels }}

@@ -25,6 +25,13 @@ rules:
     resources: [pods]
     verbs: [patch]
   {{- end }}
+  {{- with include "evictd.webhook" . }}
+  # To publish its certificate; webhook.yaml refuses all else.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingwebhookconfigurations]
+    resourceNames: [{{ quote . }}]
+    verbs: [list, watch, patch]
+  {{- end }}
   {{- if not (include "evictd.dryRun" .) }}
   - apiGroups: [""]
     resources: [pods/eviction, events]

@@ -3,17 +3,29 @@
 
 #include <stdio.h>
 
-const char *const route_names[ROUTES] = {"livez",        "access review",
-                                         "Event",        "node list",
-                                         "node watch",   "node read",
-                                         "pod list",     "pod watch",
-                                         "sibling list", "list of detached pods",
-                                         "owner read",   "claim read",
-                                         "Eviction",     "status patch",
-                                         "DELETE",       "detachment",
-                                         "give-back",    "clearing of the condition",
-                                         "Lease read",   "Lease write",
-                                         "ledger read",  "ledger write",
+const char *const route_names[ROUTES] = {"livez",
+                                         "access review",
+                                         "Event",
+                                         "node list",
+                                         "node watch",
+                                         "node read",
+                                         "pod list",
+                                         "pod watch",
+                                         "sibling list",
+                                         "list of detached pods",
+                                         "pod read",
+                                         "owner read",
+                                         "claim read",
+                                         "Eviction",
+                                         "status patch",
+                                         "DELETE",
+                                         "detachment",
+                                         "give-back",
+                                         "clearing of the condition",
+                                         "Lease read",
+                                         "Lease write",
+                                         "ledger read",
+                                         "ledger write",
                                          "ledger watch"};
 
 // The number after `prefix`, or -1.
@@ -182,6 +194,11 @@ static enum route find_route(struct request *request, const char *path, const js
     }
     if (strstr(path, "/pods?") && strstr(path, "labelSelector="))
         return route_labelled_pods(request, path);
+    if (strstr(path, "/pods?fieldSelector=metadata.name")) {
+        read_query(request, path);
+        request->slot = (int)number_after(path, "%3Dpod-");
+        return FIND_POD;
+    }
     if (route_owner(request, path))
         return READ_OWNER;
     if (strstr(path, "/persistentvolumeclaims/")) {

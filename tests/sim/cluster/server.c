@@ -182,6 +182,7 @@ void server_serve(struct request *request)
     case LIST_PODS:
     case LIST_SIBLINGS:
     case LIST_DETACHED:
+    case FIND_POD:
         serve_pod_list(request);
         break;
     case READ_OWNER:

@@ -46,6 +46,7 @@ enum route {
     WATCH_PODS,
     LIST_SIBLINGS,
     LIST_DETACHED,
+    FIND_POD,
     READ_OWNER,
     READ_CLAIM,
     EVICT,

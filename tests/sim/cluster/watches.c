@@ -58,7 +58,8 @@ void serve_pod_list(struct request *request)
     begin_list(request, cache_version(request));
     for (int uid = 1; uid <= cluster.uids; uid++) {
         const struct true_pod *pod = cluster_pod_at(uid, request->served_version);
-        if (pod && pod->exists && is_selected(request, pod))
+        if (pod && pod->exists &&
+            (request->route == FIND_POD ? pod->slot == request->slot : is_selected(request, pod)))
             add_item(&request->reply.body, render_pod(pod));
     }
     buffer_puts(&request->reply.body, "]}");

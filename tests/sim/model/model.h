@@ -15,6 +15,7 @@
 //   floor.c     no workload is taken below its floor
 //   replacing.c no pod is detached past maxSurge, or evicted before its replacement is available
 //   failover.c  replaceAfter starts a replacement on time, but not when every node has failed
+//   held.c      others' Evictions are held to the floor, and no longer than forceAfter
 //   owners.c    no pod outlives its owner's wish, and no detached pod is forgotten
 //   lateness.c  no due pod is late, or forgotten
 //   order.c     who goes first
@@ -105,6 +106,7 @@ struct pod_record {
         mono_t free_since, had_cause_at, wanted_at;
         mono_t due_since; // by what the leader was told, or 0
     } detachment;
+    mono_t first_asked_at, asked_at;  // by a caller, or 0
     bool removed_by_evictd, credited; // the second, as a detached pod's replacement
     mono_t shown_at; // the last time that a watch showed it to a replica that did not know it
     unsigned owed;   // the taints under which it must go by now
@@ -257,6 +259,7 @@ void floor_note_request(const struct view *view, struct request *request);
 void floor_check_landing(const struct request *request);
 
 // replacing.c
+bool is_settled(mono_t since); // the leader has seen what happened then
 void model_note_owner_change(const struct request *request);
 void replacing_check(const struct view *view, const struct request *request);
 void replacing_note_end(const struct request *request);
@@ -268,6 +271,13 @@ mono_t after_replacement(const struct true_pod *pod, mono_t due_at); // at the l
 // failover.c
 void failover_check(const struct view *view, const struct request *request);
 void failover_tick(void);
+
+// held.c
+bool may_be_held(const struct true_pod *pod);
+void held_note_ask(const struct tool *caller);
+void held_note_answer(struct tool *caller, bool refused);
+void held_check_detachment(const struct view *view, const struct request *request);
+void held_check_landing(const struct tool *caller);
 
 // owners.c
 void owners_check(const struct view *view, const struct request *request);

@@ -199,13 +199,23 @@ static void note_node_read(struct view *view, const struct request *request)
                                watch && watch->stage == STREAMING ? watch->reply.began : NEVER};
 }
 
+// No taint evicts in the world that has callers.
+static bool is_for_caller(const struct request *request)
+{
+    return callers.on && request->route == DETACH;
+}
+
 void model_note_request(struct request *request)
 {
     struct view *view = view_of(request->replica);
     leader_note_request(view, request);
     if (is_return(request->route))
         owners_check(view, request);
-    if (is_removal(request->route)) {
+    if (is_for_caller(request)) {
+        request->confirmed_until = NEVER;
+        held_check_detachment(view, request);
+        replacing_check(view, request);
+    } else if (is_removal(request->route)) {
         sim.tally->evictions += request->route == EVICT;
         sim.tally->deletes += request->route == DELETE_POD;
         deadlines_pin_starts();
@@ -289,7 +299,7 @@ void model_after_step(const struct replica *replica)
     // A process that is stopping waits a moment for its answers.
     for (struct request *each = network_requests; each; each = each->next) {
         if (each->replica == replica && !each->cancelled && is_removal(each->route) &&
-            !replica->stopping)
+            !is_for_caller(each) && !replica->stopping)
             removal_check_running(view, each);
     }
 }

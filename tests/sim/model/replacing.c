@@ -14,9 +14,9 @@ static span_t replace_first(void)
     return cluster.web.owner == WEB ? cluster.policy.replace_first * SECOND : 0;
 }
 
-static bool is_settled(mono_t since)
+bool is_settled(mono_t since)
 {
-    return way_is_clear() && MAX(since, model.clear_since) + SEEN_WITHIN < sim.now;
+    return way_is_clear() && time_add(MAX(since, model.clear_since), SEEN_WITHIN) < sim.now;
 }
 
 // One that names an older version of the pod will fail.
@@ -37,7 +37,8 @@ static bool is_sure_to_be_available(const struct true_pod *pod)
     mono_t known_at = MAX(pod->ready_since + SECOND,
                           pod->ready_since < SIM_START && !clock_error() ? 0 : model.clear_since);
     return is_managed(pod) && is_available(pod) && !is_failed(node) &&
-           is_settled(MAX(MAX(pod->at, node->at), known_at + cluster.web.min_ready * SECOND));
+           is_settled(
+               MAX(MAX(pod->at, node->at), time_add(known_at, cluster.web.min_ready * SECOND)));
 }
 
 // It may replace a pod only if it has not landed where it has a deadline.
@@ -299,7 +300,8 @@ void replacing_tick(void)
         struct pod_record *record = &model.pods[pod->uid];
         if (!is_managed(pod) || !pod->exists)
             continue;
-        if (will_be_due(pod) && !cluster.policy.paused && !cluster.policy.dry_run)
+        if ((will_be_due(pod) || may_be_held(pod)) && !cluster.policy.paused &&
+            !cluster.policy.dry_run)
             record->detachment.had_cause_at = sim.now;
         const struct view *leader = model.leader;
         unsigned due =

@@ -55,6 +55,7 @@ static void start(struct replica *replica)
                     (struct controller_options){.namespace = namespace_names[OWN_NAMESPACE],
                                                 .pod_name = "pod-0",
                                                 .in_cluster = true,
+                                                .webhook = callers.on,
                                                 .leader_elect = deployment.elect,
                                                 .lease = {15 * SECOND, RENEW_DEADLINE, 2 * SECOND}},
                     &replica->client, &reloaders[replica->index]);
@@ -102,6 +103,18 @@ void replica_silence(struct replica *replica)
     trace("the connection of evictd-%d goes silent", replica->index);
     replica->silent = true;
     model_note_fault(0);
+}
+
+bool replica_review(struct replica *replica, const char *review,
+                    void (*on_answer)(void *, const json_t *), void *context)
+{
+    struct eviction_review parsed;
+    if (!replica->running || sim.now < replica->frozen_until)
+        return false;
+    eviction_review_parse(&parsed, (struct slice){review, strlen(review)});
+    reviews_add(&controllers[replica->index]->reviews, parsed, false, on_answer, context);
+    replica->wake = sim.now;
+    return true;
 }
 
 void replicas_begin(void)

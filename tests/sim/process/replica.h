@@ -25,7 +25,29 @@ extern struct deployment {
     struct replica replicas[REPLICAS];
 } deployment;
 
+extern struct callers {
+    bool on; // and evictd serves its webhook
+    span_t retry_after;
+    mono_t give_up_at;
+    struct tool {
+        int uid;
+        bool in_review;
+        struct replica *replica;
+        mono_t asked_at, next_at, lands_at; // the last is 0 unless it has been let through
+
+        // The model's notes.
+        mono_t held_since, refused_at;
+        struct request eviction;
+    } slots[SLOTS];
+} callers;
+
+// callers.c
+bool callers_tick(void); // whether a pod was evicted
+
 // replica.c
+bool replica_review(struct replica *replica, const char *review,
+                    void (*on_answer)(void *, const json_t *),
+                    void *context); // false if it is away
 void replicas_begin(void);
 void replicas_reload(void); // cluster.policy
 void replicas_tick(void);

@@ -1,0 +1,33 @@
+// Keeps this replica's certificate in the caBundle of the webhook's configuration. Each replica has
+// its own, so no key is ever stored, and the bundle also tells a standby whom it may relay to.
+#pragma once
+
+#include "base/certificate.h"
+#include "k8s/object_watch.h"
+
+struct ca_bundle {
+    struct client *client;
+    span_t lifetime;
+    void (*on_certificate)(void *context, const struct certificate *certificate); // to serve
+    void *context;
+
+    char *name; // of the ValidatingWebhookConfiguration
+    struct object_watch watch;
+    char *webhook, *host; // its first webhook's name and host; NULL while there is none
+    char *version;
+    struct buffer bundle;
+
+    struct certificate serving, next;
+    char *certified_host, *certified_ip; // what the newest of those is for
+    wall_t renew_at, serving_until;      // by the API server's clock, which checks them
+    wall_t next_until;
+    mono_t published_at; // since when the bundle has had the newest, or NEVER
+    struct request *request;
+    mono_t retry_at;
+    unsigned failures;
+};
+
+// Set the first four fields, then init.
+void ca_bundle_init(struct ca_bundle *bundle, const char *namespace);
+mono_t ca_bundle_step(struct ca_bundle *bundle, const char *own_ip, mono_t now);
+void ca_bundle_free(struct ca_bundle *bundle);

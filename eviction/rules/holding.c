@@ -1,0 +1,19 @@
+#include "eviction/rules/holding.h"
+
+#include "eviction/rules/match.h"
+#include "model/kinds.h"
+
+bool node_is_marked_for(const struct node *node, const struct pod *pod)
+{
+    return node->cordoned || !tolerates_all(pod, node, EFFECT_NO_SCHEDULE);
+}
+
+bool pod_could_be_held(const struct policy *policy, const struct node *node, const struct pod *pod)
+{
+    if (pod->terminating || pod->phase == PHASE_FINISHED || pod->mirror || node_has_failed(node))
+        return false;
+    struct effective_settings settings = policy_settings_for(policy, node, pod, &eviction_taint);
+    return settings.value[SETTING_FORCE_AFTER] &&
+           (pod_has_floor(pod, settings.max_unavailable) ||
+            (settings.value[SETTING_REPLACE_FIRST] && workload_kinds[pod->workload].overlaps));
+}
