@@ -20,9 +20,38 @@ const char *json_text_at(const json_t *root, const char *path)
     return text ? text : "";
 }
 
+size_t json_count_values(const char *text, size_t length)
+{
+    size_t count = 1;
+    bool in_string = false, opened = false;
+    for (const char *at = text; at < text + length; at++) {
+        if (in_string) {
+            in_string = *at != '"';
+            at += *at == '\\' && at + 1 < text + length;
+        } else if ((unsigned char)*at > ' ') {
+            count += *at == ',' || (opened && *at != '}' && *at != ']');
+            opened = *at == '{' || *at == '[';
+            in_string = *at == '"';
+        }
+    }
+    return count;
+}
+
+static json_t *load(const char *text, size_t length, size_t flags)
+{
+    return length < JSON_VALUE_LIMIT || json_count_values(text, length) <= JSON_VALUE_LIMIT
+               ? json_loadb(text, length, flags, NULL)
+               : NULL;
+}
+
 json_t *json_read(const struct buffer *text)
 {
-    return json_loadb(buffer_text(text), text->length, JSON_ALLOW_NUL, NULL);
+    return load(buffer_text(text), text->length, JSON_ALLOW_NUL);
+}
+
+json_t *json_read_text(const char *text)
+{
+    return text ? load(text, strlen(text), 0) : NULL;
 }
 
 static int add_bytes(const char *bytes, size_t length, void *out)

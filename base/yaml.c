@@ -1,5 +1,7 @@
 #include "base/yaml.h"
 
+#include "base/pasted.h"
+
 #include <uthash.h>
 #include <yaml.h>
 
@@ -30,6 +32,8 @@ static bool syntax_error(struct reader *reader)
     const yaml_parser_t *parser = &reader->parser;
     size_t line = parser->problem_mark.line + 1;
     const char *fix = "check the indentation (spaces, not tabs), quotes and brackets";
+    if (parser->error == YAML_MEMORY_ERROR)
+        return fail(reader->error, "%u: out of memory", line_now(reader));
     if (parser->error == YAML_READER_ERROR) {
         // The bad byte follows what is decoded, which runs ahead of what is parsed.
         line = parser->mark.line + 1;
@@ -147,6 +151,12 @@ static bool too_deep(struct reader *reader)
                 line_now(reader), reader->limits.depth);
 }
 
+static bool check_spaces(struct reader *reader, const struct yaml *node)
+{
+    const char *trace = node->plain ? pasted_trace_in_scalar(node->text) : NULL;
+    return !trace || fail(reader->error, "%u: %s", node->line, trace);
+}
+
 static bool holds_items(const struct yaml *root, const struct yaml *node, unsigned depth)
 {
     return node->kind == YAML_LIST &&
@@ -175,7 +185,11 @@ static bool read_children(struct reader *reader, struct yaml *node, unsigned dep
             continue;
         }
         adopt(node, child);
-        if (node->kind == YAML_MAP && node->count % 2 && child->kind != YAML_TEXT)
+        // The values of a dump are other people's text, and may hold any character.
+        bool is_key = node->kind == YAML_MAP && node->count % 2;
+        if ((is_key || !reader->stream) && !check_spaces(reader, child))
+            return false;
+        if (is_key && child->kind != YAML_TEXT)
             return fail(reader->error, "%u: a key is a list or a map; make it text", child->line);
         if (depth + node->depth > reader->limits.depth)
             return too_deep(reader);
@@ -228,7 +242,7 @@ static bool read_documents(struct reader *reader, struct yaml *documents)
         if (reader->event.type != YAML_DOCUMENT_START_EVENT)
             continue;
         AUTO_YAML root = advance(reader) ? read_node(reader, 0) : NULL;
-        if (!root)
+        if (!root || !check_spaces(reader, root))
             return false;
         if (yaml_is_null(root))
             continue;
@@ -261,6 +275,10 @@ struct yaml *yaml_parse(const struct buffer *text, struct yaml_limits limits, st
                                  text->length);
     AUTO_YAML documents = create(YAML_LIST, 1, 0);
     bool ok = read_documents(&reader, documents);
+    unsigned line;
+    const char *trace = ok ? NULL : pasted_trace(buffer_text(text), text->length, &line);
+    if (trace && reader.parser.error)
+        fail(error, "%u: %s", line, trace);
     close_reader(&reader);
     return ok ? share(documents) : NULL;
 }

@@ -35,10 +35,17 @@ static bool dispatch(const struct options *options, struct error *error)
     }
 }
 
+// jansson would give NULL, which reads as bad input.
+static void *allocate(size_t size)
+{
+    return xreallocarray(NULL, 1, size);
+}
+
 int main(int argc, char **argv)
 {
     struct options options;
     struct error error = {""};
+    json_set_alloc_funcs(allocate, free);
     bool understood = options_parse(&options, argc, argv, &error);
     log_configure(options.verbose ? LEVEL_DEBUG : LEVEL_INFO, options.json_logs);
     bool ok = understood && dispatch(&options, &error);

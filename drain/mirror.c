@@ -67,11 +67,10 @@ static bool on_event(void *context, const struct event *event)
     return object;
 }
 
-static void note_trouble(struct mirror *mirror, const char *verb, const struct reply *reply)
+static void note_trouble(struct mirror *mirror, const char *verb, const struct reply *reply, struct error why)
 {
     mirror->denied = reply_denied(reply);
-    fail(&mirror->trouble, "can't %s %s: %.900s", verb, mirror->kind->resource,
-         reply_describe(reply).text);
+    fail(&mirror->trouble, "can't %s %s: %.900s", verb, mirror->kind->resource, why.text);
 }
 
 static void on_list_end(void *context, const struct list_result *result)
@@ -80,7 +79,7 @@ static void on_list_end(void *context, const struct list_result *result)
     // An object that can't be read must not pass for one that has gone.
     if (!result->ok || result->undecodable) {
         span_t wait = reply_backoff(result->reply, ++mirror->failures);
-        note_trouble(mirror, "list", result->reply);
+        note_trouble(mirror, "list", result->reply, list_describe(result));
         mirror->list_at = mono_now() + (mirror->denied ? POLL : wait);
         return;
     }
@@ -103,7 +102,7 @@ static void on_lost(void *context)
 static void on_refused(void *context, const struct reply *reply)
 {
     struct mirror *mirror = context;
-    note_trouble(mirror, "watch", reply);
+    note_trouble(mirror, "watch", reply, reply_describe(reply));
     if (mirror->kind->optional && mirror->denied)
         mirror->list_at = MIN(mirror->list_at, mono_now() + POLL);
 }

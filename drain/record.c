@@ -36,7 +36,7 @@ static json_t *annotation_of(const json_t *node)
 static json_t *read_record(const json_t *node)
 {
     const char *text = json_string_value(annotation_of(node));
-    AUTO_JSON record = text ? json_loads(text, 0, NULL) : NULL;
+    AUTO_JSON record = json_read_text(text);
     return json_is_object(record) ? json_incref(record) : json_object();
 }
 

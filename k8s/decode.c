@@ -89,7 +89,7 @@ json_t *decode_recorded_workloads(const json_t *node)
 {
     const char *text =
         json_string_value(json_object_get(json_at(node, "metadata.annotations"), DRAIN_ANNOTATION));
-    AUTO_JSON record = text ? json_loads(text, 0, NULL) : NULL;
+    AUTO_JSON record = json_read_text(text);
     json_t *workloads = json_at(record, "workloads");
     size_t i;
     const json_t *taint, *taints = json_is_array(workloads) ? json_at(node, "spec.taints") : NULL;

@@ -100,7 +100,7 @@ void decode_pod_owner(struct pod *pod, const json_t *metadata, bool *ok)
     const json_t *owner = controlling_owner(metadata, ok);
     const char *text = json_string_value(
         json_object_get(json_object_get(metadata, "annotations"), DETACHED_ANNOTATION));
-    AUTO_JSON record = text ? json_loads(text, 0, NULL) : NULL;
+    AUTO_JSON record = json_read_text(text);
     const char *detached_from = decode_detachment(pod, record, owner);
     if (detached_from) {
         const char *uid = pod->detachment->replica_set_uid;

@@ -6,9 +6,6 @@
 // etcd stores at most 1.5 MiB by default, and JSON's escapes can make that six times as long.
 enum { OBJECT_LIMIT = 64 << 20 };
 
-// Returns false to stop the stream.
-typedef bool piece_fn(void *context, struct slice piece);
-
 // A watch: one event a line. `partial` keeps an unfinished line between calls.
 bool frame_lines(struct buffer *partial, struct slice chunk, piece_fn *on_line, void *context);
 

@@ -4,6 +4,14 @@
 
 #include <inttypes.h>
 
+struct error list_describe(const struct list_result *result)
+{
+    struct error error = reply_describe(result->reply);
+    if (result->ok)
+        fail(&error, "an object can't be decoded: " UNDECODABLE);
+    return error;
+}
+
 static bool on_piece(void *context, struct slice piece)
 {
     struct listing *listing = context;

@@ -10,6 +10,9 @@ struct list_result {
     size_t undecodable; // items that were left out
 };
 
+#define UNDECODABLE "it is malformed, or past " JSON_VALUE_LIMIT_TEXT
+struct error list_describe(const struct list_result *result); // why it is of no use
+
 struct listing {
     struct client *client;
     const struct shape *shape;

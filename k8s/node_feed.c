@@ -43,7 +43,7 @@ static void on_list_end(void *context, const struct list_result *result)
     feed->listed_at = now;
     feed->failures = result->undecodable ? feed->failures + 1 : 0;
     if (result->undecodable) {
-        LOG(LEVEL_WARN, "undecodable node", "detail",
+        LOG(LEVEL_WARN, "undecodable node", "error", UNDECODABLE, "detail",
             "its pods are left alone until the next list");
         feed->list_at = now + span_doubled(SECOND, feed->failures, 5 * MINUTE);
     }

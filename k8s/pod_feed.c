@@ -185,7 +185,7 @@ static void on_list_end(void *context, const struct list_result *result)
     end_list(node);
     node->failures = result->undecodable ? node->failures + 1 : 0;
     if (result->undecodable) {
-        LOG(LEVEL_WARN, "undecodable pod", "node", node->name, "detail",
+        LOG(LEVEL_WARN, "undecodable pod", "node", node->name, "error", UNDECODABLE, "detail",
             "it is left alone until the next list");
         want(node, now + span_doubled(SECOND, node->failures, 5 * MINUTE));
     }

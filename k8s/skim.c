@@ -4,6 +4,7 @@ const struct shape every_member[] = {{NULL}};
 
 struct cursor {
     const char *at, *end;
+    size_t values; // that have been kept
 };
 
 const char *skim_string_end(const char *from, const char *end)
@@ -120,9 +121,15 @@ static json_t *read_value(struct cursor *cursor, const struct shape *shape, bool
 {
     char first = peek(cursor);
     bool object = first == '{';
+    if (++cursor->values > JSON_VALUE_LIMIT)
+        return NULL;
     if (!shape || (!object && (first != '[' || in_array))) {
         const char *from = cursor->at;
-        return skip_value(cursor) ? whole_value(from, cursor->at) : NULL;
+        if (!skip_value(cursor))
+            return NULL;
+        if (object || first == '[')
+            cursor->values += json_count_values(from, (size_t)(cursor->at - from)) - 1;
+        return cursor->values <= JSON_VALUE_LIMIT ? whole_value(from, cursor->at) : NULL;
     }
     AUTO_JSON out = object ? json_object() : json_array();
     char closing = object ? '}' : ']';
@@ -143,4 +150,35 @@ json_t *skim(struct slice text, const struct shape *shape)
     AUTO_JSON value = read_value(&cursor, shape, false);
     peek(&cursor);
     return cursor.at == cursor.end ? json_incref(value) : NULL;
+}
+
+static bool find_items(struct cursor *cursor)
+{
+    if (!take(cursor, '{'))
+        return true;
+    do {
+        bool quoted = peek(cursor) == '"';
+        const char *key = cursor->at;
+        if (!quoted || !skip_value(cursor))
+            return false;
+        bool found = find_member(SHAPE({"items"}), key, cursor->at);
+        if (!take(cursor, ':') || found)
+            return found;
+    } while (skip_value(cursor) && take(cursor, ','));
+    return false;
+}
+
+bool skim_items(struct slice text, piece_fn *on_item, void *context)
+{
+    struct cursor cursor = {text.at, text.at + text.length};
+    if (!find_items(&cursor) || !take(&cursor, '[') || take(&cursor, ']'))
+        return true;
+    do {
+        peek(&cursor);
+        const char *from = cursor.at;
+        skip_value(&cursor);
+        if (!on_item(context, (struct slice){from, (size_t)(cursor.at - from)}))
+            return false;
+    } while (take(&cursor, ','));
+    return true;
 }

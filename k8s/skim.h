@@ -22,8 +22,14 @@ struct shape {
 extern const struct shape every_member[];
 
 // What jansson would give, less the members outside `shape`. NULL if the text is cut short, if its
-// brackets don't balance, or if a kept value is not JSON.
+// brackets don't balance, if a kept value is not JSON, or if they pass JSON_VALUE_LIMIT.
 json_t *skim(struct slice text, const struct shape *shape);
+
+// Returns false to stop.
+typedef bool piece_fn(void *context, struct slice piece);
+
+// Gives each element of an array, or of an object's "items", in a text that skim has accepted.
+bool skim_items(struct slice text, piece_fn *on_item, void *context);
 
 // Just past the string whose first character is at `from`, or NULL if it doesn't end before `end`.
 const char *skim_string_end(const char *from, const char *end);

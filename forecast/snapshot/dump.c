@@ -1,5 +1,6 @@
 #include "forecast/snapshot/dump.h"
 
+#include "base/pasted.h"
 #include "forecast/snapshot/dump_formats.h"
 #include "forecast/snapshot/dump_paths.h"
 
@@ -15,7 +16,7 @@ struct reading {
     void (*note)(void *context, const char *text);
     void *context;
     size_t skipped; // damaged files of a folder
-    bool has_bundle;
+    bool has_bundle, has_insights;
     struct error *error;
 };
 
@@ -33,11 +34,26 @@ static bool fail_in(struct error *error, const char *name, struct error cause)
     return fail(error, "%s:%s%s", name, isdigit((unsigned char)*cause.text) ? "" : " ", cause.text);
 }
 
+// Only the last part of a large file is still at hand, and its lines have no numbers.
+static void name_pasted_trace(struct error *error, const struct dump_input *input)
+{
+    unsigned line;
+    const struct buffer *text = &input->window;
+    struct error first = *error;
+    bool may_be_cause = strstr(first.text, "not valid") || strstr(first.text, " has no ");
+    const char *trace = may_be_cause ? pasted_trace(buffer_text(text), text->length, &line) : NULL;
+    if (trace && input->whole)
+        fail(error, "%u: %s", line, trace);
+    else if (trace)
+        fail(error, "%.700s. Of a line nearby: %s", first.text, trace);
+}
+
 static bool read_stream(struct dump_file *file, const char *name, FILE *stream)
 {
     struct dump_input input;
     dump_input_open(&input, stream);
     bool ok = (dump_is_json(&input) ? dump_read_json : dump_read_yaml)(file, &input);
+    name_pasted_trace(ok ? &file->stray : file->error, &input);
     dump_input_close(&input);
     if (*input.error.text)
         return fail_in(file->error, name, input.error);
@@ -77,6 +93,7 @@ static bool read_found_file(struct reading *reading, const FTSENT *entry)
     struct error error;
     struct dump_file file = {&reading->dump, NO_KIND, .error = &error};
     bool ok = read_file(&file, path);
+    reading->has_insights = reading->has_insights || dump_path_is_in_insights(path);
     bool essential =
         file.holds_essential || (dump_kind_is_essential(file.kind_by_path) && !file.holds_other);
     if (essential && !ok)
@@ -159,6 +176,9 @@ static void note_gaps(const struct reading *reading)
     AUTO_FREE char *node_names = list_some(absent), *namespace_names = list_some(namespaces);
     if (reading->skipped > EXAMPLES)
         add_note(reading, "%zu files are skipped in all.", reading->skipped);
+    if (reading->has_insights)
+        add_note(reading, "An OpenShift Insights archive holds only some pods, mostly unhealthy "
+                          "ones, so this plan misses the others and the room that they take.");
     if (!snapshot->pod_count) {
         add_note(reading, "The dump has no pods; make it with " DUMP_COMMAND ".");
         return;
@@ -167,7 +187,7 @@ static void note_gaps(const struct reading *reading)
         add_note(reading, "%zu pod%s left out, as the dump lacks %s node%s: %s.", homeless,
                  homeless == 1 ? " is" : "s are", homeless == 1 ? "its" : "their",
                  json_object_size(absent) == 1 ? "" : "s", node_names);
-    if (reading->has_bundle)
+    if (reading->has_bundle && !reading->has_insights)
         add_note(reading, "A bundle may leave namespaces out. This one has pods in %s.",
                  namespace_names);
     if (!snapshot->has[KIND_BUDGET])

@@ -7,6 +7,11 @@ enum { SEARCH_BYTES = 64 << 20 };
 
 bool dump_fail_syntax(struct error *error, struct slice text, size_t line)
 {
+    if (json_count_values(text.at, text.length) > JSON_VALUE_LIMIT)
+        return fail(error,
+                    "%zu: an object is past " JSON_VALUE_LIMIT_TEXT
+                    ", which is more than an API server stores; remove it from the dump",
+                    line);
     json_error_t cause = {.line = 1};
     AUTO_JSON value = json_loadb(text.at, text.length, JSON_DECODE_ANY | JSON_ALLOW_NUL, &cause);
     return fail(error, "%zu: not valid JSON: %s; make the dump again",

@@ -51,6 +51,7 @@ void dump_input_open(struct dump_input *input, FILE *file)
 {
     *input = (struct dump_input){.file = file};
     fill(input);
+    input->whole = input->ended;
     const char *text = buffer_text(&input->window);
     if (starts_with(text, "\xef\xbb\xbf")) {
         drop_front(&input->window, 3);

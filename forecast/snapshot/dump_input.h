@@ -10,6 +10,7 @@
 struct dump_input {
     FILE *file;
     bool utf16, ended;
+    bool whole; // the window holds all of it
     iconv_t converter;
     struct buffer undecoded, window;
     size_t used;        // of the window

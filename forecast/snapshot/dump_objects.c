@@ -167,17 +167,26 @@ static bool add_waiting(struct dump_list *list)
     return ok;
 }
 
+struct nested_list {
+    struct dump_list list;
+    size_t line;
+};
+
+static bool add_nested_item(void *context, struct slice text)
+{
+    struct nested_list *nested = context;
+    return dump_add_item(&nested->list, text, nested->line);
+}
+
 // A list whose items are still in its text: one within another, or one that has none left.
 static bool add_whole_list(struct dump_file *file, const json_t *head, struct slice text,
                            size_t line)
 {
-    AUTO_JSON whole = skim(text, json_is_array(head) ? NULL : SHAPE({"items"}));
-    if (!whole)
-        return dump_fail_syntax(file->error, text, line);
-    const json_t *items = json_is_array(whole) ? whole : json_object_get(whole, "items");
-    struct dump_list list = {file};
-    dump_list_describe(&list, json_text_at(head, "kind"), json_text_at(head, "apiVersion"));
-    int kind = kind_of_items(&list);
+    const json_t *items = json_is_array(head) ? head : json_object_get(head, "items");
+    struct nested_list nested = {{file}, line};
+    struct dump_list *list = &nested.list;
+    dump_list_describe(list, json_text_at(head, "kind"), json_text_at(head, "apiVersion"));
+    int kind = kind_of_items(list);
     if (kind >= 0)
         file->dump->snapshot->has[kind] = true;
     file->holds_pod_list |= kind == KIND_POD;
@@ -185,13 +194,8 @@ static bool add_whole_list(struct dump_file *file, const json_t *head, struct sl
     bool ok = !items || json_is_array(items) || json_is_null(items) ||
               streq(json_string_value(items), "null") ||
               fail(file->error, "%zu: items is not a list; make the dump again", line);
-    for (size_t i = 0; ok && i < json_array_size(items); i++) {
-        AUTO_BUFFER item = {0};
-        json_write(&item, json_array_get(items, i));
-        ok = dump_add_item(&list, (struct slice){item.data, item.length}, line);
-    }
-    ok = ok && add_waiting(&list);
-    dump_list_clear(&list);
+    ok = ok && skim_items(text, add_nested_item, &nested) && add_waiting(list);
+    dump_list_clear(list);
     return ok;
 }
 

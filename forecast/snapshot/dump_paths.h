@@ -10,3 +10,5 @@ int dump_path_kind(const char *path);
 
 // The essential kind that the file says a troubleshoot bundle failed to collect, or NO_KIND.
 int dump_path_failed_kind(const char *name);
+
+bool dump_path_is_in_insights(const char *path); // as a node, a pod or a budget

@@ -41,8 +41,7 @@ static void on_end(void *context, const struct list_result *result)
                     : status == 404                    ? READ_NOT_FOUND
                                                        : READ_FAILED;
     if (fetch->result != READ_OK)
-        fail(fetch->error, "can't list %s: %.900s", fetch->resource,
-             reply_describe(result->reply).text);
+        fail(fetch->error, "can't list %s: %.900s", fetch->resource, list_describe(result).text);
 }
 
 static void show_progress(void *context)
