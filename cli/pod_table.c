@@ -26,7 +26,7 @@ struct line {
     size_t pods;
 };
 
-struct table {
+struct layout {
     struct line *lines;
     size_t count;
     size_t widths[COLUMNS]; // 0 for a column that is left out
@@ -125,7 +125,7 @@ static void fold(struct line *into, struct line *line)
     line_free(line);
 }
 
-static void fill(struct table *table, const struct forecast *forecast, const struct screen *screen)
+static void fill(struct layout *table, const struct forecast *forecast, const struct screen *screen)
 {
     static const char *const titles[COLUMNS] = {"POD",    "NODE",    "WORKLOAD", "OWNER",
                                                 "READY",  "LEAVES",  "FATE",     "LANDS ON",
@@ -148,7 +148,7 @@ static void fill(struct table *table, const struct forecast *forecast, const str
     }
 }
 
-static size_t total_width(const struct table *table)
+static size_t total_width(const struct layout *table)
 {
     size_t total = 0;
     for (enum column column = 0; column < COLUMNS; column++)
@@ -157,7 +157,7 @@ static size_t total_width(const struct table *table)
 }
 
 // Shortens the widest of some columns, down to `least`, until the table fits.
-static void shorten(struct table *table, size_t width, unsigned columns, size_t least)
+static void shorten(struct layout *table, size_t width, unsigned columns, size_t least)
 {
     while (total_width(table) > width) {
         size_t *widest = NULL;
@@ -171,7 +171,7 @@ static void shorten(struct table *table, size_t width, unsigned columns, size_t 
     }
 }
 
-static void measure(struct table *table, const struct screen *screen)
+static void measure(struct layout *table, const struct screen *screen)
 {
     for (enum column column = 0; column < COLUMNS; column++) {
         bool empty = true;
@@ -203,7 +203,7 @@ static void abbreviate(struct line *line)
 
 // Gives up what matters least until the table fits: columns, then long phrases, then parts of
 // names.
-static void fit(struct table *table, const struct screen *screen)
+static void fit(struct layout *table, const struct screen *screen)
 {
     static const enum column first_to_go[] = {WORKLOAD, WHY, NODE, FATE};
     measure(table, screen);
@@ -245,7 +245,7 @@ static enum colour colour_of(const struct row *row, enum column column)
 }
 
 // How many lines have each name, once it has been shortened.
-static json_t *count_short_names(const struct table *table)
+static json_t *count_short_names(const struct layout *table)
 {
     json_t *counts = json_object();
     for (size_t i = 0; i < table->count; i++) {
@@ -259,7 +259,7 @@ static json_t *count_short_names(const struct table *table)
 
 void render_pod_table(struct screen *screen, const struct forecast *forecast)
 {
-    struct table table = {0};
+    struct layout table = {0};
     fill(&table, forecast, screen);
     fit(&table, screen);
     AUTO_JSON short_names = count_short_names(&table);

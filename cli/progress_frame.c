@@ -12,7 +12,7 @@ enum fit {
     FIT_FEWER, // cut, and only the most urgent
 };
 
-struct table {
+struct layout {
     struct screen *screen;
     const struct drained_workload **rows;
     size_t count;
@@ -102,7 +102,7 @@ static struct time_text ready_of(const struct drained_workload *workload)
     return fraction(workload->tally.serving, workload->wanted);
 }
 
-static void print_row(const struct table *table, const struct drained_workload *workload)
+static void print_row(const struct layout *table, const struct drained_workload *workload)
 {
     struct screen *screen = table->screen;
     AUTO_FREE char *full = name_workload(workload);
@@ -136,14 +136,14 @@ static enum urgency urgency_of(const struct drained_workload *workload)
                                                                                 : URGENCY_HELD;
 }
 
-static size_t lines_of_cut_row(const struct table *table, const struct drained_workload *workload)
+static size_t lines_of_cut_row(const struct layout *table, const struct drained_workload *workload)
 {
     AUTO_FREE char *name = name_workload(workload);
     size_t width = screen_width_of(name), most = table->screen->width;
     return 1 + (width > (size_t)table->name_width ? (width + most - 1) / most : 0);
 }
 
-static void print_most_urgent(const struct table *table, size_t room)
+static void print_most_urgent(const struct layout *table, size_t room)
 {
     size_t shown = 0, busy = 0, done = 0;
     for (enum urgency urgency = 0; urgency <= URGENCY_DONE; urgency++) {
@@ -162,7 +162,7 @@ static void print_most_urgent(const struct table *table, size_t room)
     print_cut(table->screen, DIM, table->screen->width, rest);
 }
 
-static void print_table(const struct table *table, size_t room)
+static void print_table(const struct layout *table, size_t room)
 {
     screen_print(table->screen, BOLD, "%-*s  %-*s  %-*s  %-*s  DETAIL", table->name_width,
                  "WORKLOAD", STATE_WIDTH, "STATE", table->count_width, "GONE", table->count_width,
@@ -179,7 +179,7 @@ static void print_workloads(struct screen *screen, const struct progress *progre
 {
     struct screen draft = {
         .coloured = screen->coloured, .width = screen->width, .now = screen->now};
-    struct table table = {&draft};
+    struct layout table = {&draft};
     size_t name_width = strlen("WORKLOAD"), count_width = strlen("READY"), unfinished = 0;
     for (const struct drained_workload *each = progress->workloads; each; each = each->hh.next) {
         *APPEND(table.rows, table.count) = each;

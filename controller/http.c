@@ -13,7 +13,8 @@
 
 // From its connection or its head on, a request must have come whole within this time.
 #define REQUEST_WITHIN (10 * SECOND)
-// Deadlines and the Lease need the same thread, so a server gets half of its time.
+// Deadlines and the Lease need the same thread, and handshakes are costly. So a secure server gets
+// half of its time.
 enum { CPU_MS_PER_SECOND = 500, CPU_MS_AT_ONCE = 1000 };
 
 struct http_connection {
@@ -269,7 +270,8 @@ bool http_start(struct http_server *server, const char *address, struct error *e
              (int)(strrchr(address, ':') - address), address, server->port);
     server->connection_limit = connection_limit(server->most_connections);
     server->sweep_at = NEVER;
-    bucket_configure(&server->cpu, CPU_MS_PER_SECOND, CPU_MS_AT_ONCE, mono_now());
+    bucket_configure(&server->cpu, server->secure ? CPU_MS_PER_SECOND : 0, CPU_MS_AT_ONCE,
+                     mono_now());
     // libmicrohttpd's own limit is higher, since it also counts the connections being dropped.
     server->daemon = MHD_start_daemon(
         MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | (server->secure ? MHD_USE_TLS : 0), 0, NULL,

@@ -1,4 +1,4 @@
-// An HTTP server on the loop. Anyone may reach it, so a client's time, memory and CPU have limits.
+// An HTTP server on the loop. Anyone may reach it, so a client's time and memory have limits.
 #pragma once
 
 #include "base/bucket.h"

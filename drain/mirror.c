@@ -67,7 +67,8 @@ static bool on_event(void *context, const struct event *event)
     return object;
 }
 
-static void note_trouble(struct mirror *mirror, const char *verb, const struct reply *reply, struct error why)
+static void note_trouble(struct mirror *mirror, const char *verb, const struct reply *reply,
+                         struct error why)
 {
     mirror->denied = reply_denied(reply);
     fail(&mirror->trouble, "can't %s %s: %.900s", verb, mirror->kind->resource, why.text);

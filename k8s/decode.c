@@ -137,13 +137,22 @@ struct node *decode_node(const json_t *object)
 
     size_t i;
     const json_t *each, *taints = field_typed(spec, "taints", JSON_ARRAY, &ok);
+    struct table seen = {0};
     json_array_foreach(taints, i, each) {
-        *APPEND(node->taints, node->taint_count) =
-            (struct taint){field_string(each, "key", &ok), field_string(each, "value", &ok),
-                           (enum effect)field_choice(each, "effect", effect_names, &ok),
-                           field_time(each, "timeAdded", &ok)};
-        ok &= is_set(node->taints[i].key);
+        struct taint taint = {field_string(each, "key", &ok), field_string(each, "value", &ok),
+                              (enum effect)field_choice(each, "effect", effect_names, &ok),
+                              field_time(each, "timeAdded", &ok)};
+        ok &= is_set(taint.key);
+        // Only an edited dump has one twice.
+        uintptr_t key[] = {(uintptr_t)taint.key, (uintptr_t)taint.value, taint.effect};
+        void **slot = table_slot(&seen, key, sizeof key);
+        if (*slot)
+            taint_free(&taint);
+        else
+            *APPEND(node->taints, node->taint_count) = taint;
+        *slot = node;
     }
+    table_free(&seen, NULL);
     const json_t *managers = field_typed(metadata, "managedFields", JSON_ARRAY, &ok);
     json_array_foreach(managers, i, each) {
         wall_t written = field_time(each, "time", &ok);

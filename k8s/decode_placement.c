@@ -96,7 +96,11 @@ static struct demand decode_containers(struct placement *placement, const json_t
             demand_add(&running, &own);
             decode_ports(placement, each, ok);
         } else {
-            demand_add(&own, &running);
+            // What only the sidecars need is counted with the containers.
+            amounts_add_shared(&own.requests, &running.requests);
+            amounts_add_shared(&own.limits, &running.limits);
+            own.scored_cpu += running.scored_cpu;
+            own.scored_memory += running.scored_memory;
             demand_raise(&starting, &own);
         }
         demand_free(&own);

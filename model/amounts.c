@@ -7,7 +7,7 @@
 
 // Kubernetes caps a quantity at this many units.
 #define QUANTITY_LIMIT 0x1p63L
-enum { EXPONENT_LIMIT = 1000, DIGIT_LIMIT = 100 };
+enum { EXPONENT_LIMIT = 1000, DIGIT_LIMIT = 100, INDEXED_FROM = 16 };
 
 static bool apply_suffix(const char *suffix, long double *digits, int64_t *exponent)
 {
@@ -56,6 +56,10 @@ bool quantity_parse(const char *text, const char *resource, double *value)
 
 static struct amount *find(const struct amounts *amounts, const char *resource)
 {
+    if (amounts->count >= INDEXED_FROM) {
+        const size_t *place = table_get(&amounts->places, resource, strlen(resource));
+        return place ? &amounts->items[*place] : NULL;
+    }
     for (size_t i = 0; i < amounts->count; i++) {
         if (streq(amounts->items[i].resource, resource))
             return &amounts->items[i];
@@ -74,12 +78,24 @@ bool amounts_have(const struct amounts *amounts, const char *resource)
     return find(amounts, resource);
 }
 
+static void index_new(struct amounts *amounts)
+{
+    for (size_t i = amounts->count == INDEXED_FROM ? 0 : amounts->count - 1;
+         amounts->count >= INDEXED_FROM && i < amounts->count; i++) {
+        const char *resource = amounts->items[i].resource;
+        size_t *place = *table_slot(&amounts->places, resource, strlen(resource)) =
+            xcalloc(1, sizeof *place);
+        *place = i;
+    }
+}
+
 double *amounts_slot(struct amounts *amounts, const char *resource)
 {
     struct amount *amount = find(amounts, resource);
     if (!amount) {
         amount = APPEND(amounts->items, amounts->count);
         amount->resource = intern(resource);
+        index_new(amounts);
     }
     return &amount->value;
 }
@@ -88,6 +104,12 @@ void amounts_add(struct amounts *sum, const struct amounts *more)
 {
     for (size_t i = 0; i < more->count; i++)
         *amounts_slot(sum, more->items[i].resource) += more->items[i].value;
+}
+
+void amounts_add_shared(struct amounts *sum, const struct amounts *more)
+{
+    for (size_t i = 0; i < sum->count; i++)
+        sum->items[i].value += amounts_get(more, sum->items[i].resource);
 }
 
 void amounts_raise(struct amounts *most, const struct amounts *other)
@@ -103,5 +125,6 @@ void amounts_free(struct amounts *amounts)
     for (size_t i = 0; i < amounts->count; i++)
         intern_release(amounts->items[i].resource);
     free(amounts->items);
+    table_free(&amounts->places, free);
     *amounts = (struct amounts){0};
 }

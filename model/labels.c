@@ -6,17 +6,23 @@
 const char *const comparison_names[] = {"Equal", "Exists", "Lt",           "Gt",
                                         "In",    "NotIn",  "DoesNotExist", NULL};
 
+static int by_key(const void *one, const void *other)
+{
+    return strcmp(((const struct label *)one)->key, ((const struct label *)other)->key);
+}
+
 const char *labels_get(const struct labels *labels, const char *key)
 {
-    for (size_t i = 0; i < labels->count; i++) {
-        if (streq(labels->items[i].key, key))
-            return labels->items[i].value;
-    }
-    return NULL;
+    const struct label *found = labels->count ? bsearch(&(struct label){key}, labels->items,
+                                                        labels->count, sizeof *found, by_key)
+                                              : NULL;
+    return found ? found->value : NULL;
 }
 
 struct labels labels_take(struct label *items, size_t count)
 {
+    if (count)
+        qsort(items, count, sizeof *items, by_key);
     return (struct labels){intern_array(items, count, sizeof *items), count};
 }
 

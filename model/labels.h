@@ -20,7 +20,7 @@ struct label {
 };
 
 struct labels {
-    const struct label *items; // interned too
+    const struct label *items; // sorted by key, and interned too
     size_t count;
 };
 

@@ -11,6 +11,7 @@
 struct followed_departure {
     struct departure departure;
     const char *uid, *node;
+    uint64_t version;
     mono_t unseen_until; // LONG_AGO if it was seen leaving. Else it may have recovered by then.
     enum unrecovered reason;
     bool warned;
@@ -59,8 +60,26 @@ void follow_departure(struct engine *engine, struct tracked_pod *tracked, bool s
     *added = (struct followed_departure){{intern(pod->name), left_at},
                                          intern(pod->uid),
                                          intern(pod->node),
+                                         pod->version,
                                          seen_leaving ? LONG_AGO : now};
     DL_APPEND(workload->departures, &added->departure);
+}
+
+void engine_sibling_listed(struct engine *engine, void *ticket, const struct pod *pod,
+                           struct moment now)
+{
+    // Two owners can have the same selector.
+    struct followed_workload *workload = ((struct sent_request *)ticket)->workload;
+    struct sibling *sibling =
+        workloads_find(&engine->workloads, pod) == workload
+            ? workloads_put(&engine->workloads, workload, pod, SIBLING_LISTED, now)
+            : NULL;
+    // Its times are whole seconds, but its version shows whether it was Ready before a pod left.
+    const struct departure *later = sibling && sibling->member.ready ? workload->departures : NULL;
+    while (later && sibling->version >= followed(later)->version)
+        later = later->next;
+    if (later)
+        sibling->member.ready_at = MIN(sibling->member.ready_at, later->left_at - 1);
 }
 
 static void remove_departure(struct followed_workload *workload, struct departure *departure)

@@ -54,6 +54,17 @@ static void note_unready_pods(struct followed_workload *workload)
     }
 }
 
+// A pod whose ReplicaSet has yet to be read serves all the same.
+static mono_t with_unread_pods(const struct followed_workload *workload, mono_t available_since)
+{
+    for (const struct sibling *each = workload->siblings; each; each = each->next) {
+        if (!sibling_owner(each))
+            available_since =
+                MIN(available_since, member_available_at(&each->member, workload->owner));
+    }
+    return available_since;
+}
+
 static void notify(const struct engine *engine, const struct followed_workload *workload,
                    bool ended, mono_t at)
 {
@@ -72,6 +83,7 @@ mono_t report_downtime(struct engine *engine, struct followed_workload *workload
         return LONG_AGO;
     choose_witness(engine, workload, now);
     note_unready_pods(workload);
+    available_since = with_unread_pods(workload, available_since);
     bool suspected = downtime->suspected_at != NEVER;
     bool checked = workload->owner && workload->read_at >= downtime->suspected_at &&
                    (workload->complete || workload->listed_at >= downtime->suspected_at);

@@ -282,15 +282,6 @@ void engine_claim_read(struct engine *engine, void *ticket, enum read_result res
     end_read(engine, request, failed, retry_after, now);
 }
 
-void engine_sibling_listed(struct engine *engine, void *ticket, const struct pod *pod,
-                           struct moment now)
-{
-    // Two owners can have the same selector.
-    struct followed_workload *workload = ((struct sent_request *)ticket)->workload;
-    if (workloads_find(&engine->workloads, pod) == workload)
-        workloads_put(&engine->workloads, workload, pod, SIBLING_LISTED, now);
-}
-
 void engine_siblings_listed(struct engine *engine, void *ticket, uint64_t version,
                             span_t retry_after, mono_t now)
 {

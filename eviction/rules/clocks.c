@@ -68,20 +68,36 @@ static void carry_outage(struct clocks *clocks, size_t survivors, struct taint_c
     ended->replaced = true;
 }
 
+// A node's taints seldom change their order, so each search begins where the last one ended.
+static const struct taint *find_taint_from(const struct node *node, const struct taint *taint,
+                                           size_t *next)
+{
+    for (size_t i = 0; i < node->taint_count; i++) {
+        size_t place = (*next + i) % node->taint_count;
+        if (taint_same(&node->taints[place], taint)) {
+            *next = place + 1;
+            return &node->taints[place];
+        }
+    }
+    return NULL;
+}
+
 bool clocks_update(struct clocks *clocks, const struct node *node, struct sighting seen,
                    struct moment now, struct clocks *ended)
 {
     bool rewritten = false;
-    size_t survivors = 0;
+    size_t survivors = 0, next = 0;
+    AUTO_FREE bool *has_clock = xcalloc(node->taint_count, sizeof *has_clock);
     for (size_t i = 0; i < clocks->count; i++) {
         struct taint_clock clock = clocks->items[i];
-        const struct taint *taint = node_find_taint(node, &clock.taint);
+        const struct taint *taint = find_taint_from(node, &clock.taint, &next);
         bool same = taint && same_fingerprint(clock.fingerprint, fingerprint_of(node, taint));
         if (!taint || (!same && !seen.live)) {
             *APPEND(ended->items, ended->count) = clock;
             continue;
         }
         rewritten |= !same;
+        has_clock[taint - node->taints] = true;
         clock.fingerprint = fingerprint_of(node, taint);
         clocks->items[survivors++] = clock;
     }
@@ -89,7 +105,7 @@ bool clocks_update(struct clocks *clocks, const struct node *node, struct sighti
     for (size_t i = 0; i < node->taint_count; i++) {
         const struct taint *taint = &node->taints[i];
         bool may_evict = taint->effect == EFFECT_NO_EXECUTE || taint->effect == EFFECT_NO_SCHEDULE;
-        if (may_evict && !clocks_find(clocks, taint))
+        if (may_evict && !has_clock[i])
             start_clock(clocks, node, taint, seen, now);
     }
     for (size_t i = 0; i < ended->count; i++)

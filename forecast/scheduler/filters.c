@@ -127,16 +127,12 @@ static void filter_volumes(struct attempt *attempt, const struct pod *pod)
 struct node_set *attempt_spread_nodes(const struct attempt *attempt, const struct pod_term *term)
 {
     struct node_index *index = &attempt->cluster->index;
-    const struct placement *placement = attempt->resident->pod->placement;
     struct node_set *nodes = set_copy(term->honors_affinity ? attempt->affine : index->all);
     if (term->honors_taints) {
         set_remove_all(nodes, attempt->admission->tainted);
         set_remove_all(nodes, attempt->admission->cordoned);
     }
-    for (size_t i = 0; i < placement->term_count; i++) {
-        if (placement->terms[i].kind == term->kind)
-            set_keep(nodes, node_index_topology(index, placement->terms[i].topology_key)->labelled);
-    }
+    set_keep(nodes, term->kind == TERM_SPREAD ? attempt->hard_labelled : attempt->soft_labelled);
     return nodes;
 }
 
@@ -209,6 +205,17 @@ static void filter_anti_affinity(struct attempt *attempt, const struct placement
     }
 }
 
+static struct node_set *labelled_for(struct node_index *index, const struct placement *placement,
+                                     unsigned kind)
+{
+    struct node_set *nodes = set_copy(index->all);
+    for (size_t i = 0; i < placement->term_count; i++) {
+        if (placement->terms[i].kind == kind)
+            set_keep(nodes, node_index_topology(index, placement->terms[i].topology_key)->labelled);
+    }
+    return nodes;
+}
+
 // In the scheduler's order, which decides the reason that a node gives.
 struct attempt attempt_filter(struct cluster *cluster, const struct resident *resident)
 {
@@ -219,7 +226,9 @@ struct attempt attempt_filter(struct cluster *cluster, const struct resident *re
                               node_index_admission(index, resident->pod),
                               node_index_select(index, &placement->node_selector),
                               set_copy(index->all),
-                              set_copy(index->all)};
+                              set_copy(index->all),
+                              labelled_for(index, placement, TERM_SPREAD),
+                              labelled_for(index, placement, TERM_PREFERRED_SPREAD)};
     AUTO_FREE struct node_set *required = node_index_select_any(index, &placement->required_nodes);
     set_keep(attempt.affine, required);
     forbid(&attempt, attempt.admission->cordoned, "cordoned", NULL);
@@ -247,6 +256,8 @@ void attempt_free(struct attempt *attempt)
     free(attempt->affine);
     free(attempt->feasible);
     free(attempt->hopeful);
+    free(attempt->hard_labelled);
+    free(attempt->soft_labelled);
 }
 
 // The nodes that passed the most filters come first, since they tell what is lacking.

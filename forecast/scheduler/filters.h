@@ -19,9 +19,10 @@ struct attempt {
     struct cluster *cluster;
     const struct resident *resident; // the pod to place
     const struct admission *admission;
-    struct node_set *affine;   // by its node selector and node affinity
-    struct node_set *feasible; // by every filter
-    struct node_set *hopeful;  // those that preemption might make feasible
+    struct node_set *affine;                        // by its node selector and node affinity
+    struct node_set *feasible;                      // by every filter
+    struct node_set *hopeful;                       // those that preemption might make feasible
+    struct node_set *hard_labelled, *soft_labelled; // with the keys of all such spread constraints
     struct check *checks;
     size_t check_count;
     struct refusal *refusals; // each node counts at the first filter that refuses it

@@ -214,8 +214,8 @@ const struct membership *tallies_of_pod(struct tallies *tallies, const struct po
     }
     for (const char **claim = pod->claims; claim && *claim; claim++)
         join_once(tallies, &joined, tallies_claiming(tallies, pod->namespace, *claim));
-    // An owner selects by labels, and a detached pod's no longer match.
-    if (*pod->owner_uid && labels->count && !labels_get(labels, DETACHED_LABEL))
+    // An owner selects by labels, which a detached pod keeps.
+    if (*pod->owner_uid && labels->count)
         join(&joined, tallies_owned_by(tallies, pod->owner_uid));
     return share_membership(tallies, &joined);
 }

@@ -248,7 +248,7 @@ def test_long_names_can_be_told_apart_on_80_columns(case):
         case.pod(name)
     plan, frames = drain(case, "--yes", size=(24, 80)).ends(0).stdout.split("is cordoned")
     last = re.findall(r"\033\[\?7l(.*?)\033\[J", frames, re.S)[-1]
-    table = plan[plan.index("POD "):plan.index(" lost ")]
+    table = re.sub(r"\033\[\d*m", "", plan).split("POD ")[1].split("\r\n\r\n")[0]
     assert all(name in last for name in names)
     assert len({line.split()[0] for line in table.splitlines() if case.namespace in line}) == 2
 

@@ -93,7 +93,6 @@ def in_seconds(text):
     ([pod("web-1", toleration(UNREACHABLE, 5)), pod("web-2", toleration(UNREACHABLE, 300))],
      ("a", f"--taint={UNREACHABLE}:NoExecute"), ["web-1", "web-2"]),
     ([pod("web-1", toleration(UNREACHABLE))], ("a", f"--taint={UNREACHABLE}:NoExecute"), ["web-1"]),
-    ([pod("web-1"), pod("web-2", on="spare", ready=False, age=2), budget("web", 1, 1)], (), []),
     ([pod("db-0", kind="StatefulSet", terminationGracePeriodSeconds=600),
       pod("db-1", toleration("t", 120), kind="StatefulSet")], (), ["db-0", "db-1"]),
     ([pod("db-0", kind="StatefulSet", nodeSelector={"x": "y"}), pod("db-1", kind="StatefulSet"),
@@ -101,9 +100,14 @@ def in_seconds(text):
     ([pod("job-1", kind="Job"), pod("agent-1", kind="DaemonSet"), pod("bare", kind=None)], (), []),
 ], ids=["one-elsewhere", "other-not-ready", "other-leaves-too", "staggered", "slow-start",
         "first-is-pending", "shared-budget", "node-dies", "stays-on-a-dead-node",
-        "replacement-is-starting", "slow-end", "ordered", "no-service"])
+        "slow-end", "ordered", "no-service"])
 def test_downtime(items, words, down):
     assert having("downtime", items, *words) == down
+
+
+def test_no_downtime_where_a_replacement_is_starting():
+    assert having("downtime", [pod("web-1"), pod("web-2", on="spare", ready=False, age=2),
+                               budget("web", 1, 1)]) == []
 
 
 def test_a_budget_refills_only_with_replacements_that_run():

@@ -27,6 +27,16 @@ Test(replacing, a_lone_replica_goes_when_its_replacement_is_ready)
     cr_expect(w.recovered == 1 && w.recovered_after == 0 && !w.watches_all);
 }
 
+Test(replacing, a_replica_set_that_is_read_late_is_no_downtime)
+{
+    drain(1);
+    web.set_is_unreadable = true;
+    run_until(10);
+    web.set_is_unreadable = false;
+    expect_settled(1);
+    cr_expect(web.fewest_ready == 1 && !w.downs && w.results[RESULT_READY] == 1);
+}
+
 Test(replacing, max_surge_pods_at_a_time)
 {
     drain(5);

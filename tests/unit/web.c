@@ -69,16 +69,16 @@ void web_serve_read(const struct action *action)
         list_pods(action);
         return;
     }
-    enum read_result result = web.unreadable  ? READ_FAILED
-                              : web.forbidden ? READ_FORBIDDEN
-                              : web.exists    ? READ_OK
-                                              : READ_NOT_FOUND;
+    bool is_set = action->kind == ACTION_READ_REPLICA_SET;
+    enum read_result result = web.unreadable || (is_set && web.set_is_unreadable) ? READ_FAILED
+                              : web.forbidden                                     ? READ_FORBIDDEN
+                              : web.exists                                        ? READ_OK
+                                                                                  : READ_NOT_FOUND;
     if (action->kind == ACTION_READ_CLAIM) {
         engine_claim_read(w.engine, action->ticket, result, web.exclusive_claim, 0, w.now);
         return;
     }
     struct owner *object = result == READ_OK ? xcalloc(1, sizeof *object) : NULL;
-    bool is_set = action->kind == ACTION_READ_REPLICA_SET;
     if (object)
         *object = (struct owner){.workload = action->workload,
                                  .uid = intern(is_set ? "web-h" : "o"),

@@ -9,7 +9,7 @@ enum { SPARE = NODES - 1 };
     "name: web-h, uid: web-h, controller: true}]"
 
 extern struct web {
-    bool exists, forbidden, unreadable, exclusive_claim;
+    bool exists, forbidden, unreadable, set_is_unreadable, exclusive_claim;
     int64_t replicas, max_surge;
     int64_t most_pods; // that it can create; 0 is any number
     int lands_on;

@@ -22,13 +22,14 @@ def test_a_lost_watch_misses_no_loss(rig):
     made = rig.create(objects.workload("ReplicaSet", rig.namespace, "web"))
     web = {"owned_by": owner("ReplicaSet", "web", made["metadata"]["uid"])}
     rig.pod("old", **web)
+    spare = rig.add_node()
     drain = command(rig, relay, "drain", "--yes").sees("waits until the pause ends").goes_on(3)
     lists = len(relay.requests(POD_LIST))
     assert lists == 2, "one for the plan, and one to watch from"
 
     relay.stall(POD_WATCH)
     rig.api.delete("Pod", rig.namespace, "old")
-    rig.pod("new", node=rig.add_node(), ready=False, **web)
+    rig.pod("new", node=spare, ready=False, **web)
     expired = {"type": "ERROR", "object": status(410, "Expired")}
     relay.inject(POD_WATCH, json.dumps(expired).encode() + b"\n", "end")
     drain.sees("1 of 1 pod gone").sees("a new pod is starting").goes_on()
