@@ -4,7 +4,7 @@
 #include "controller/tls.h"
 
 #define TEST_EVERY (10 * SECOND)
-#define RETRY_EVERY (3 * SECOND)
+#define RETRY_EVERY SECOND
 // One lost request says nothing, and a standby needs time to take the Lease.
 #define PATIENCE (30 * SECOND)
 // The API server has a new bundle by then. A replica whose certificate can't be published is still
@@ -126,7 +126,7 @@ static mono_t test_step(struct webhook *webhook, mono_t now)
         webhook->inactive_at = NEVER;
     }
     if (!webhook->test && now >= webhook->test_at) {
-        webhook->test_at = now + RETRY_EVERY;
+        webhook->test_at = now + (webhook->inactive_at == NEVER ? TEST_EVERY : RETRY_EVERY);
         webhook->test = call_test_webhook(controller->client,
                                           (struct call){.timeout = TEST_EVERY,
                                                         .unmetered = true,

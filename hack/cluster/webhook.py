@@ -3,6 +3,7 @@ import contextlib
 import itertools
 import socket
 import subprocess
+import weakref
 from pathlib import Path
 from threading import Thread
 from typing import Callable
@@ -33,6 +34,7 @@ class Balancer:
     def __init__(self, endpoints: Callable[[], list[tuple[str, int]]], host: str = "127.0.0.1",
                  port: int = 0) -> None:
         self._endpoints = endpoints
+        self._clients: weakref.WeakSet[socket.socket] = weakref.WeakSet()
         self._listener = socket.create_server((host, port), backlog=1024)
         self.port: int = self._listener.getsockname()[1]
         Thread(target=self._accept, daemon=True).start()
@@ -44,6 +46,7 @@ class Balancer:
                        daemon=True).start()
 
     def _serve(self, client: socket.socket, turn: int) -> None:
+        self._clients.add(client)
         with client, contextlib.suppress(OSError, ZeroDivisionError):
             endpoints = self._endpoints()
             with socket.create_connection(endpoints[turn % len(endpoints)]) as server:
@@ -51,6 +54,12 @@ class Balancer:
                 back.start()
                 _copy(client, server)
                 back.join()
+
+    def cut(self) -> None:
+        """Ends the open connections, so that the next request needs a handshake."""
+        for client in list(self._clients):
+            with contextlib.suppress(OSError):
+                client.shutdown(socket.SHUT_RDWR)
 
     def close(self) -> None:
         self._listener.shutdown(socket.SHUT_RDWR)

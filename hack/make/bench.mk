@@ -1,4 +1,4 @@
-.PHONY: bench bench-downtime bench-cost bench-scale bench-plan bench-guard bench-build
+.PHONY: bench bench-downtime bench-cost bench-scale bench-plan bench-guard bench-webhook bench-build
 
 BENCH = EVICTD=$${EVICTD:-build/evictd} PYTHONPATH=hack:tests/e2e $(PYTHON) -B
 
@@ -6,7 +6,7 @@ bench: ## Run bench-downtime, then bench-cost
 	@$(MAKE) --no-print-directory bench-downtime BENCH_ARGS=
 	@$(MAKE) --no-print-directory bench-cost
 
-bench-downtime: bench-build ## Empty nodes by the built-in, kubectl drain and evictd (BENCH_ARGS=--help for options)
+bench-downtime: bench-build ## Empty nodes by the built-in, kubectl drain, a rollout and evictd (BENCH_ARGS=--help for options)
 	@$(BENCH) tests/bench/downtime.py $(BENCH_ARGS)
 
 bench-cost: bench-build ## Compare evictd's speed and cost with the built-in's (BENCH_ARGS=--help for options)
@@ -24,6 +24,9 @@ bench-guard: ## Measure what the guard costs the API server (BENCH_ARGS=--help f
 	@hack/deps.sh cluster test
 	@hack/tools.sh >/dev/null
 	@$(BENCH) tests/bench/guard.py $(BENCH_ARGS)
+
+bench-webhook: bench-build ## Measure what the Eviction webhook costs
+	@$(BENCH) tests/bench/hook.py
 
 bench-build:
 	@hack/deps.sh build cluster test

@@ -1,6 +1,7 @@
 """The two controllers behind one face. Neither elects a leader."""
-from cluster import stop
-from support import Evictd
+from calling import WEBHOOK_RULE
+from cluster import stop, webhook
+from support import RULES, Evictd
 
 NO_RATE_LIMIT = ("--kube-api-qps=100000", "--kube-api-burst=100000")
 
@@ -22,3 +23,13 @@ class Ours(Evictd):
 
     def __init__(self, cluster, *flags, **options):
         super().__init__(cluster, *flags, namespace="default", **options)
+
+
+def with_webhook(cluster):
+    """One replica, which the API server calls directly."""
+    cluster.add_user("evictd", [*RULES, WEBHOOK_RULE])
+    evictd = Ours(cluster, "--webhook-address=127.0.0.1:0")
+    port = int(evictd.wait_log("webhook listening")["address"].split(":")[1])
+    cluster.api.create(webhook.configuration(cluster, "default", port))
+    evictd.wait_log("webhook active")
+    return evictd

@@ -1,6 +1,7 @@
-"""What a user feels when nodes are emptied: by the built-in, by kubectl drain and by evictd."""
+"""What a user feels when nodes are emptied: by the built-in, kubectl drain, a rollout and evictd."""
 import argparse
-import math
+import os
+import re
 import time
 from collections import Counter
 from dataclasses import dataclass
@@ -11,12 +12,13 @@ import meter
 import report
 from cluster import ControlPlane, FakeKubelet, objects, wait_for
 from cluster.kubelet import STARTS_IN
-from contenders import NO_RATE_LIMIT, BuiltIn, Ours
+from contenders import NO_RATE_LIMIT, BuiltIn, Ours, with_webhook
 from fleet import each
 from report import duration, say
 
 NAMESPACE = "shop"
-TARGET = 1.2
+OVER_ROLLOUT, REQUESTS_A_POD = 1.1, 4  # the targets for a zone
+OVER_START_UP = 6  # seconds, for kubectl drain with the webhook
 # Longer than any retry or start-up, so whatever is left by then stays.
 STUCK_AFTER = 30
 NO_AUDIT = {"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "rules": [{"level": "None"}]}
@@ -35,10 +37,9 @@ class Case:
     nodes: int
     apps: list
 
-    def floor(self, start_up):
-        """Each round starts maxSurge pods, which is a quarter by default."""
-        return start_up * max(math.ceil(app.replicas / math.ceil(app.replicas / 4))
-                              for app in self.apps)
+    @property
+    def pods(self):
+        return sum(app.replicas for app in self.apps)
 
 
 def apps_of(count, replicas, budget):
@@ -108,6 +109,10 @@ class Witness:
     def all_serve(self):
         return self._all(self.serving)
 
+    @property
+    def took(self):
+        return self.empty_at - self.began
+
     def has_ended(self):
         return (self.empty_at and self.recovered_at
                 or time.time() - max(self.changed_at, self.began) > STUCK_AFTER)
@@ -140,14 +145,48 @@ def by_kubectl(cluster, nodes):
                                f"--cache-dir={cluster.dir}/kubectl-cache", "drain", node])
 
 
+def by_kubectl_with_webhook(cluster, nodes):
+    with_webhook(cluster)
+    yield from by_kubectl(cluster, nodes)
+
+
+def by_rollout(cluster, nodes):
+    """The patch of `kubectl rollout restart`, without kubectl's own rate limit."""
+    api = cluster.api
+    names = [item["metadata"]["name"] for item in api.items("Deployment", NAMESPACE)]
+    each(lambda name: api.patch("Deployment", NAMESPACE, name, {"spec": {"strategy": {
+        "rollingUpdate": {"maxUnavailable": 0}}}}), names)
+    yield cluster.api_server
+    each(lambda node: api.patch("Node", None, node, {"spec": {"unschedulable": True}}), nodes)
+    each(lambda name: api.patch("Deployment", NAMESPACE, name, {"spec": {"template": {"metadata": {
+        "annotations": {"kubectl.kubernetes.io/restartedAt": objects.timestamp()}}}}}), names)
+
+
 def by_evictd(cluster, nodes):
-    evictd = Ours(cluster).ready()
+    def requests():
+        return evictd.metric("rest_client_requests_total")
+
+    evictd = Ours(cluster, *["-v"] * bool(os.environ.get("VERBOSE"))).ready()
     yield evictd.process
+    before = requests()
     set_taint(cluster, nodes, objects.taint("evictd/drain", effect="NoSchedule"))
+    yield
+    time.sleep(10)  # for the Events
+    say_requests(evictd)
+    yield requests() - before
 
 
-# Each gets ready, yields its process, and then begins.
-CONTENDERS = {"built-in": by_built_in, "kubectl": by_kubectl, "evictd": by_evictd}
+def say_requests(evictd):
+    kinds = Counter(
+        f"{line['method']} " + re.sub(r"namespaces/\w+/|/(old|of)-[^/]*|(?<=Selector)=.*", "", line["path"])
+        for line in evictd.logs("request"))
+    for kind, count in kinds.most_common(10):
+        say(f"  {count} {kind}")
+
+
+# Each gets ready, yields its process, and then begins. evictd's at last yields its requests.
+CONTENDERS = {"built-in": by_built_in, "kubectl": by_kubectl, "webhook": by_kubectl_with_webhook,
+              "rollout": by_rollout, "evictd": by_evictd}
 
 
 def deploy(api, app, start_up):
@@ -176,6 +215,7 @@ def play(cluster, case, contender, start_up):
     witness.began = time.time()
     next(steps, None)
     wait_for(witness.has_ended, "the drain to end", 1800, 0.5)
+    witness.requests = next(steps, None)
     kubelet.close()
     witness.closed = True
     assert witness.changed_at > witness.began, f"{contender} did nothing"
@@ -183,39 +223,50 @@ def play(cluster, case, contender, start_up):
     return witness
 
 
-def cells(witness, floor, contender):
+def verdicts(case, contender, witnesses, start_up):
+    witness = witnesses[contender]
+    whole = bool(witness.empty_at) and not witness.downtime
+    if contender == "webhook" and case.nodes == 1:
+        return report.verdict(whole and witness.took <= start_up + OVER_START_UP)
+    if contender != "evictd":
+        return ""
+    said = report.verdict(whole)
+    if whole and "rollout" in witnesses and case.nodes > 1:
+        ratio, requests = witness.took / witnesses["rollout"].took, witness.requests / case.pods
+        said += (f"; {ratio:.2f} times the rollout: {report.verdict(ratio <= OVER_ROLLOUT)}; "
+                 f"{requests:.2f} requests a pod: {report.verdict(requests <= REQUESTS_A_POD)}")
+    return said
+
+
+def cells(witness):
     def took(moment):
         return duration(moment - witness.began) if moment else "never"
 
-    ratio = (witness.empty_at - witness.began) / floor if witness.empty_at else math.inf
-    return [contender, f"{witness.downtime:,.1f} s",
+    return [f"{witness.downtime:,.1f} s",
             took(witness.empty_at) + f" ({witness.left} pods left)" * bool(witness.left),
-            took(witness.recovered_at), f"{ratio:.2f}" * (ratio < math.inf),
-            report.verdict(not witness.downtime and ratio <= TARGET) * (contender == "evictd")]
+            took(witness.recovered_at)]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", nargs="+", choices=[*CASES, "failure"],
                         default=[*CASES, "failure"])
-    parser.add_argument("--only", choices=CONTENDERS, help="run one of the three")
+    parser.add_argument("--only", nargs="+", choices=CONTENDERS, default=CONTENDERS)
     parser.add_argument("--start-up", type=float, default=5, help="of a pod, in seconds (5)")
     options = parser.parse_args()
     rows = []
     for case in filter(None, map(CASES.get, options.cases)):
-        floor = case.floor(options.start_up)
-        title = f"{case.title}; floor {floor:g} s"
-        for contender in [options.only] if options.only else CONTENDERS:
+        witnesses = {}
+        for contender in options.only:
             with ControlPlane(audit_policy=NO_AUDIT) as cluster:
                 machine = report.machine(cluster)
-                rows.append([title, *cells(play(cluster, case, contender, options.start_up), floor,
-                                           contender)])
-            say(f"{case.title}: {', '.join(rows[-1][1:5])}")
-            title = ""
+                witnesses[contender] = play(cluster, case, contender, options.start_up)
+            rows.append([case.title * (len(witnesses) == 1), contender, *cells(witnesses[contender]),
+                         verdicts(case, contender, witnesses, options.start_up)])
+            say(f"{case.title}: {', '.join(rows[-1][1:])}")
     if rows:
         print(f"\nPods need {options.start_up:g} s to start; {machine}.")
-        report.table(["Case", "By", "Downtime", "Nodes empty", "All Ready elsewhere",
-                      "Empty, over the floor", f"No downtime, within {TARGET:g}"], rows)
+        report.table(["Case", "By", "Downtime", "Nodes empty", "All Ready elsewhere", "Targets"], rows)
     if "failure" in options.cases:
         failure.show(options.start_up)
 

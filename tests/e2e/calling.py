@@ -30,11 +30,11 @@ class Webhook:
         self.api.add_namespace(self.namespace)
         scene.cluster.add_user(self.user, [*RULES, WEBHOOK_RULE])
         self._endpoints = {}
-        balancer = scene.enter(contextlib.closing(webhook.Balancer(lambda: [
+        self.balancer = scene.enter(contextlib.closing(webhook.Balancer(lambda: [
             address for replica, address in list(self._endpoints.items())
             if replica.process.poll() is None])))
         self.name = scene.create(webhook.configuration(
-            scene.cluster, self.namespace, balancer.port))["metadata"]["name"]
+            scene.cluster, self.namespace, self.balancer.port))["metadata"]["name"]
         for _ in range(count):
             self.add_replica()
 

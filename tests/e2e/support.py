@@ -6,6 +6,7 @@ import os
 import re
 import signal
 import subprocess
+import time
 import urllib.error
 import urllib.request
 from pathlib import Path
@@ -154,14 +155,20 @@ class Evictd:
         self._ended_by_test = True
         return code
 
-    def stop(self):
-        """Sends SIGTERM. Fails on a sanitizer report, an early death or an unclean exit."""
+    def stop(self, hurry=True):
+        """Sends SIGTERM. Fails on a sanitizer report, an early death or an unclean exit.
+
+        A second one ends the time for which a webhook lingers.
+        """
         problem = None
         if not self._ended_by_test:
             if self.process.poll() is not None:
                 problem = f"ended by itself with {self.process.returncode}"
             self.process.send_signal(signal.SIGCONT)
             self.process.terminate()
+            if hurry and self.logs("webhook listening"):
+                time.sleep(0.5)
+                self.process.terminate()
             try:
                 if self.process.wait(20) != 0:
                     problem = problem or f"exited with {self.process.returncode} on SIGTERM"

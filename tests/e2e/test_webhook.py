@@ -9,7 +9,7 @@ import pytest
 from calling import (HELD, assert_drained, connect, cordon, evict, evict_like_client_go,
                      evict_until_gone, is_held, kubectl_drain, post, review_of)
 from cluster import objects
-from cluster.objects import owner, taint, toleration
+from cluster.objects import taint, toleration
 from commanding import Command
 from draining import SETTLES, add_spare, create, delays, deploy, eventually, pods
 from placing import apart, term
@@ -51,7 +51,7 @@ def test_kubectl_drain_moves_a_lone_replica_with_no_downtime(case, budget):
         assert_settles(case, "web", 1, [spare])
     assert fewest("web") == 1 and case.attempts() == []
     assert case.wait_log("eviction held", name).items() >= {
-        "user": "admin", "taint": "evictd/eviction", "owner": "Deployment/web"}.items()
+        "user": "admin", "taint": "evictd/eviction:NoSchedule", "owner": "Deployment/web"}.items()
     assert "Eviction by admin held" in case.wait_event(name, "EvictionHeld")["message"]
     assert [line["result"] for line in case.logs("eviction let through", name)] == ["replaced"]
 
@@ -147,7 +147,7 @@ NOT_HELD = {
     "skip": lambda case: deploy(case, "web", labels={"rule": "skip"}),
     "a Job": lambda case: deploy(case, "job", kind="Job",
                                  annotations={"karpenter.sh/do-not-disrupt": "true"}),
-    "a DaemonSet": lambda case: [case.pod("agent", owned_by=owner("DaemonSet", "a")) and "agent"],
+    "a DaemonSet": lambda case: case.deploy("DaemonSet", "agent"),
     "no owner": lambda case: [case.pod("bare") and "bare"],
     "Recreate": lambda case: deploy(case, "web", outer={"strategy": {"type": "Recreate"}}),
     "a lone stateful pod": lambda case: deploy(case, "db", kind="StatefulSet")}

@@ -23,7 +23,9 @@ pytestmark = [pytest.mark.usefixtures("kubelet", "no_strays"), pytest.mark.no_he
 SELF_TEST = "evictd:self-test"
 
 
-def is_reviewed(scene):
+def is_reviewed(scene, hook):
+    hook.balancer.cut()
+    time.sleep(0.3)
     return evict(scene, SELF_TEST, "?dryRun=All")[0] == 429
 
 
@@ -78,7 +80,7 @@ def test_leaders_that_stop_freeze_or_die_in_mid_drain_cost_no_downtime(scene):
         [replacement] = eventually(lambda: {pod["metadata"]["name"] for pod in pods(
             scene, "app=web")} - {name}, "the replacement")
         time.sleep(2)
-        hook.leader.stop()
+        hook.leader.stop(hurry=False)
         hook.add_replica()
         # Reviews that reach a frozen replica fail open, so only the standby is asked meanwhile.
         leader, standby = hook.leader, hook.standby
@@ -113,7 +115,7 @@ def test_force_after_runs_on_through_a_restart(scene):
 
 def test_a_pause_and_a_dry_run_hold_nothing_and_give_pods_back(scene):
     hook = Webhook(scene, count=1)
-    names = {app: deploy(scene, app)[0] for app in ("paused", "dryRun", "kept")}
+    names = {app: deploy(scene, app.lower())[0] for app in ("paused", "dryRun", "kept")}
     add_spare(scene, stalled=True)
     cordon(scene)
     for key in ("paused", "dryRun"):
@@ -144,20 +146,19 @@ def test_certificates_are_renewed_with_no_failed_review_and_put_back(scene):
     first = base64.b64decode(hook.bundle()).decode()
     reviews = 0
     while min(len(each.logs("certificate made")) for each in hook.replicas) < 4:
-        assert is_reviewed(scene)
+        assert is_reviewed(scene, hook)
         reviews += 1
-        time.sleep(0.1)
     blocks = base64.b64decode(hook.bundle()).decode().split("-----END CERTIFICATE-----\n")[:-1]
     assert reviews > 10 and len(blocks) <= 6 and not any(block in first for block in blocks)
 
     for damage in (None, base64.b64encode(b"garbage").decode()):
         set_bundle(scene, hook, damage)
-        eventually(lambda: hook.bundle() != damage and is_reviewed(scene), "the bundle")
+        eventually(lambda: hook.bundle() != damage and is_reviewed(scene, hook), "the bundle")
 
     [name] = deploy(scene, "web")
     cordon(scene)
     take_right(scene, hook, "patch", "validatingwebhookconfigurations")
-    eventually(lambda: not is_reviewed(scene), "the certificates to expire")
+    eventually(lambda: not is_reviewed(scene, hook), "the certificates to expire")
     assert evict(scene, name)[0] == 201
     hook.leader.wait_log("certificate not published")
     hook.leader.wait_metric("evictd_webhook_active", 0, timeout=60)
@@ -202,19 +203,17 @@ def test_forged_huge_malformed_and_slow_requests(scene):
         post(endless, iter(lambda: b" " * 10000, None))
 
     def flood(_):
-        codes = set()
         with contextlib.closing(connect(replica)) as connection:
-            while not (scene.removals("due") and 503 in seen):
-                codes.add(post(connection, review_of(namespace, "absent"))[0])
-                seen.update(codes)
-        return codes
+            while time.time() < due + 1 or 503 not in seen and time.time() < due + 60:
+                seen.add(post(connection, review_of(namespace, "absent"))[0])
 
     seen, other = set(), scene.add_node()
     scene.pod("due", objects.toleration("soon", 3), node=other)
+    due = scene.taint(taint("soon"), node=other) + 3
     with ThreadPoolExecutor(8) as pool:
-        floods = pool.map(flood, range(8))
-        scene.assert_removed("due", scene.taint(taint("soon"), node=other) + 3)
-        assert set().union(*floods) == {200, 503}
+        list(pool.map(flood, range(8)))
+    scene.assert_removed("due", due)
+    assert seen == {200, 503}
 
     for each in (silent, slow.sock):
         each.settimeout(30)
