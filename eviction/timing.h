@@ -84,8 +84,9 @@
 // An owner is read again at least this often, to see whether it was scaled down or deleted.
 #define OWNER_READ_WHILE_DUE (10 * SECOND)
 #define OWNER_READ_WHILE_STARTING (30 * SECOND)
-// But where thousands are followed, as when a zone has failed, those reads are this far apart.
-#define OWNER_READS_APART (50 * MILLISECOND)
+// But where many are followed, as in a zone, those reads are this far apart. A scale-down also
+// shows in the pods, which brings the read forward.
+#define OWNER_READS_APART (250 * MILLISECOND)
 #define UNRECOVERED_WARNING_AFTER MINUTE
 // A pod that is missing from a list is taken to have left within this time.
 #define VANISHED_WITHIN (5 * SECOND)

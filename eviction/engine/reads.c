@@ -115,8 +115,9 @@ static mono_t read_again_at(const struct workloads *workloads,
         return NEVER;
     mono_t at = workload->read_at +
                 (may_detach_pods(workload) ? OWNER_READ_WHILE_DUE : OWNER_READ_WHILE_STARTING);
-    if (workload->keeps_all_since == NEVER)
-        at = MAX(at, workload->read_at + HASH_COUNT(workloads->by_key) * OWNER_READS_APART);
+    span_t apart = HASH_COUNT(workloads->by_key) * OWNER_READS_APART;
+    at = MAX(at,
+             workload->read_at + (workload->keeps_all_since == NEVER ? apart : MIN(apart, MINUTE)));
     if (workload->lacks_since == NEVER)
         return at;
     span_t waited = workload->read_at - workload->lacks_since;
