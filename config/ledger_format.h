@@ -1,4 +1,4 @@
-// The ledger's format, which docs/ledger.md describes.
+// The ledger's format, which docs/formats.md describes.
 #pragma once
 
 #include "base/json.h"

@@ -1,5 +1,5 @@
 // What `drain` and `undrain` change on a node: the taint, the cordon, a label, and their record.
-// docs/draining.md has the record's format.
+// docs/formats.md has the record's format.
 #pragma once
 
 #include "base/json.h"

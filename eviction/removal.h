@@ -1,5 +1,5 @@
 // One pod's removal, as a state machine. It changes nothing but its own struct.
-// docs/development.md has it as a table.
+// Each change of the pod, its node or the policy leads to a review, which can end any state.
 #pragma once
 
 #include "eviction/action.h"

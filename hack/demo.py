@@ -1,4 +1,4 @@
-"""Drains one node of a local cluster and taints another, and shows what evictd does about it."""
+"""Drains two nodes of a local cluster and taints a third, and shows what evictd does about it."""
 import argparse
 import contextlib
 import json
@@ -13,7 +13,7 @@ import termios
 import time
 from pathlib import Path
 
-from cluster import ControlPlane, FakeKubelet, objects, tools, wait_for
+from cluster import ControlPlane, FakeKubelet, objects, tools, wait_for, webhook
 from cluster.kubelet import STARTS_IN
 
 CHART = Path(__file__).resolve().parents[1] / "charts/evictd"
@@ -111,7 +111,10 @@ class Demo:
         self.policy.write_text("{}\n")
         self.cluster.sandbox.spawn(
             ["evictd", "run", "--guard", "--namespace=evictd", f"--config={self.policy}",
-             "--http-address=127.0.0.1:0"], self.log, env=self.env)
+             "--http-address=127.0.0.1:0", "--webhook-address=127.0.0.1:0"], self.log, env=self.env)
+        found = wait_for(lambda: re.search(r"webhook listening.*:(\d+)", self.log.read_text()),
+                         "the webhook")
+        self.api.create(webhook.configuration(self.cluster, "evictd", int(found[1])))
 
     def deploy(self, kind: str, app: str, replicas: int, pool: str) -> None:
         item = objects.workload(kind, NAMESPACE, app, replicas, nodeSelector={"pool": pool})
@@ -141,6 +144,7 @@ class Demo:
             kubelet.add_node(second, {"pool": pool})
         wait_for(lambda: len(self.running("log-agent")) == 2 * len(POOLS), "the DaemonSet")
         wait_for(lambda: "guard active" in self.log.read_text(), "the guard", timeout=60)
+        wait_for(lambda: "webhook active" in self.log.read_text(), "the webhook", timeout=60)
 
     def play_drain(self) -> None:
         say(f"Each pod needs {START_SECONDS} s to start. Only web and queue have budgets")
@@ -163,12 +167,24 @@ class Demo:
         let_read()
         self.show(f"evictd undrain {DRAINED}")
 
+    def play_kubectl(self) -> None:
+        other = POOLS["web"][1]
+        say("Other tools get the same, through the webhook. Here kubectl drains the pods back")
+        self.show(f"kubectl drain {other} --ignore-daemonsets")
+        wait_for(lambda: self.running("db") == [DRAINED] * DATABASE_PODS, "the StatefulSet")
+        down = re.findall(r"workload down.*", self.log.read_text())
+        say(f"evictd held {self.log.read_text().count(' eviction held ')} of its Evictions, and "
+            f"saw {len(down)} workloads go down")
+        self.show(f"kubectl uncordon {other}")
+        let_read()
+
     def play_taint(self) -> None:
         say(f"Now taint {TAINTED}. The built-in controller would delete queue-0 at once")
         self.show(f"kubectl taint node {TAINTED} {TAINT}")
         wait_for(lambda: self.cluster.audit.requests(0, NAMESPACE, user=BUILT_IN, name="queue-0",
                                                      code=422), "the built-in controller to try")
-        wait_for(lambda: "blocked" in self.log.read_text(), "the budget to refuse")
+        wait_for(lambda: f"blocked pod={NAMESPACE}/queue-0" in self.log.read_text(),
+                 "the budget to refuse")
         wait_for(lambda: len(self.api.items("Pod", NAMESPACE, labelSelector="app=log-agent"))
                  < 2 * len(POOLS), "the DaemonSet's pod to go")
 
@@ -206,6 +222,7 @@ def main() -> None:
         try:
             demo.start()
             demo.play_drain()
+            demo.play_kubectl()
             demo.play_taint()
         except (TimeoutError, subprocess.SubprocessError) as error:
             sys.exit(f"The demo failed: {error}. evictd's log:\n{demo.log.read_text()}")

@@ -28,7 +28,7 @@ struct toleration {
     int64_t seconds;
 };
 
-// A workload in the record that `drain` leaves on a node. docs/draining.md has the format.
+// A workload in the record that `drain` leaves on a node. docs/formats.md has the format.
 #define DRAIN_ANNOTATION "evictd/drain"
 #define DRAIN_TAINT_KEY "evictd/drain"
 struct recorded_workload {
@@ -84,7 +84,7 @@ enum SMALL disruption {
 // Release 0.1 moved the pod's hash to this label.
 #define FIRST_DETACHED_LABEL "evictd/detached"
 
-// What shows that a pod was taken from its ReplicaSet. docs/workloads.md has the format.
+// What shows that a pod was taken from its ReplicaSet. docs/formats.md has the format.
 struct detachment {
     const char *deployment_uid;  // NULL unless the Deployment controls it
     const char *replica_set_uid; // NULL if the record has lost it

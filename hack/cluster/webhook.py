@@ -33,7 +33,7 @@ class Balancer:
 
     def __init__(self, endpoints: Callable[[], list[tuple[str, int]]], host: str = "127.0.0.1",
                  port: int = 0) -> None:
-        self._endpoints = endpoints
+        self.endpoints = endpoints
         self._clients: weakref.WeakSet[socket.socket] = weakref.WeakSet()
         self._listener = socket.create_server((host, port), backlog=1024)
         self.port: int = self._listener.getsockname()[1]
@@ -48,7 +48,7 @@ class Balancer:
     def _serve(self, client: socket.socket, turn: int) -> None:
         self._clients.add(client)
         with client, contextlib.suppress(OSError, ZeroDivisionError):
-            endpoints = self._endpoints()
+            endpoints = self.endpoints()
             with socket.create_connection(endpoints[turn % len(endpoints)]) as server:
                 back = Thread(target=_copy, args=[server, client], daemon=True)
                 back.start()

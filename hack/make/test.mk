@@ -26,7 +26,7 @@ test-e2e: ## Run only the end-to-end tests (PYTEST_ARGS, E2E_JOBS, KUBE_VERSION,
 run-e2e:
 	$(PYTHON) -m pytest tests/e2e --numprocesses=$(E2E_JOBS) --dist=loadgroup $(PYTEST_ARGS)
 
-demo: ## Show a drain and a taint on a local control plane; KEEP=1 leaves it up to play with
+demo: ## Show two drains and a taint on a local control plane; KEEP=1 leaves it up to play with
 	@hack/deps.sh build cluster
 	@hack/tools.sh >/dev/null
 	@hack/tools.sh helm >/dev/null

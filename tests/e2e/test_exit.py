@@ -269,7 +269,7 @@ test -z "$(kubectl get pods -n {case.namespace} --field-selector spec.nodeName=$
 kubectl patch node $1 --subresource status -p '{{"status": {{"nodeInfo": {{"bootID": "new"}}}}}}'
 """)
     (folder / "ssh").chmod(0o755)
-    page = (ROOT / "docs/draining.md").read_text()
+    page = (ROOT / "docs/start.md").read_text()
     script = re.search(r"```sh\n(#!/bin/sh.*?)```", page, re.S)[1]
     with serving(case, web=3, db=3, lone=1) as fewest:
         ended = subprocess.run(

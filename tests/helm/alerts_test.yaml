@@ -37,6 +37,22 @@ tests:
               summary: The guard is not active, so the built-in controller deletes pods whatever evictd decides.
       - {eval_time: 20m, alertname: EvictdGuardInactive}
 
+  - name: a standby's self-test of the webhook fails, then a dry run begins
+    interval: 1m
+    input_series:
+      - {series: 'evictd_webhook_active{$own, instance="a"}', values: 1x30}
+      - {series: 'evictd_webhook_active{$own, instance="b"}', values: 1x4 0x25}
+      - {series: 'evictd_dry_run{$own, instance="a"}', values: 0x19 1x10}
+    alert_rule_test:
+      - {eval_time: 9m, alertname: EvictdWebhookInactive}
+      - eval_time: 10m
+        alertname: EvictdWebhookInactive
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: ops}
+            exp_annotations:
+              summary: The Eviction webhook is not active, so drains by other tools can cause downtime.
+      - {eval_time: 20m, alertname: EvictdWebhookInactive}
+
   - name: pods are overdue, first because they are blocked, then for no such reason
     interval: 1m
     input_series:

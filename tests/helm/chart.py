@@ -16,6 +16,7 @@ OPTIONS = {name: {"enabled": True} for name in (
     "resourceQuota")}
 
 WITH_GUARD = ("--set=guard.enabled=true", "--kube-version=1.30.0")
+WITH_WEBHOOK = ("--set=webhook.enabled=true", "--kube-version=1.30.0")
 
 
 class Helm:

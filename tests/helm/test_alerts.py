@@ -6,7 +6,7 @@ from pathlib import Path
 
 import yaml
 
-from chart import WITH_GUARD
+from chart import WITH_WEBHOOK
 from support import ROOT
 
 CASES = Path(__file__).with_name("alerts_test.yaml").read_text().replace(
@@ -14,11 +14,11 @@ CASES = Path(__file__).with_name("alerts_test.yaml").read_text().replace(
 
 
 def alerts(helm, **config):
-    return {rule["alert"]: rule for rule in helm.rules(*WITH_GUARD, **config)["groups"][0]["rules"]}
+    return {rule["alert"]: rule for rule in helm.rules(*WITH_WEBHOOK, **config)["groups"][0]["rules"]}
 
 
 def test_alerts_fire_when_they_should(helm, tmp_path):
-    (tmp_path / "rules.yaml").write_text(json.dumps(helm.rules(*WITH_GUARD)))
+    (tmp_path / "rules.yaml").write_text(json.dumps(helm.rules(*WITH_WEBHOOK)))
     (tmp_path / "cases.yaml").write_text(json.dumps(yaml.safe_load(CASES)))
     subprocess.run(["promtool", "check", "rules", "rules.yaml"], cwd=tmp_path, check=True)
     subprocess.run(["promtool", "test", "rules", "cases.yaml"], cwd=tmp_path, check=True)

@@ -6,6 +6,7 @@ import pytest
 from chart import CHART
 from cluster import objects
 from cluster.api import STRATEGIC, Api, path
+from cluster.webhook import KIND
 from draining import add_spare, deploy, eventually
 from replacing import (DETACHED, RECORD, assert_settles, detach_as_first_release, serving,
                        wait_detached)
@@ -88,3 +89,35 @@ def test_a_dry_run_gives_a_pod_back_though_the_roles_changed_first(scene, releas
                      "--force-conflicts")
         assert assert_settles(scene, "web", 1, [scene.node], stuck=spare) == [old]
     assert fewest("web") == 1 and scene.attempts() == []
+
+
+def test_it_can_change_only_the_ca_bundle_of_its_webhook(scene, release, helm):
+    release.node.image_starts = False
+    release.helm("install", "evictd", CHART, "--set=image.repository=evictd,webhook.enabled=true")
+    token = scene.api.call("POST", path("ServiceAccount", release.namespace, "evictd/token"), {})
+    api = Api(scene.cluster.address, scene.cluster.port, scene.cluster.ca, token["status"]["token"])
+    name = f"evictd-webhook-{release.namespace}"
+
+    def send(patch, dry="?dryRun=All"):
+        status, body = api.raw("PATCH", path(KIND, None, name) + dry, patch, STRATEGIC)
+        assert status == 200 or "evictd may" in json.loads(body)["message"], body
+        return status == 200
+
+    def own(**fields):
+        return {"webhooks": [{"name": "evictions.webhook.evictd", **fields}]}
+
+    eventually(lambda: api.raw("PATCH", path(KIND, None, name), {}, STRATEGIC)[0] == 200
+               and not send(own(failurePolicy="Fail")), "the right and its policy")
+    [webhook] = scene.api.get(KIND, None, name)["webhooks"]
+    refused = [
+        own(rules=[{**webhook["rules"][0], "resources": ["secrets"]}]), own(matchConditions=None),
+        own(clientConfig={"service": {"namespace": "other"}}), own(timeoutSeconds=30),
+        own(clientConfig={"service": None, "url": "https://127.0.0.1/"}),
+        own(namespaceSelector={"matchLabels": {"a": "b"}}), {"webhooks": None},
+        {"webhooks": [{**webhook, "name": "second.webhook.evictd"}]},
+        {"metadata": {"labels": {"a": "b"}}}, {"metadata": {"finalizers": ["a.example/b"]}},
+        {"metadata": {"ownerReferences": [objects.owner("Node", "gone")]}}]
+    assert [patch for patch in refused if send(patch)] == []
+    assert send(own(clientConfig={"caBundle": "YQ=="}), dry="")
+    release.upgrade("replicaCount=3")
+    assert scene.api.get(KIND, None, name)["webhooks"][0]["clientConfig"]["caBundle"] == "YQ=="
