@@ -1,4 +1,16 @@
-"""Runs the built-in controller and evictd in turn on one real API server, and compares them."""
+"""Runs the built-in controller and evictd in turn on one real API server, and compares them.
+
+Both get the same pods, the same kind of credentials and no leader election. Times come from the
+audit log, and a taint counts from when the server received it.
+
+  memory      the highest VmHWM of the controller's processes
+  start       from launch to the removal request for a pod that is already due
+  updates     CPU from /proc/PID/task/*/schedstat, while pods get a new annotation
+  reaction    21 nodes are tainted one at a time, and one pod on each is due at once
+  lateness    the same, but that pod tolerates the taint for 2 s, which are subtracted
+  drain       from the first taint to the reply to the last removal
+  unlimited   the same with no rate limit, beside bare Eviction calls from 8 threads
+"""
 import argparse
 from collections import defaultdict
 from pathlib import Path
@@ -36,7 +48,8 @@ STEPS = {
 
 
 def parse_options():
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__,
+                                     formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--measures", nargs="+", choices=MEASURES, default=list(MEASURES),
                         metavar="NAME", help=f"some of: {' '.join(MEASURES)}")
     parser.add_argument("--nodes", type=int, default=200,

@@ -1,4 +1,4 @@
-"""What a user feels when nodes are emptied: by the built-in, kubectl drain, a rollout and evictd."""
+"""What users feel when the built-in, kubectl drain, a rollout or evictd empties nodes."""
 import argparse
 import os
 import re
@@ -178,7 +178,8 @@ def by_evictd(cluster, nodes):
 
 def say_requests(evictd):
     kinds = Counter(
-        f"{line['method']} " + re.sub(r"namespaces/\w+/|/(old|of)-[^/]*|(?<=Selector)=.*", "", line["path"])
+        f"{line['method']} "
+        + re.sub(r"namespaces/\w+/|/(old|of)-[^/]*|(?<=Selector)=.*", "", line["path"])
         for line in evictd.logs("request"))
     for kind, count in kinds.most_common(10):
         say(f"  {count} {kind}")
@@ -261,12 +262,14 @@ def main():
             with ControlPlane(audit_policy=NO_AUDIT) as cluster:
                 machine = report.machine(cluster)
                 witnesses[contender] = play(cluster, case, contender, options.start_up)
-            rows.append([case.title * (len(witnesses) == 1), contender, *cells(witnesses[contender]),
+            rows.append([case.title * (len(witnesses) == 1), contender,
+                         *cells(witnesses[contender]),
                          verdicts(case, contender, witnesses, options.start_up)])
             say(f"{case.title}: {', '.join(rows[-1][1:])}")
     if rows:
         print(f"\nPods need {options.start_up:g} s to start; {machine}.")
-        report.table(["Case", "By", "Downtime", "Nodes empty", "All Ready elsewhere", "Targets"], rows)
+        report.table(["Case", "By", "Downtime", "Nodes empty", "All Ready elsewhere", "Targets"],
+                     rows)
     if "failure" in options.cases:
         failure.show(options.start_up)
 

@@ -19,7 +19,7 @@ CALLERS, RETRYING_FOR = 20, 20
 
 
 def median_times(api):
-    """Of real Evictions from a node with no mark, in two namespaces of which one has the webhook."""
+    """Of Evictions from a node with no mark, in two namespaces of which one has the webhook."""
     times = {NAMESPACE: [], "plain": []}
     for batch in range(PAIRS):
         for namespace, taken in times.items():
@@ -66,9 +66,10 @@ def main():
         api.add_namespace(NAMESPACE, {"hooked": "true"})
         api.add_namespace("plain")
         evictd = with_webhook(cluster)
+        others = {"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": ["plain"]}
         api.patch(webhook.KIND, None, "evictd-webhook-default", [
-            {"op": "add", "path": "/webhooks/0/namespaceSelector", "value": {"matchExpressions": [
-                {"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": ["plain"]}]}}],
+            {"op": "add", "path": "/webhooks/0/namespaceSelector",
+             "value": {"matchExpressions": [others]}}],
             "application/json-patch+json")
         without = Ours(cluster, "--dry-run").ready()
         hooked, plain = median_times(api)

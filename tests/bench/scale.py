@@ -1,4 +1,15 @@
-"""Measures evictd in a cluster of 5,000 nodes."""
+"""Measures evictd, with leader election, in a cluster of 5,000 nodes that list 50 images each.
+
+  zone        1,700 nodes become unreachable at once. Most pods tolerate that for 10 s, 2% until
+              the others have gone, and one more on each node for ever. They belong to Deployments
+              of 20, and stay Terminating. Half of the replacements are Ready after 5 s, and the
+              others once the last pod has gone. /healthz is probed 20 times a second.
+  failover    the same with replaceAfter: 5s, and every pod is detached before the first is due
+  ten-times   zone, beside a run a tenth its size; CPU counts from the failure on
+  untainted   peak memory after the first list and 1,000 node status updates
+  permanent   one pod on each tainted node; counting begins once a new leader has made its lists
+  blocked     50 owners on 100 nodes, while two other nodes a second are tainted
+"""
 import argparse
 from pathlib import Path
 
@@ -16,7 +27,8 @@ CASES = {"zone": (zone.zone_fails, "replaying"), "failover": (zone.zone_fails_ov
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__,
+                                     formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES), metavar="NAME",
                         help=f"some of: {' '.join(CASES)}")
     parser.add_argument("--scale", type=float, default=1,

@@ -18,7 +18,7 @@ HELD = "evictd holds this Eviction"
 
 
 class Webhook:
-    """Its replicas are stopped when the scene ends. They run as `user`, whose role has that name."""
+    """Its replicas stop when the scene ends. They run as `user`, whose role has that name."""
 
     def __init__(self, scene, *flags, count=2, policy="{}", lease=15):
         self.scene, self.api, self.policy = scene, scene.api, policy
@@ -40,8 +40,8 @@ class Webhook:
 
     def add_replica(self):
         replica = self.scene.start(
-            *self.flags, policy=self.policy, namespace=self.namespace, leader_elect=True, wait=False,
-            kubeconfig=self.scene.cluster.write_kubeconfig(self.user),
+            *self.flags, policy=self.policy, namespace=self.namespace, leader_elect=True,
+            wait=False, kubeconfig=self.scene.cluster.write_kubeconfig(self.user),
             env={"POD_NAME": f"evictd-5d8f7-{len(self.replicas):05}"})
         host, port = replica.wait_log("webhook listening")["address"].split(":")
         replica.webhook_address = host, int(port)

@@ -1,4 +1,4 @@
-"""Input that is past a limit, or was pasted from a web page, gets a message that names the cause."""
+"""Input past a limit, or pasted from a web page, gets a message that names the cause."""
 import json
 import resource
 
@@ -86,7 +86,8 @@ def test_as_many_values_as_a_server_can_store(start):
 def test_too_many_values_in_a_record():
     node = {**NODES[0], "metadata": {"name": "a", "annotations": {
         "evictd/drain": with_many({"workloads": "MANY"}, 5_000_000)}}}
-    assert "shop/web" in capped("plan", "-f", "-", stdin=as_json(listed(node, *PODS)).encode()).stdout
+    dump = as_json(listed(node, *PODS)).encode()
+    assert "shop/web" in capped("plan", "-f", "-", stdin=dump).stdout
 
 
 def test_the_limit_is_not_on_a_list_within_a_list():
@@ -114,7 +115,8 @@ def test_too_many_values_in_a_reply(code, body, said):
 
 def test_too_many_values_in_a_kubeconfig(tmp_path):
     (tmp_path / "f").write_text(with_many({"clusters": "MANY"}, 5_000_000))
-    assert "limit of 1000000 values" in capped("plan", "--kubeconfig=f", code=1, cwd=tmp_path).stderr
+    refused = capped("plan", "--kubeconfig=f", code=1, cwd=tmp_path)
+    assert "limit of 1000000 values" in refused.stderr
 
 
 def test_an_openshift_insights_archive(tmp_path):

@@ -202,7 +202,8 @@ def test_an_unready_pod_that_its_budget_keeps_is_replaced_first(case):
 
 
 def test_a_namesake_gets_a_hold_of_its_own(case):
-    tolerant = {"tolerations": [toleration("node.kubernetes.io/unschedulable", effect="NoSchedule")]}
+    tolerant = {"tolerations": [
+        toleration("node.kubernetes.io/unschedulable", effect="NoSchedule")]}
     deploy(case, "db", 2, kind="StatefulSet", labels={"rule": "brief"},
            outer={"podManagementPolicy": "Parallel"}, **tolerant)
     case.api.set_pod_status(case.namespace, "db-1", ready=False)
@@ -264,7 +265,8 @@ def test_plan_previews_it(case):
         eventually(lambda: case.api.get("PodDisruptionBudget", case.namespace,
                                         app)["status"]["currentHealthy"], "the budget")
     add_spare(case)
-    plan = json.loads(Command(case, "plan", case.node, "--taint=evictd/eviction:NoSchedule", "-ojson",
+    plan = json.loads(Command(case, "plan", case.node, "-ojson",
+                              "--taint=evictd/eviction:NoSchedule",
                               f"--controller-namespace={case.webhook.namespace}").ends().stdout)
     assert {item["name"]: (item["verdict"], item["replacedFirst"], item["dangers"])
             for item in plan["items"] if item["name"] != job} == {

@@ -14,7 +14,8 @@ CASES = Path(__file__).with_name("alerts_test.yaml").read_text().replace(
 
 
 def alerts(helm, **config):
-    return {rule["alert"]: rule for rule in helm.rules(*WITH_WEBHOOK, **config)["groups"][0]["rules"]}
+    rules = helm.rules(*WITH_WEBHOOK, **config)["groups"][0]["rules"]
+    return {rule["alert"]: rule for rule in rules}
 
 
 def test_alerts_fire_when_they_should(helm, tmp_path):
