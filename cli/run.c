@@ -23,6 +23,8 @@ struct runner {
     ev_io alarm;
     uint64_t ignored_events; // at the last step
     mono_t alarm_at;
+    struct buffer metrics;
+    unsigned metrics_turn; // of the loop, when they were written
     ev_signal signals[3];
 };
 
@@ -88,17 +90,29 @@ static void on_policy_change(void *context)
     controller_policy_changed(context);
 }
 
+// Scrapes that come together share a page, so that a crowd of them can't hold up a probe.
+static void respond_with_metrics(struct runner *runner, struct http_request *request)
+{
+    unsigned turn = ev_iteration(EV_DEFAULT);
+    if (turn != runner->metrics_turn || !runner->metrics.length) {
+        runner->metrics_turn = turn;
+        buffer_clear(&runner->metrics);
+        metrics_write(&runner->controller, &runner->metrics);
+    }
+    struct buffer body = {0};
+    buffer_add(&body, runner->metrics.data, runner->metrics.length);
+    http_respond(request, 200, "text/plain; version=0.0.4; charset=utf-8", &body);
+}
+
 static void on_request(void *context, struct http_request *request)
 {
-    const struct runner *runner = context;
+    struct runner *runner = context;
     const struct controller *controller = &runner->controller;
     const char *path = request->path;
-    struct buffer body = {0};
     if (!streq(request->method, "GET") && !streq(request->method, "HEAD")) {
         http_respond_text(request, 405, "only GET and HEAD");
     } else if (streq(path, "/metrics")) {
-        metrics_write(controller, &body);
-        http_respond(request, 200, "text/plain; version=0.0.4; charset=utf-8", &body);
+        respond_with_metrics(runner, request);
     } else if (streq(path, "/readyz") && !controller->ready) {
         http_respond_text(request, 503, "not synced yet");
     } else if (streq(path, "/readyz") && controller->options.webhook && !runner->webhook.ready) {
@@ -186,6 +200,7 @@ bool command_run(const struct options *options, struct error *error)
                webhook_listen(&runner->webhook, options->webhook_address, error)) &&
               run_controller(runner, options, error);
     webhook_free(&runner->webhook);
+    buffer_free(&runner->metrics);
     http_stop(&runner->http);
     if (configured)
         client_free(&runner->client);

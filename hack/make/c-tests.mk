@@ -30,8 +30,9 @@ test-unit: build/asan/unit
 	$< --jobs $(JOBS) 2>&1 | tee build/unit.log
 	@grep -q 'Failing: 0 | Crashing: 0' build/unit.log && ! grep -q 'Sanitizer' build/unit.log
 
+# Recording where memory was allocated is slow. `build/asan/sim 1 SEED` shows that for a failure.
 test-sim: build/asan/sim
-	$(SIM_PRIORITY) $< -j $(JOBS) 10000
+	ASAN_OPTIONS=malloc_context_size=2:quarantine_size_mb=32 $(SIM_PRIORITY) $< -j $(JOBS) 10000
 
 sim: build/release/sim ## Simulate a million seeds (SEEDS), or replay one with a trace (SEED)
 	$< $(if $(SEED),1 $(SEED),-j $(JOBS) $(SEEDS))

@@ -1,6 +1,6 @@
 .PHONY: deps test test-e2e run-e2e demo
 # The end-to-end tests mostly wait, so several control planes share the cores.
-E2E_JOBS ?= 4
+E2E_JOBS ?= 3
 export PYTHONPATH := $(CURDIR)/hack
 
 deps: ## Install all that the build, the demo, the tests and lint need

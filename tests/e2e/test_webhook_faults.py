@@ -158,7 +158,11 @@ def test_certificates_are_renewed_with_no_failed_review_and_put_back(scene):
     [name] = deploy(scene, "web")
     cordon(scene)
     take_right(scene, hook, "patch", "validatingwebhookconfigurations")
-    eventually(lambda: not is_reviewed(scene, hook), "the certificates to expire")
+    # A replica's next certificate may be published already, but not the one after it.
+    wanted = {each: len(each.logs("certificate made")) + 2 for each in hook.replicas}
+    eventually(lambda: all(len(each.logs("certificate made")) >= count
+                           for each, count in wanted.items()), "the certificates to expire")
+    assert not is_reviewed(scene, hook)
     assert evict(scene, name)[0] == 201
     hook.leader.wait_log("certificate not published")
     hook.leader.wait_metric("evictd_webhook_active", 0, timeout=60)
