@@ -186,7 +186,7 @@ plant 'a replacement need not be available' replace-first replacing workload/ste
     'if (is_replaced(s))
         return answer' 'if (is_replaced(s) || new_pods->starting)
         return answer'
-plant 'a replacement with a deadline counts' replace-first replacing workload/counts.c \
+plant 'a replacement with a deadline counts' replace-first draining workload/counts.c \
     '(member->detached || !member->temporary)' 'true'
 plant 'replaceFirst is cut in half' replace-first replacing workload/step.c \
     '>= time_add(s->waiting_since, s->patience)' '>= time_add(s->waiting_since, s->patience / 2)'

@@ -264,10 +264,15 @@ bool workload_lets_go(const struct true_pod *pod, mono_t at)
             MIN(web->replicas,
                 web->owner == WEB ? web->sets[web->newest_set].replicas : web->replicas))
         return false;
+    // The rule of any of its taints may be the one that applies.
     int floor = -1;
+    bool may_have_none = false;
     for (int taint = 0; taint < TAINTS; taint++) {
-        if (HAS(will_be_due(pod), taint))
-            floor = MAX(floor, floor_under(&cluster.policy, taint, web->replicas));
+        if (!HAS(will_be_due(pod), taint))
+            continue;
+        int its = floor_under(&cluster.policy, taint, web->replicas);
+        floor = MAX(floor, its);
+        may_have_none |= its < 0;
     }
     bool floor_stands = others.available >= floor;
     if (!pod->detached)
@@ -277,7 +282,7 @@ bool workload_lets_go(const struct true_pod *pod, mono_t at)
         return true;
     bool time_is_up =
         at > MAX(record->detachment.landed, model.faults_end_at) + replace_first() + clock_error();
-    if (floor < 0)
+    if (floor < 0 || (may_have_none && !time_is_up))
         return time_is_up;
     return floor_stands && pod->ready && !others.unready_on_nodes && !clock_error() &&
            (others.kept_out || (time_is_up && others.pending && !web->quota_refused));
