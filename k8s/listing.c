@@ -8,7 +8,7 @@ struct error list_describe(const struct list_result *result)
 {
     struct error error = reply_describe(result->reply);
     if (result->ok)
-        fail(&error, "an object can't be decoded: " UNDECODABLE);
+        fail(&error, "an object can't be decoded: %s", UNDECODABLE);
     return error;
 }
 

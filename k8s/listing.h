@@ -10,7 +10,7 @@ struct list_result {
     size_t undecodable; // items that were left out
 };
 
-#define UNDECODABLE "it is malformed, or past " JSON_VALUE_LIMIT_TEXT
+#define UNDECODABLE ("it is malformed, or past " JSON_VALUE_LIMIT_TEXT)
 struct error list_describe(const struct list_result *result); // why it is of no use
 
 struct listing {

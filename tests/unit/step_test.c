@@ -122,7 +122,7 @@ Test(step, a_stateful_sets_pod_waits_for_the_one_that_went_before)
     serving();
     EXPECT_STEP(second, POD_RELEASE, BECAUSE_OBSTACLE);
     for (unsigned request = REQUEST_REMOVING; request <= REQUEST_REMOVED; request++) {
-        first->request = request;
+        first->request = (enum member_request)request;
         EXPECT_STEP(second, POD_HOLD, AWAITS_SIBLINGS);
         cr_expect(step_of(second).by_floor);
     }

@@ -67,6 +67,8 @@ def test_a_deleted_ledger_and_lease_come_back_and_are_still_uninstalled(release)
     wait_for(lambda: len(release.kubectl("get", "configmap/evictd-ledger", "lease/evictd",
                                          "--ignore-not-found", "-oname").split()) == 2,
              "both to be back", 60, 0.5)
+    wait_for(lambda: release.kubectl("get", "lease/evictd", "-ojsonpath={..ownerReferences}"),
+             "the renewal that gives the Lease its owner", 30, 0.5)
     release.upgrade("policy.defaults.lead=1s")
     release.uninstall()
 
