@@ -74,12 +74,18 @@ void engine_sibling_listed(struct engine *engine, void *ticket, const struct pod
         workloads_find(&engine->workloads, pod) == workload
             ? workloads_put(&engine->workloads, workload, pod, SIBLING_LISTED, now)
             : NULL;
-    // Its times are whole seconds, but its version shows whether it was Ready before a pod left.
-    const struct departure *later = sibling && sibling->member.ready ? workload->departures : NULL;
-    while (later && sibling->version >= followed(later)->version)
+    // An earlier time would cut minReadySeconds short.
+    if (!sibling || !sibling->member.ready || !workload->owner || workload->owner->min_ready)
+        return;
+    // Its times are whole seconds. Within one, its version shows whether it was Ready before a pod
+    // left. That pod may have changed again since, so its version proves no more.
+    mono_t *ready_at = &sibling->member.ready_at;
+    const struct departure *later = workload->departures;
+    while (later &&
+           (sibling->version >= followed(later)->version || later->left_at <= *ready_at - SECOND))
         later = later->next;
     if (later)
-        sibling->member.ready_at = MIN(sibling->member.ready_at, later->left_at - 1);
+        *ready_at = MIN(*ready_at, later->left_at - 1);
 }
 
 static void remove_departure(struct followed_workload *workload, struct departure *departure)

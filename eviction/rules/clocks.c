@@ -155,9 +155,11 @@ void pod_clock_update(struct pod_clock *clock, const struct pod *previous, const
     if (!clock->watched && pod->scheduled.ms &&
         (!previous || previous->scheduled.ms != pod->scheduled.ms))
         clock->arrival = MIN(past_api_time(pod->scheduled, now), clock->first_seen);
+    // After a restore of etcd, a list may show that it has been deleted anew.
     if (!pod->terminating)
         clock->left_at = NEVER;
-    else if (!previous || !previous->terminating)
+    else if (!previous || !previous->terminating ||
+             (!seen.live && pod->deleted.ms > previous->deleted.ms))
         clock->left_at = seen.live && !seen.lag ? now.mono : past_api_time(pod->deleted, now);
     if (pod_is_detached(pod) && !(previous && pod_is_detached(previous)))
         clock->detached_at = (seen.live && !seen.lag) || !pod->detachment->since.ms

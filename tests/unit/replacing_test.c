@@ -37,6 +37,26 @@ Test(replacing, a_replica_set_that_is_read_late_is_no_downtime)
     cr_expect(web.fewest_ready == 1 && !w.downs && w.results[RESULT_READY] == 1);
 }
 
+Test(replacing, an_old_departure_does_not_cut_min_ready_seconds_short)
+{
+    drain(2);
+    web.max_surge = 2;
+    web.min_ready = 30 * SECOND;
+    struct listed *leaving = &w.pods[0];
+    for (int i = 0; i < 2; i++)
+        w.pods[i].ready_since = AT(-100);
+    run_until(1);
+    leaving->terminating = true;
+    leaving->deleted = w.now;
+    show_pod(leaving);
+    run_until(8);
+    show_pod(leaving); // so its version is later than those of the new pods
+    restart();
+    run_until(60);
+    cr_expect_geq(first_sent(ACTION_EVICT, "w1"), 35000);
+    cr_expect_leq(first_sent(ACTION_EVICT, "w1"), 37000);
+}
+
 Test(replacing, max_surge_pods_at_a_time)
 {
     drain(5);

@@ -85,7 +85,8 @@ void web_serve_read(const struct action *action)
                                  .controller_uid = intern(is_set ? "o" : ""),
                                  .failure = intern(""),
                                  .replicas = web.replicas,
-                                 .max_surge = web.max_surge};
+                                 .max_surge = web.max_surge,
+                                 .min_ready = web.min_ready};
     engine_owner_read(w.engine, action->ticket, result, object, 0, w.now);
 }
 

@@ -15,6 +15,7 @@ extern struct web {
     int lands_on;
     const char *spec;
     span_t starts_in; // 0 is never
+    span_t min_ready;
     bool over_quota, detachments_hang;
     bool is_behind; // its controllers do nothing
 

@@ -54,6 +54,9 @@ static void check_steps(const struct view *view, const struct request *request)
     bool patched = patch.answer != NO_ANSWER &&
                    (patch.answer != THROTTLED || told->throttled_patches >= THROTTLED_PATCHES);
     if (request->route == PATCH_POD) {
+        // A patch that hung may have been given up, or aborted for a change of the policy.
+        if (last.route == PATCH_POD && last.answer == LOST)
+            last = told->last_eviction;
         if ((last.route != EVICT && !may_repeat(last, PATCH_POD)) ||
             sim.now > last.ended + STEPS_APART)
             violated("condition", "pod %d is patched without a fresh Eviction", request->uid);

@@ -109,13 +109,15 @@ void removal_check_departure(const struct view *view, const struct request *requ
 }
 
 // evictd may have applied any version of the pod from `applied` on. Once the pod is seen leaving,
-// the request does no harm, and its answer tells who removed the pod.
+// the request does no harm, and its answer tells who removed the pod. A detachment that is seen to
+// have landed can't land again.
 void removal_check_running(const struct view *view, struct request *request)
 {
     const struct told_pod *told = &view->pods[request->uid];
     for (const struct true_pod *pod = told->newest; pod; pod = pod->previous) {
         request->pod_seen_leaving |= pod->terminating || !pod->exists;
-        if (request->pod_seen_leaving)
+        if (request->pod_seen_leaving ||
+            (request->route == DETACH && pod->detached && pod->version > request->version))
             return;
         if (may_act(view) &&
             may_request(view, request->route, pod, sim.now) & outage_lets_go(view, pod->uid) &&

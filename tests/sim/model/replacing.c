@@ -275,6 +275,9 @@ bool workload_lets_go(const struct true_pod *pod, mono_t at)
         may_have_none |= its < 0;
     }
     bool floor_stands = others.available >= floor;
+    // Until the collector comes, the ReplicaSet of a deleted Deployment has a floor of its own.
+    if (!pod->detached && !web->exists)
+        return false;
     if (!pod->detached)
         return may_overlap() ? others.detached < web->max_surge && !faults.owners_stay
                              : floor_stands;
