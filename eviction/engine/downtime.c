@@ -85,10 +85,12 @@ mono_t report_downtime(struct engine *engine, struct followed_workload *workload
     note_unready_pods(workload);
     available_since = with_unread_pods(workload, available_since);
     bool suspected = downtime->suspected_at != NEVER;
-    bool checked = workload->owner && workload->read_at >= downtime->suspected_at &&
-                   (workload->complete || workload->listed_at >= downtime->suspected_at);
-    unsigned news = downtime_step(downtime, available_since, checked,
-                                  workload->owner && workload->owner->replicas, now);
+    bool is_read = workload->owner && workload->read_at >= downtime->suspected_at;
+    bool wants_pods = workload->owner && workload->owner->replicas;
+    // An owner that is gone has no selector, so a list would take its whole namespace.
+    bool checked = is_read && (!wants_pods || workload->complete ||
+                               workload->listed_at >= downtime->suspected_at);
+    unsigned news = downtime_step(downtime, available_since, checked, wants_pods, now);
     if (news & DOWNTIME_BEGAN)
         notify(engine, workload, false, MIN(available_since, now));
     if (news & DOWNTIME_ENDED)
@@ -97,8 +99,7 @@ mono_t report_downtime(struct engine *engine, struct followed_workload *workload
         return LONG_AGO;
     if (!suspected)
         read_owner_anew(workload, now);
-    if (!checked && !workload->complete && workload->list == LIST_NONE &&
-        workload->listed_at < downtime->suspected_at)
+    if (is_read && !checked && workload->list == LIST_NONE)
         workload->list = LIST_WANTED;
     return downtime->suspected_at + (downtime->down ? FOLLOWED_FOR : DOWNTIME_CHECKED_WITHIN);
 }

@@ -121,3 +121,13 @@ Test(recovery, an_operator_that_restarts_its_refused_pod_is_a_loop)
     cr_expect_eq(w.notices[NOTICE_LOOP], 1);
     cr_expect_eq(first_sent(ACTION_EVICT, "b3"), 8000);
 }
+
+Test(recovery, pods_whose_owner_is_gone_cost_no_list)
+{
+    start("{}");
+    deploy(3, "");
+    web.exists = false;
+    taint(0, TAINT("a"));
+    run_until(100);
+    cr_expect(web.reads == 1 && !w.downs && !w.watches_all);
+}
