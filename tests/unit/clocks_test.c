@@ -78,6 +78,21 @@ Test(clocks, arrival)
     pod_free(pod);
 }
 
+Test(clocks, a_pod_that_is_deleted_anew_after_a_restore_leaves_anew)
+{
+    struct pod *pod = pod_with("p", "n", "", "");
+    struct pod_clock clock;
+    pod->terminating = true;
+    pod->deleted = moment_at(4).wall;
+    pod_clock_update(&clock, NULL, pod, LISTED, moment_at(9));
+    mono_t first = clock.left_at;
+    struct pod before = *pod;
+    pod->deleted = moment_at(64).wall;
+    pod_clock_update(&clock, &before, pod, LISTED, moment_at(70));
+    cr_expect_eq(clock.left_at, first + MINUTE);
+    pod_free(pod);
+}
+
 static void restore(const struct ledger_contents *ledger)
 {
     for (size_t i = 0; i < clocks.count; i++)
