@@ -82,7 +82,8 @@ bool ledger_decode(struct ledger_contents *contents, const json_t *config_map)
                                            .written_at = decode_time(data, "writtenAt"),
                                            .force_waits = decode_stamps(data, "forceWaits"),
                                            .node_slots = decode_stamps(data, "nodeSlots"),
-                                           .draining = decode_stamps(data, "draining")};
+                                           .draining = decode_stamps(data, "draining"),
+                                           .removals = decode_stamps(data, "removals")};
     contents->policy = xstrdup(json_string_value(json_object_get(data, "policy.yaml")));
     contents->dry_run = streq(json_text_at(data, "dryRun"), "true");
     contents->cannot_detach = streq(json_text_at(data, "detaches"), "false");
@@ -139,7 +140,8 @@ json_t *ledger_encode(struct ledger_contents *contents)
     encode_time(data, "regainedAt", waits->regained_at);
     encode_time(data, "tookOverAt", waits->took_over_at);
     encode_time(data, "writtenAt", waits->written_at);
-    // A lost slot lets a node go early, where the other two only make a pod wait longer.
+    // The loss of the first two lets a pod go early. That of the others only makes it wait longer.
+    encode_stamps(data, "removals", &waits->removals, &room);
     encode_stamps(data, "nodeSlots", &waits->node_slots, &room);
     encode_stamps(data, "draining", &waits->draining, &room);
     encode_stamps(data, "forceWaits", &waits->force_waits, &room);

@@ -26,7 +26,7 @@ static mono_t leadership_step(struct controller *controller, mono_t now)
     struct lease *lease = &controller->lease;
     // Argo CD manages no Lease, so the chart has none. An uninstall removes it with the policy.
     mono_t wake = elect ? lease_step(lease, controller->policy_watch.reference, now) : NEVER;
-    bool leading = !elect || (now < lease->held_until && !lease->releasing);
+    bool leading = !lease->releasing && (!elect || now < lease->held_until);
     bool first_seen =
         !controller->lease_access.succeeded && lease->record && !lease->request && !lease->failures;
     controller->lease_access.succeeded |= first_seen;

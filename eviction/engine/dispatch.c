@@ -1,5 +1,6 @@
 #include "eviction/engine/dispatch.h"
 
+#include "eviction/engine/doubts.h"
 #include "eviction/engine/failover.h"
 #include "eviction/engine/give_back.h"
 #include "eviction/engine/holds.h"
@@ -332,6 +333,7 @@ bool engine_next(struct engine *engine, const struct bucket *api, mono_t now, st
         if (serve_lane(engine, order[i], api, now, action, wake))
             return true;
     }
+    step_doubts(engine, now, wake);
     return next_workload_read(engine, api, true, now, action, wake) ||
            next_workload_read(engine, api, false, now, action, wake);
 }

@@ -60,6 +60,18 @@ void engine_set_policy(struct engine *engine, const struct policy *policy, mono_
     engine_reconsider(engine, now);
 }
 
+// The request for a pod that has left runs on for its answer's sake, but not without the Lease.
+static void abort_departed_requests(struct engine *engine, mono_t now)
+{
+    for (struct sent_request *each = engine->requests, *next; each; each = next) {
+        next = each->next;
+        if (!each->departed.pod)
+            continue;
+        engine->hooks.abort_request(engine->hooks.context, each);
+        engine_outcome(engine, each, OUTCOME_ABORTED, NULL, 0, now);
+    }
+}
+
 void engine_set_active(struct engine *engine, bool active, mono_t now)
 {
     engine->sink.leading = active;
@@ -82,6 +94,7 @@ void engine_set_active(struct engine *engine, bool active, mono_t now)
         forget_stale_mark(engine, tracked, now);
     }
     stop_following_workloads(engine);
+    abort_departed_requests(engine, now);
     engine_reconsider(engine, now);
 }
 
@@ -171,6 +184,7 @@ void engine_free(struct engine *engine)
     while (engine->requests) // of departed pods
         engine_outcome(engine, engine->requests, OUTCOME_ABORTED, NULL, 0, 0);
     stamps_free(&engine->inherited_waits);
+    stamps_free(&engine->inherited_doubts);
     heap_free(&engine->reviews);
     heap_free(&engine->node_reviews);
     heap_free(&engine->workload_steps);

@@ -1,4 +1,5 @@
 // What the ledger gets from the engine, and gives back to the next one.
+#include "eviction/engine/doubts.h"
 #include "eviction/engine/holds.h"
 #include "eviction/handover.h"
 
@@ -29,6 +30,7 @@ void engine_save_waits(const struct engine *engine, struct saved_waits *saved, s
     saved->regained_at = saved_if_recent(engine->regained_at, now);
     handover_save_force_waits(&saved->force_waits, &engine->store, &engine->inherited_waits, now);
     save_holds(engine, &saved->force_waits, now);
+    save_doubts(engine, &saved->removals, now);
     if (engine->policy->max_nodes_per_minute && !engine->policy->dry_run)
         handover_save_node_limit(saved, &engine->store, &engine->node_limit, now);
 }
@@ -42,6 +44,7 @@ void engine_restore_waits(struct engine *engine, const struct saved_waits *saved
         return;
     engine->took_over_at = saved_took_over_at(saved, now);
     engine->inherited_at = now;
+    inherit_doubts(engine, &saved->removals, now);
     stamps_free(&engine->inherited_waits);
     if (engine->policy->paused || engine->policy->dry_run)
         return;

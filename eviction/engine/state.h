@@ -83,6 +83,7 @@ struct sent_request {
 
     const char *name;           // of what is read of a workload
     struct pacer_request paced; // of a removal's step
+    bool slow;                  // so the ledger names its pod
     struct sent_request *prev, *next;
 };
 
@@ -114,7 +115,8 @@ struct engine {
     struct pacer pacer;
     struct concurrency concurrency;
     struct node_limit node_limit;
-    struct stamps inherited_waits; // the last leader's forceAfter waits, until the pods are listed
+    struct stamps inherited_waits;  // the last leader's forceAfter waits, until the pods are listed
+    struct stamps inherited_doubts; // its removals that had no answer
     struct moment inherited_at;
     struct workloads workloads;
     struct moment last_moment; // at which a pod was seen

@@ -36,8 +36,11 @@ void remove_request(struct engine *engine, struct sent_request *request, enum ou
                     mono_t now)
 {
     if (request->tracked && (request->kind == ACTION_EVICT || request->kind == ACTION_DELETE) &&
-        outcome_may_have_worked(outcome))
+        outcome_may_have_worked(outcome)) {
         request->tracked->doubtful_until = now + REQUEST_LANDS_WITHIN;
+        engine->ledger_revision += outcome != OUTCOME_ACCEPTED;
+    }
+    engine->ledger_revision += request->slow;
     if (is_removal_step(request->kind))
         pacer_finish(&engine->pacer, &request->paced, outcome, now);
     else

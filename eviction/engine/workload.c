@@ -1,6 +1,7 @@
 #include "eviction/engine/workload.h"
 
 #include "eviction/engine/departures.h"
+#include "eviction/engine/doubts.h"
 #include "eviction/engine/downtime.h"
 #include "eviction/engine/failover.h"
 #include "eviction/engine/give_back.h"
@@ -76,6 +77,8 @@ static mono_t update_member(struct engine *engine, struct sibling *sibling, mono
     struct moving_pod *moving = member->candidate ? tracked->moving : NULL;
     if (tracked)
         sibling->doubtful_until = MAX(sibling->doubtful_until, tracked->doubtful_until);
+    mono_t inherited = inherited_doubt(engine, sibling->uid);
+    sibling->doubtful_until = MAX(sibling->doubtful_until, inherited);
     member->temporary = landed_with_deadline(engine, member, tracked, workload->keeps_all_since);
     member->request = request_about(sibling, tracked);
     member->detached = sibling->detached;

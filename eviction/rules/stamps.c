@@ -85,5 +85,6 @@ void saved_waits_free(struct saved_waits *saved)
     stamps_free(&saved->force_waits);
     stamps_free(&saved->node_slots);
     stamps_free(&saved->draining);
+    stamps_free(&saved->removals);
     *saved = (struct saved_waits){0};
 }

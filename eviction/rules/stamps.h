@@ -31,6 +31,7 @@ struct saved_waits {
     struct stamps force_waits;        // by pod and taint: when forceAfter began
     struct stamps node_slots;         // by node: its slots under maxNodesPerMinute
     struct stamps draining;           // by node and taint: past that limit; the taint's start
+    struct stamps removals;           // by pod: until when one with no answer may take effect
 };
 
 // Both give LONG_AGO for a wait that is not saved.

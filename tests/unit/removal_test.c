@@ -251,3 +251,16 @@ Test(removal, a_pod_that_is_alive_again_is_removed)
     cr_expect_eq(first_sent(ACTION_EVICT, "p"), 10000);
     cr_expect_eq(w.notices[NOTICE_EVICTED], 1);
 }
+
+Test(removal, the_request_for_a_pod_that_has_gone_ends_with_the_lease)
+{
+    start("{}");
+    w.hold_for = 30 * SECOND;
+    struct listed *pod = add_pod("h", 0, "", "");
+    taint(0, TAINT("a"));
+    run_until(1);
+    remove_pod(pod);
+    cr_assert_eq(w.aborted, 0);
+    engine_set_active(w.engine, false, w.now);
+    cr_expect_eq(w.aborted, 1);
+}

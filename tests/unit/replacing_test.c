@@ -57,6 +57,28 @@ Test(replacing, an_old_departure_does_not_cut_min_ready_seconds_short)
     cr_expect_leq(first_sent(ACTION_EVICT, "w1"), 37000);
 }
 
+Test(replacing, a_new_leader_does_not_count_on_a_pod_whose_eviction_had_no_answer)
+{
+    start("defaults: {maxUnavailable: 1}");
+    deploy(1, "");
+    web.replicas = 2;
+    web.is_behind = true;
+    w.hold_for = 30 * SECOND;
+    add_pod("h", 1, WEB_POD, "")->ready = true;
+    taint(1, TAINT("a"));
+    run_until(0.1);
+    uint64_t revision = engine_ledger_revision(w.engine);
+    run_until(1);
+    cr_assert(count_sent(ACTION_EVICT, "h") == 1 && engine_ledger_revision(w.engine) > revision);
+    w.taints[1] = "";
+    restart();
+    run_until(2);
+    restart();
+    taint(0, TAINT("a"));
+    run_until(60);
+    cr_expect_eq(first_sent(ACTION_EVICT, "w0"), first_sent(ACTION_EVICT, "h") + 45000);
+}
+
 Test(replacing, max_surge_pods_at_a_time)
 {
     drain(5);

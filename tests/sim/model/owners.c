@@ -19,6 +19,8 @@ void owners_check(const struct view *view, const struct request *request)
     if (request->route != GIVE_BACK)
         return;
     model.given_back_at = sim.now;
+    if (!cluster.pods[request->uid]->detached) // An earlier patch has landed, so this one can't.
+        return;
     // Its ReplicaSet would count both, and delete one of them before the other is evicted.
     for (const struct request *each = network_requests; each && view->replicas; each = each->next) {
         if (each->replica == request->replica && !each->cancelled && each->route == EVICT &&
