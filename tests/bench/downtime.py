@@ -21,6 +21,8 @@ OVER_ROLLOUT, REQUESTS_A_POD = 1.1, 4  # the targets for a zone
 OVER_START_UP = 6  # seconds, for kubectl drain with the webhook
 # Longer than any retry or start-up, so whatever is left by then stays.
 STUCK_AFTER = 30
+# It reads every pod under its rate limit before it changes the first.
+BUILT_IN_STUCK_AFTER = 120
 NO_AUDIT = {"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "rules": [{"level": "None"}]}
 
 
@@ -113,9 +115,9 @@ class Witness:
     def took(self):
         return self.empty_at - self.began
 
-    def has_ended(self):
+    def has_ended(self, stuck_after):
         return (self.empty_at and self.recovered_at
-                or time.time() - max(self.changed_at, self.began) > STUCK_AFTER)
+                or time.time() - max(self.changed_at, self.began) > stuck_after)
 
 
 def set_taint(cluster, nodes, taint):
@@ -215,7 +217,8 @@ def play(cluster, case, contender, start_up):
     meter.settle(cluster.api_server, next(steps), *helpers)
     witness.began = time.time()
     next(steps, None)
-    wait_for(witness.has_ended, "the drain to end", 1800, 0.5)
+    stuck_after = BUILT_IN_STUCK_AFTER if contender == "built-in" else STUCK_AFTER
+    wait_for(lambda: witness.has_ended(stuck_after), "the drain to end", 1800, 0.5)
     witness.requests = next(steps, None)
     kubelet.close()
     witness.closed = True
