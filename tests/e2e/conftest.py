@@ -26,9 +26,20 @@ OUTCOME = pytest.StashKey()
 
 
 @pytest.fixture(scope="session")
-def cluster():
-    with ControlPlane() as control_plane:
-        yield control_plane
+def control_plane():
+    with ControlPlane() as started:
+        yield started
+
+
+@pytest.fixture(scope="module")
+def cluster(control_plane):
+    """Has no workloads or pods of earlier modules. A garbage collector seldom runs, and evictd and
+    its commands see every namespace."""
+    api = control_plane.api
+    for kind in NAMESPACED:
+        for namespace in {item["metadata"]["namespace"] for item in api.items(kind)}:
+            api.delete(kind, namespace)
+    return control_plane
 
 
 @pytest.fixture(scope="module")
@@ -49,14 +60,6 @@ def kubelet(cluster, request):
     yield fake
     fake.close()
     stop(*processes)
-
-
-@pytest.fixture(scope="module")
-def no_strays(cluster):
-    """No garbage collector runs, so an earlier test's ReplicaSet may still put pods on any node."""
-    for kind in NAMESPACED:
-        for namespace in {item["metadata"]["namespace"] for item in cluster.api.items(kind)}:
-            cluster.api.delete(kind, namespace)
 
 
 @pytest.fixture

@@ -18,7 +18,7 @@ from draining import attach, create, delays, edit, is_leaving, is_ready, pods, w
 from placing import apart, term
 from scene import Scene, wait_for_calm
 
-pytestmark = [pytest.mark.usefixtures("no_strays", "kubelet"), pytest.mark.no_heartbeats,
+pytestmark = [pytest.mark.usefixtures("kubelet"), pytest.mark.no_heartbeats,
               pytest.mark.controllers("garbage-collector")]
 SEEDS = range(int(os.environ.get("DRAIN_SEEDS", 12)))
 POLICY = "rules: [{match: {taints: [evictd/drain]}, replaceFirst: 3s}]"

@@ -6,7 +6,7 @@ from cluster.objects import UNREACHABLE, taint, toleration
 from placing import (HOST, PATIENCE, REQUIRED, ZONE, Site, apart, app_of, asks, container,
                      host_port, in_zones, near, spread, term)
 
-pytestmark = [pytest.mark.usefixtures("no_strays", "kubelet"), pytest.mark.no_heartbeats]
+pytestmark = [pytest.mark.usefixtures("kubelet"), pytest.mark.no_heartbeats]
 
 
 def compare(site, source, expected):

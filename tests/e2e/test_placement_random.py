@@ -17,7 +17,7 @@ from placing import (HOST, PREFERRED, REQUIRED, ZONE, Site, apart, app_of, conta
                      in_zones, near, pending_in, spread, term)
 from scene import Scene
 
-pytestmark = [pytest.mark.usefixtures("no_strays", "kubelet"), pytest.mark.no_heartbeats]
+pytestmark = [pytest.mark.usefixtures("kubelet"), pytest.mark.no_heartbeats]
 
 FIRST = int(os.environ.get("PLACEMENT_FIRST_SEED", 0))
 SEEDS = range(FIRST, FIRST + int(os.environ.get("PLACEMENT_SEEDS", 40)))

@@ -18,7 +18,7 @@ from draining import add_spare, deploy, eventually, pods
 from replacing import assert_settles, detached, patches, serving, wait_detached
 from support import RULES
 
-pytestmark = [pytest.mark.usefixtures("kubelet", "no_strays"), pytest.mark.no_heartbeats,
+pytestmark = [pytest.mark.usefixtures("kubelet"), pytest.mark.no_heartbeats,
               pytest.mark.controllers("endpointslice")]
 SELF_TEST = "evictd:self-test"
 
