@@ -99,7 +99,8 @@ static bool take_due_taints(struct removal *removal, const struct removal_event 
         removal->not_before = now;
     if (begins)
         removal->failures = 0;
-    removal->by_floor = event->by_floor;
+    if (removal->state != REMOVAL_SENDING) // A request stays what it was when it was sent.
+        removal->by_floor = event->by_floor;
     if (event->by_floor)
         force_waits_note_refusal(&removal->waits, now);
     return new_taint;

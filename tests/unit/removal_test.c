@@ -1,4 +1,5 @@
 // Aborts, forceAfter, and the order of Eviction, patch and DELETE.
+#include "eviction/removal.h"
 #include "tests/unit/world.h"
 
 #define REPLICA(hash)                                                                              \
@@ -263,4 +264,16 @@ Test(removal, the_request_for_a_pod_that_has_gone_ends_with_the_lease)
     cr_assert_eq(w.aborted, 0);
     engine_set_active(w.engine, false, w.now);
     cr_expect_eq(w.aborted, 1);
+}
+
+Test(removal, an_eviction_that_the_floor_allowed_does_not_turn_into_force)
+{
+    start("{}");
+    struct removal removal = {.state = REMOVAL_SENDING, .request = ACTION_EVICT};
+    struct force_waits due = {0};
+    *APPEND(due.items, due.count) = (struct force_wait){.force_after = SECOND};
+    removal_step(&removal, &(struct removal_event){.kind = ON_DUE, .due = &due, .by_floor = true},
+                 AT(5));
+    cr_expect(removal.state == REMOVAL_SENDING && !removal.by_floor);
+    force_waits_free(&removal.waits);
 }
