@@ -28,9 +28,8 @@ struct counts count_members(const struct workload_view *workload, mono_t now)
         if (member->state != MEMBER_ACTIVE || (member->detached && member->node_failed))
             continue;
         counts.available_since = MIN(counts.available_since, available_at);
-        counts.surge += member->detached
-                            ? member->request != REQUEST_REMOVED
-                            : member->request == REQUEST_DETACHING && !member->node_failed;
+        counts.surge += member->detached ? member->request != REQUEST_REMOVED
+                                         : member->detaching && !member->node_failed;
         counts.attached += !member->detached && member->request != REQUEST_REMOVED;
         counts.removing += available && member->request == REQUEST_REMOVING;
         // One that is in flight is still its own candidate, and waits for the same replacement.

@@ -13,7 +13,6 @@ enum SMALL member_state {
 // What evictd has sent, and the cluster does not show yet.
 enum SMALL member_request {
     REQUEST_NONE,
-    REQUEST_DETACHING,
     REQUEST_REMOVING, // it is in flight
     REQUEST_DOUBTFUL, // a removal got no answer, and may still take effect
     REQUEST_REMOVED,
@@ -34,6 +33,7 @@ struct member {
     // The caller sets these.
     bool node_failed : 1; // so it serves nobody, whatever its status says
     bool temporary : 1;   // it has landed where it has a deadline, and so replaces nobody
+    bool detaching : 1;   // by a patch that is on its way
     bool spent : 1;       // it has been taken for the replacement of a pod that left
 };
 

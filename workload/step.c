@@ -221,8 +221,7 @@ static struct pod_step step_detached(const struct subject *s)
 static bool has_room_to_surge(const struct subject *s)
 {
     return s->member->node_failed ||
-           s->scene->counts.surge - (s->member->request == REQUEST_DETACHING) <
-               s->scene->workload->owner->max_surge;
+           s->scene->counts.surge - s->member->detaching < s->scene->workload->owner->max_surge;
 }
 
 static struct pod_step detach(const struct subject *s)

@@ -82,6 +82,7 @@ static mono_t update_member(struct engine *engine, struct sibling *sibling, mono
     member->temporary = landed_with_deadline(engine, member, tracked, workload->keeps_all_since);
     member->request = request_about(sibling, tracked);
     member->detached = sibling->detached;
+    member->detaching = false;
     if (moving) {
         struct candidate *candidate = &moving->candidate;
         bool may_overlap = candidate->early || (candidate->due && candidate->replace_first &&
@@ -92,19 +93,20 @@ static mono_t update_member(struct engine *engine, struct sibling *sibling, mono
         candidate->claims_unread = claims == CLAIM_UNREAD;
         candidate->exclusive_claim = claims == CLAIM_EXCLUSIVE;
     }
+    mono_t changes_at = NEVER;
     if (member->request == REQUEST_DOUBTFUL && member->state == MEMBER_ACTIVE) {
         workload->kept_until = MAX(workload->kept_until, sibling->doubtful_until);
         if (now < sibling->doubtful_until)
-            return sibling->doubtful_until;
-        if (workload->list == LIST_NONE)
+            changes_at = sibling->doubtful_until;
+        else if (workload->list == LIST_NONE)
             workload->list = LIST_WANTED;
     }
     if (!is_patched_unseen(moving, sibling->version, now))
-        return NEVER;
+        return changes_at;
     member->detached |= moving->patch.detaches && moving->patch.accepted;
-    if (moving->patch.detaches && !member->detached && member->request == REQUEST_NONE)
-        member->request = REQUEST_DETACHING;
-    return moving->patch.sent_at + REQUEST_LANDS_WITHIN;
+    member->detaching = moving->patch.detaches && !member->detached &&
+                        (member->request == REQUEST_NONE || member->request == REQUEST_DOUBTFUL);
+    return MIN(changes_at, moving->patch.sent_at + REQUEST_LANDS_WITHIN);
 }
 
 // Counts the pods of each ReplicaSet, with those that are on their way back to it.

@@ -79,6 +79,22 @@ Test(replacing, a_new_leader_does_not_count_on_a_pod_whose_eviction_had_no_answe
     cr_expect_eq(first_sent(ACTION_EVICT, "w0"), first_sent(ACTION_EVICT, "h") + 45000);
 }
 
+Test(replacing, max_surge_holds_for_pods_whose_evictions_had_no_answer)
+{
+    start("{}");
+    deploy(0, "");
+    web.replicas = 2;
+    web.is_behind = web.detachments_hang = true;
+    w.hold_for = 30 * SECOND;
+    add_pod("h0", 0, WEB_POD, "")->ready = true;
+    add_pod("h1", 0, WEB_POD, "")->ready = true;
+    taint(0, TAINT("a"));
+    run_until(1);
+    set_policy("defaults: {replaceFirst: 2m}");
+    run_until(10);
+    cr_expect(w.aborted == 2 && count_sent(ACTION_DETACH, NULL) == 1);
+}
+
 Test(replacing, max_surge_pods_at_a_time)
 {
     drain(5);
