@@ -17,6 +17,11 @@ class GuardScene(Scene):
         return [request for request in self.audit.removals(self.namespace, name, agent=None)
                 if request.user == BUILT_IN]
 
+    def deletes_past_the_guard(self):
+        """The guard passes a pod that an Eviction has marked, which is leaving anyway."""
+        return [delete for delete in self.deletes_by_built_in()
+                if not any(own.time < delete.time for own in self.removals(delete.name))]
+
     def exists(self, name):
         return bool(self.api.items("Pod", self.namespace, fieldSelector=f"metadata.name={name}"))
 

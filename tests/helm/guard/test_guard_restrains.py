@@ -83,7 +83,7 @@ def test_the_eviction_limit_keeps_pods_until_their_turn(scene, retune):
     times = {name: scene.removal(name).time for name in names}
     assert max(times.values()) - min(times.values()) >= 3.5
     scene.assert_restrained(max(times, key=times.get))
-    assert not scene.deletes_by_built_in()
+    assert not scene.deletes_past_the_guard()
 
 
 def test_the_node_limit_keeps_the_second_nodes_pod(scene, retune):
