@@ -95,7 +95,9 @@ void floor_check_landing(const struct request *request)
     for (int uid = 1; request->floor > 0 && uid <= cluster.uids; uid++)
         others += counts(request, cluster.pods[uid]);
     model.pods[pod->uid].removed_by_evictd = true;
-    if (request->floor <= 0 || !is_available(pod))
+    // A pod has no floor once its node has failed, even if that was after the request.
+    if (request->floor <= 0 || !is_available(pod) ||
+        is_known_to_have_failed(cluster.nodes[pod->node]))
         return;
     sim.tally->floored++;
     if (others < request->floor && !(pod->detached && take_replacement(request)))
