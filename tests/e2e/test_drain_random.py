@@ -53,7 +53,7 @@ class Chaos:
     def __init__(self, case, seed):
         self.case, self.random = case, random.Random(f"chaos {seed}")
         self.replicas = {"web": self.random.randint(1, 3), "db": self.random.randint(1, 3)}
-        self.scaled_up_at, self.drains = 0, []
+        self.scaled_up_at, self.drains, self.owed = 0, [], set(self.replicas)
         node = case.node
         for app, kind in (("web", "Deployment"), ("db", "StatefulSet")):
             create(case, app, self.replicas[app], kind,
@@ -86,6 +86,10 @@ class Chaos:
             for each in [each for each in begun if each.process.poll() is None]:
                 each.ends(1)
         self.drains = [each for each in self.drains if each.process.poll() is None]
+        # The next drain is a new one, and answers only for the workloads that serve from its node.
+        here = [pod for pod in patiently(lambda: pods(self.case))
+                if pod["spec"].get("nodeName") == self.case.node]
+        self.owed = {app for app in self.replicas if available(here, app)}
 
     def assert_may_be_switched_off(self):
         case = self.case
@@ -96,7 +100,9 @@ class Chaos:
                 if each["spec"]["nodeName"] == case.node] == []
         # A scale-up that came as the command ended can't have been seen.
         wanted = {**self.replicas, **({"web": 1} if time.time() < self.scaled_up_at + 2 else {})}
-        assert all(available(items, app) >= count for app, count in wanted.items()), wanted
+        short = {app: (available(items, app), wanted[app]) for app in self.owed
+                 if available(items, app) < wanted[app]}
+        assert not short, (case.namespace, [each.stdout + each.stderr for each in self.drains])
 
     def judge_for(self, seconds):
         """Returns whether a drain has exited 0. One that has failed is run again."""
