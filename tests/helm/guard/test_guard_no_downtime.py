@@ -31,5 +31,5 @@ def test_a_service_has_its_endpoints_throughout(scene, release, apps):
     assert {(request.name, request.resource, request.user) for request in scene.removals()} == {
         (name, "pods/eviction", release.account) for name in old}
     assert scene.audit.requests(0, scene.namespace, user=BUILT_IN, code=422)
-    assert scene.deletes_past_the_guard() == []
+    assert scene.deletes_by_built_in() == []
     assert not scene.audit.requests(user=release.account, code=403)
