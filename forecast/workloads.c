@@ -269,7 +269,8 @@ static struct candidate candidate_of(const struct row *row, const struct forecas
                    (row->budget_effect == BUDGET_WAITS || row->budget_effect == BUDGET_BLOCKS),
         .detach_failed = input->cannot_detach,
         .lacks_right = input->cannot_detach,
-        .waiting_since = NEVER};
+        .waiting_since = NEVER,
+        .kept_back_since = NEVER};
     candidate_take_decision(&candidate, &row->decision, row->input.node, now);
     return candidate;
 }

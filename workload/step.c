@@ -386,13 +386,16 @@ static struct pod_step step_pod(const struct scene *scene, const struct member *
     step.give_back &=
         (pod->pod->detachment || member->detached) && (step.action != POD_RELEASE || pod->blocked);
 
-    // 18. Its ReplicaSet would count a pod whose Eviction is on its way, and delete another.
+    // 18. Its ReplicaSet would count a pod whose Eviction is on its way, and delete another. That
+    // wait has a limit, which runs on while the workload is read.
+    step.kept_back_since =
+        member->detached && step.reason == AWAITS_READ ? pod->kept_back_since : NEVER;
     if (step.give_back && member->detached && scene->workload->has_removal_in_doubt &&
         (!owner || owner->replicas)) {
-        step.waiting_since = MIN(pod->waiting_since, scene->now);
-        step.give_back = scene->now >= step.waiting_since + REQUEST_LANDS_WITHIN;
+        step.kept_back_since = MIN(pod->kept_back_since, scene->now);
+        step.give_back = scene->now >= step.kept_back_since + REQUEST_LANDS_WITHIN;
         if (!step.give_back)
-            step.until = MIN(step.until, step.waiting_since + REQUEST_LANDS_WITHIN);
+            step.until = MIN(step.until, step.kept_back_since + REQUEST_LANDS_WITHIN);
     }
     return step;
 }

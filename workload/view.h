@@ -35,6 +35,7 @@ struct pod_step {
     const struct member *awaited; // the pod that is in its way; may be NULL
     mono_t until;                 // when time alone changes the answer, or NEVER
     mono_t waiting_since;         // to pass to the next step
+    mono_t kept_back_since;       // likewise: since when removals in doubt keep it from going back
     int64_t floor;
     int64_t others; // the available pods without it
     int64_t
@@ -69,8 +70,9 @@ struct candidate {
     bool refused;       // by a budget, at any time since it came due
     bool detach_failed; // the last patch did
     bool give_back_failed;
-    bool lacks_right;     // to patch pods, as on Kubernetes 1.29
-    mono_t waiting_since; // from the last step; NEVER at first
+    bool lacks_right; // to patch pods, as on Kubernetes 1.29
+
+    mono_t waiting_since, kept_back_since; // from the last step; NEVER at first
 
     struct pod_step step;
 };

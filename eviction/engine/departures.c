@@ -70,10 +70,9 @@ void engine_sibling_listed(struct engine *engine, void *ticket, const struct pod
 {
     // Two owners can have the same selector.
     struct followed_workload *workload = ((struct sent_request *)ticket)->workload;
-    struct sibling *sibling =
-        workloads_find(&engine->workloads, pod) == workload
-            ? workloads_put(&engine->workloads, workload, pod, SIBLING_LISTED, now)
-            : NULL;
+    struct sibling *sibling = workloads_find(&engine->workloads, pod) == workload
+                                  ? put_sibling(engine, workload, pod, SIBLING_LISTED, now)
+                                  : NULL;
     // An earlier time would cut minReadySeconds short.
     if (!sibling || !sibling->member.ready || !workload->owner || workload->owner->min_ready)
         return;

@@ -50,7 +50,8 @@ struct pod_step review_failover(struct engine *engine, struct tracked_pod *track
                                   .exclusive_claim = claims == CLAIM_EXCLUSIVE,
                                   .replicas = pod->detachment ? pod->detachment->replicas : 0,
                                   .lacks_right = !engine->may_patch_pods,
-                                  .waiting_since = NEVER};
+                                  .waiting_since = NEVER,
+                                  .kept_back_since = NEVER};
     candidate_take_decision(&candidate, decision, tracked->node->node, now);
     member.candidate = &candidate;
     const struct owner *owner = workload_owner_of(workload, pod);

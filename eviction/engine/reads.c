@@ -15,6 +15,21 @@ void step_workload_soon(struct engine *engine, struct followed_workload *workloa
         alarm_set(&engine->workload_steps, &workload->step, now);
 }
 
+struct sibling *put_sibling(struct engine *engine, struct followed_workload *workload,
+                            const struct pod *pod, enum sibling_source source, struct moment now)
+{
+    struct sibling *sibling = workloads_put(&engine->workloads, workload, pod, source, now);
+    struct tracked_pod *tracked = workload ? store_find_pod(&engine->store, pod->uid) : NULL;
+    // The API's whole seconds could make it look newer than a pod that left after it was seen.
+    if (tracked && sibling)
+        sibling->member.created_at = MIN(sibling->member.created_at, tracked->clock.first_seen);
+    // Its node's feed is behind, and would let it go as a pod that serves nobody.
+    if (tracked && source == SIBLING_LISTED && pod->version > tracked->pod->version && pod->ready &&
+        !tracked->pod->ready)
+        confirmation_invalidate_pods(&tracked->node->confirmation);
+    return sibling;
+}
+
 void list_siblings_again(struct engine *engine, struct followed_workload *workload, mono_t now)
 {
     if (workload->request && workload->request->kind == ACTION_LIST_SIBLINGS)
@@ -43,7 +58,7 @@ void engine_put_sibling(struct engine *engine, const struct pod *pod, enum sibli
     const struct sibling *known = workloads_find_sibling(&engine->workloads, pod->uid);
     if (known)
         step_workload_soon(engine, known->workload, now.mono);
-    if (workloads_put(&engine->workloads, workload, pod, source, now))
+    if (put_sibling(engine, workload, pod, source, now))
         step_workload_soon(engine, workload, now.mono);
 }
 

@@ -5,6 +5,10 @@
 
 void step_workload_soon(struct engine *engine, struct followed_workload *workload, mono_t now);
 
+// As workloads_put, but it compares the pod with what its node's feed has shown.
+struct sibling *put_sibling(struct engine *engine, struct followed_workload *workload,
+                            const struct pod *pod, enum sibling_source source, struct moment now);
+
 // Sets the time of its next request. Call it after each step.
 void schedule_reads(struct engine *engine, struct followed_workload *workload);
 

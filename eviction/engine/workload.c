@@ -200,6 +200,7 @@ static mono_t act_on_step(struct engine *engine, struct moving_pod *moving, bool
     const struct pod_step *step = &moving->candidate.step;
     struct followed_workload *workload = moving->workload;
     moving->candidate.waiting_since = step->waiting_since;
+    moving->candidate.kept_back_since = step->kept_back_since;
     if (step->reason == BECAUSE_REPLACED)
         moving->replaced_at = MIN(moving->replaced_at, now);
     else if (step->action == POD_HOLD)
@@ -306,8 +307,8 @@ void step_workload(struct engine *engine, struct followed_workload *workload, mo
 void note_pod_in_workload(struct engine *engine, const struct tracked_pod *tracked, mono_t now)
 {
     struct followed_workload *workload = workloads_find(&engine->workloads, tracked->pod);
-    struct sibling *sibling = workloads_put(&engine->workloads, workload, tracked->pod,
-                                            SIBLING_TRACKED, moment_from(now, engine->last_moment));
+    struct sibling *sibling = put_sibling(engine, workload, tracked->pod, SIBLING_TRACKED,
+                                          moment_from(now, engine->last_moment));
     if (!sibling)
         return;
     sibling->doubtful_until = MAX(sibling->doubtful_until, tracked->doubtful_until);
@@ -324,11 +325,11 @@ static void join_workload(struct engine *engine, struct moving_pod *moving, mono
     struct moment moment = moment_from(now, engine->last_moment);
     bool first = !workload->moving;
     DL_APPEND(workload->moving, moving);
-    moving->sibling = workloads_put(&engine->workloads, workload, pod, SIBLING_TRACKED, moment);
+    moving->sibling = put_sibling(engine, workload, pod, SIBLING_TRACKED, moment);
     if (!moving->sibling) { // The watch has shown it with another owner.
         struct sibling *other = workloads_find_sibling(&engine->workloads, pod->uid);
         other->version = 0;
-        moving->sibling = workloads_put(&engine->workloads, workload, pod, SIBLING_TRACKED, moment);
+        moving->sibling = put_sibling(engine, workload, pod, SIBLING_TRACKED, moment);
     }
     moving->sibling->member.candidate = &moving->candidate;
     for (const struct sent_request *each = engine->requests; first && each; each = each->next) {
@@ -421,7 +422,8 @@ static struct pod_step review_moving_pod(struct engine *engine, struct tracked_p
         moving = NULL;
     }
     struct candidate fresh =
-        moving ? moving->candidate : (struct candidate){.waiting_since = NEVER};
+        moving ? moving->candidate
+               : (struct candidate){.waiting_since = NEVER, .kept_back_since = NEVER};
     update_candidate(engine, &fresh, tracked);
     fresh.due = fresh.early = false;
     if (decision)

@@ -50,7 +50,8 @@ static struct member *due(void)
                                          .max_unavailable.automatic = true,
                                          .accepted_floor = INT64_MAX,
                                          .force_at = NEVER,
-                                         .waiting_since = NEVER};
+                                         .waiting_since = NEVER,
+                                         .kept_back_since = NEVER};
     member->candidate = &t.candidates[i];
     return member;
 }
@@ -258,6 +259,47 @@ Test(step, a_pod_does_not_go_back_beside_a_siblings_eviction_nor_the_reverse)
     t.view.has_surplus = true;
     t.view.given_back_until = AT(5);
     EXPECT_STEP(sibling, POD_HOLD, AWAITS_SURPLUS);
+}
+
+// As the engine does.
+static struct pod_step step_at(const struct member *member, double seconds)
+{
+    struct candidate *candidate = member->candidate;
+    workload_step(&t.view, AT(seconds));
+    candidate->waiting_since = candidate->step.waiting_since;
+    candidate->kept_back_since = candidate->step.kept_back_since;
+    return candidate->step;
+}
+
+Test(step, the_wait_to_go_back_uses_up_none_of_replace_first)
+{
+    workload(WORKLOAD_DEPLOYMENT, 2);
+    struct member *pod = detached(-1);
+    pod->candidate->max_unavailable = (struct max_unavailable){.percent = 100};
+    pod->candidate->replace_first = 20 * SECOND;
+    t.owner.replicas = 1;
+    t.view.has_removal_in_doubt = true;
+    cr_assert(!step_at(pod, 0).give_back);
+    t.view.has_removal_in_doubt = false;
+    cr_assert(step_at(pod, 30).give_back);
+    pod->detached = false;
+    t.pods[0].detachment = NULL;
+    cr_expect_eq(step_at(pod, 31).action, POD_DETACH);
+}
+
+Test(step, a_read_of_the_workload_does_not_restart_the_wait_to_go_back)
+{
+    workload(WORKLOAD_DEPLOYMENT, 2);
+    struct member *pod = detached(-1);
+    t.view.has_removal_in_doubt = true;
+    pod->candidate->due = false;
+    cr_assert(!step_at(pod, 0).give_back);
+    pod->candidate->due = true;
+    t.view.complete = false;
+    cr_assert_eq(step_at(pod, 30).reason, AWAITS_READ);
+    t.owner.replicas = 1;
+    cr_expect_eq(step_at(pod, 31).until, AT(45));
+    cr_expect(step_at(pod, 45).give_back);
 }
 
 Test(step, an_unknown_owner_wants_what_it_had_until_it_has_made_no_successor_for_30_s)
