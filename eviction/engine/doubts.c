@@ -1,5 +1,6 @@
 #include "eviction/engine/doubts.h"
 
+#include "eviction/engine/reads.h"
 #include "eviction/timing.h"
 
 // A bare pod, or one of a failed node, counts for no floor.
@@ -75,6 +76,8 @@ void inherit_doubts(struct engine *engine, const struct stamps *saved, struct mo
             stamps_add(&engine->inherited_doubts, each->id,
                        (wall_t){MIN(each->time.ms, latest.ms)});
     }
+    for (struct followed_workload *each = engine->workloads.by_key; each; each = each->hh.next)
+        step_workload_soon(engine, each, now.mono);
 }
 
 mono_t inherited_doubt(const struct engine *engine, const char *uid)

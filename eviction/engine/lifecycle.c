@@ -181,8 +181,7 @@ void engine_free(struct engine *engine)
     stop_following_workloads(engine);
     if (engine->search.request)
         abort_request(engine, engine->search.request, 0);
-    while (engine->requests) // of departed pods
-        engine_outcome(engine, engine->requests, OUTCOME_ABORTED, NULL, 0, 0);
+    abort_departed_requests(engine, 0);
     stamps_free(&engine->inherited_waits);
     stamps_free(&engine->inherited_doubts);
     heap_free(&engine->reviews);

@@ -40,11 +40,11 @@ void engine_restore_waits(struct engine *engine, const struct saved_waits *saved
     engine->regained_at = MAX(engine->regained_at, saved_regained_at(saved, now));
     if (!engine->policy->dry_run)
         handover_restore_node_limit(saved, &engine->store, &engine->node_limit, now);
-    if (engine->sink.leading) // The ledger was read late, and these waits have begun anew.
-        return;
-    engine->took_over_at = saved_took_over_at(saved, now);
     engine->inherited_at = now;
     inherit_doubts(engine, &saved->removals, now);
+    if (engine->sink.leading) // The ledger was read late, and the other waits have begun anew.
+        return;
+    engine->took_over_at = saved_took_over_at(saved, now);
     stamps_free(&engine->inherited_waits);
     if (engine->policy->paused || engine->policy->dry_run)
         return;

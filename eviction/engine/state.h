@@ -1,5 +1,5 @@
 // The engine's data. The files of this folder join the modules of eviction/, and only they see it.
-// Each calls only those before it: transitions, reads, downtime, departures, give_back,
+// Each calls only those before it: transitions, reads, doubts, downtime, departures, give_back,
 // stale_marks, failover, holds, workload, review, pods, nodes; then admission, dispatch, answers,
 // saving and lifecycle.
 #pragma once

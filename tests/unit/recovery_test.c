@@ -50,6 +50,28 @@ Test(recovery, after_a_broken_watch_no_replacement_counts_twice)
     cr_expect(w.recovered == 1 && unrecovered(UNRECOVERED_NOT_CREATED) == 1);
 }
 
+// Its times are whole seconds, so they don't show that it was there first.
+Test(recovery, a_sibling_from_the_same_second_is_no_replacement)
+{
+    start("{}");
+    deploy(2, "");
+    web.is_behind = true;
+    web.unreadable = true;
+    w.stop_takes = HOUR;
+    w.pods[1].spec = "tolerations: [" TOLERATE("a", 60) "]";
+    w.pods[1].created = w.pods[1].ready_since = w.now;
+    w.pods[1].version = ++web.version;
+    w.pods[0].spec = w.pods[1].spec;
+    taint(0, TAINT("a"));
+    run_until(0.3);
+    remove_pod(&w.pods[0]);
+    run_until(0.4);
+    show_pod(&w.pods[1]);
+    run_until(5);
+    cr_expect_eq(w.recovered, 0);
+    cr_expect_eq(unrecovered(UNRECOVERED_NOT_CREATED), 1);
+}
+
 Test(recovery, a_scale_down_ends_it_quietly)
 {
     drain(3);

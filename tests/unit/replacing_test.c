@@ -57,7 +57,8 @@ Test(replacing, an_old_departure_does_not_cut_min_ready_seconds_short)
     cr_expect_leq(first_sent(ACTION_EVICT, "w1"), 37000);
 }
 
-Test(replacing, a_new_leader_does_not_count_on_a_pod_whose_eviction_had_no_answer)
+// The floor of 1 can spare only one of w0 and h.
+static void leave_an_eviction_unanswered(void)
 {
     start("defaults: {maxUnavailable: 1}");
     deploy(1, "");
@@ -71,9 +72,26 @@ Test(replacing, a_new_leader_does_not_count_on_a_pod_whose_eviction_had_no_answe
     run_until(1);
     cr_assert(count_sent(ACTION_EVICT, "h") == 1 && engine_ledger_revision(w.engine) > revision);
     w.taints[1] = "";
+}
+
+Test(replacing, a_new_leader_does_not_count_on_a_pod_whose_eviction_had_no_answer)
+{
+    leave_an_eviction_unanswered();
     restart();
     run_until(2);
     restart();
+    taint(0, TAINT("a"));
+    run_until(60);
+    cr_expect_eq(first_sent(ACTION_EVICT, "w0"), first_sent(ACTION_EVICT, "h") + 45000);
+}
+
+Test(replacing, nor_does_one_that_reads_the_ledger_late)
+{
+    leave_an_eviction_unanswered();
+    restart_before_reading_the_ledger();
+    engine_set_active(w.engine, true, w.now);
+    run_until(7);
+    read_ledger();
     taint(0, TAINT("a"));
     run_until(60);
     cr_expect_eq(first_sent(ACTION_EVICT, "w0"), first_sent(ACTION_EVICT, "h") + 45000);
@@ -93,6 +111,25 @@ Test(replacing, max_surge_holds_for_pods_whose_evictions_had_no_answer)
     set_policy("defaults: {replaceFirst: 2m}");
     run_until(10);
     cr_expect(w.aborted == 2 && count_sent(ACTION_DETACH, NULL) == 1);
+}
+
+Test(replacing, a_pod_that_only_a_list_of_siblings_showed_ready_does_not_go_as_unready)
+{
+    start("defaults: {replaceFirst: 60s}");
+    deploy(1, "");
+    w.pods[0].ready = false;
+    w.blocked_answer = OUTCOME_ADMISSION;
+    struct listed *pod = add_pod("b", 0, WEB_POD, "");
+    taint(0, TAINT("a"));
+    run_until(4);
+    size_t tries = count_sent(ACTION_EVICT, "b");
+    pod->watch_is_late = pod->ready = true;
+    show_pod(pod);
+    engine_invalidate_siblings(w.engine, w.now);
+    run_until(6);
+    cr_assert(tries && !w.watches_all);
+    run_until(10);
+    cr_expect_eq(count_sent(ACTION_EVICT, "b"), tries);
 }
 
 Test(replacing, max_surge_pods_at_a_time)

@@ -197,12 +197,14 @@ static void restore_clock(void *context, const struct node *node, struct taint_c
     ledger_restore(context, node, clock, now());
 }
 
-void restart(void)
+static json_t *stored_ledger;
+
+void restart_before_reading_the_ledger(void)
 {
     struct ledger_contents ledger = {0};
     engine_visit_clocks(w.engine, record_clock, &ledger);
     engine_save_waits(w.engine, &ledger.waits, now());
-    AUTO_JSON stored = json_pack("{so}", "data", ledger_encode(&ledger));
+    stored_ledger = json_pack("{so}", "data", ledger_encode(&ledger));
     ledger_contents_free(&ledger);
     engine_free(w.engine);
 
@@ -211,10 +213,22 @@ void restart(void)
         if (w.taints[node])
             engine_put_node(w.engine, node_object(node), SEEN_IN_LIST, now());
     }
-    cr_assert(ledger_decode(&ledger, stored));
+}
+
+void read_ledger(void)
+{
+    struct ledger_contents ledger = {0};
+    cr_assert(ledger_decode(&ledger, stored_ledger));
+    json_decref(stored_ledger);
     engine_visit_clocks(w.engine, restore_clock, &ledger);
     engine_restore_waits(w.engine, &ledger.waits, now());
     ledger_contents_free(&ledger);
+}
+
+void restart(void)
+{
+    restart_before_reading_the_ledger();
+    read_ledger();
     engine_set_active(w.engine, true, w.now);
 }
 

@@ -66,7 +66,9 @@ extern struct world {
 
 void start(const char *policy);
 void stop(void);
-void restart(void); // through the ledger's format
+void restart(void);                           // through the ledger's format
+void restart_before_reading_the_ledger(void); // as a standby
+void read_ledger(void);
 void set_policy(const char *policy);
 
 struct moment now(void);
