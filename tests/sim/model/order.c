@@ -29,7 +29,7 @@ static bool may_be_blocked(const struct true_pod *pod)
         if (other->namespace == pod->namespace && other->owner == pod->owner &&
             (other == pod || has_siblings(pod)) && model.pods[other->uid].ever_tried &&
             (other == pod || cluster.stances[pod->namespace][pod->owner] != ALLOWS ||
-             !other->terminating))
+             model.pods[other->uid].namespace_refused_at || !other->terminating))
             return true;
     }
     return false;
