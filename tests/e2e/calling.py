@@ -51,6 +51,11 @@ class Webhook:
         replica.wait_log("webhook active", timeout=60)
         return replica
 
+    def terminate(self, replica):
+        """A Service sends no new connection to a pod that is terminating."""
+        del self._endpoints[replica]
+        replica.stop(hurry=False)
+
     @property
     def leader(self):
         return wait_for(lambda: [each for each in self.replicas if each.process.poll() is None

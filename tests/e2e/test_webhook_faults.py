@@ -43,13 +43,15 @@ def take_right(scene, hook, verb, resource):
 
 
 @contextlib.contextmanager
-def pause(process):
-    process.send_signal(signal.SIGSTOP)
-    time.sleep(1.5)
+def pause(scene, hook, caller):
+    """A review fails open if it reaches a frozen replica, or takes a dead one's connection."""
+    caller.send_signal(signal.SIGSTOP)
+    time.sleep(3)
     try:
         yield
+        is_reviewed(scene, hook)
     finally:
-        process.send_signal(signal.SIGCONT)
+        caller.send_signal(signal.SIGCONT)
 
 
 def test_frozen_or_dead_replicas_hold_nothing_and_the_next_gives_the_pod_back(scene):
@@ -80,16 +82,16 @@ def test_leaders_that_stop_freeze_or_die_in_mid_drain_cost_no_downtime(scene):
         [replacement] = eventually(lambda: {pod["metadata"]["name"] for pod in pods(
             scene, "app=web")} - {name}, "the replacement")
         time.sleep(2)
-        hook.leader.stop(hurry=False)
+        hook.terminate(hook.leader)
         hook.add_replica()
-        # Reviews that reach a frozen replica fail open, so only the standby is asked meanwhile.
         leader, standby = hook.leader, hook.standby
-        with pause(drain), leader.frozen(), contextlib.closing(connect(standby)) as connection:
+        with (pause(scene, hook, drain), leader.frozen(),
+              contextlib.closing(connect(standby)) as connection):
             while not standby.logs("leading"):
                 assert post(connection, review_of(scene.namespace, name))[1]["allowed"] is False
             leader.kill()
         last = hook.add_replica()
-        with pause(drain):
+        with pause(scene, hook, drain):
             standby.kill()
         last.wait_log("leading")
         scene.kubelet.resume(spare)
