@@ -118,10 +118,12 @@ static void note_possible_slot(const struct view *view, int node)
     }
 }
 
-// Such a pod stays while a failed node waits for a slot, and so do the waves above it.
-static bool holds_waves_back(int node)
+// A pod that goes last stays while a failed node waits for a slot, and so do the waves above it. At
+// a low rate of requests, that can begin before its node's first request.
+static bool may_yield_unseen(int node)
 {
-    for (int slot = 0; cluster.policy.waves && slot < cluster.slot_count; slot++) {
+    for (int slot = 0; (cluster.policy.waves || deployment.qps < 100) && slot < cluster.slot_count;
+         slot++) {
         const struct true_pod *pod = cluster.slots[slot];
         if (pod->node == node && goes_last(pod) && will_be_due(pod))
             return some_node_has_failed();
@@ -134,7 +136,7 @@ void limits_tick(void)
 {
     for (int node = 0; model.leader && cluster.policy.per_minute && node < NODES; node++) {
         if (faults.unreadable[node] || webhook_is_slow() || !way_is_clear() ||
-            holds_waves_back(node))
+            may_yield_unseen(node))
             note_possible_slot(model.leader, node);
     }
 }
