@@ -130,10 +130,15 @@ static bool time_is_up(const struct subject *s)
 static struct pod_step hold_by_floor(const struct subject *s, enum step_reason reason,
                                      const char *obstacle)
 {
-    bool forced = s->scene->now >= s->pod->force_at;
+    mono_t force_at = s->pod->force_at;
+    // What it waited for before it was detached takes no time from a replacement that starts.
+    if (reason == AWAITS_START)
+        force_at =
+            MAX(force_at, time_add(time_add(s->waiting_since, s->patience), s->pod->force_after));
+    bool forced = s->scene->now >= force_at;
     struct pod_step step = answer(s, forced ? POD_RELEASE : POD_HOLD, reason, obstacle);
     step.by_floor = true;
-    step.until = forced ? NEVER : s->pod->force_at;
+    step.until = forced ? NEVER : force_at;
     return step;
 }
 
@@ -228,7 +233,8 @@ static struct pod_step detach(const struct subject *s)
 {
     const struct scene *scene = s->scene;
     bool has_room = has_room_to_surge(s);
-    if (!has_room && scene->has_replaced_pod) {
+    // A pod's own Eviction holds up its replaced siblings, so their next try is no news.
+    if (!has_room && scene->has_replaced_pod && !s->pod->stuck) {
         struct subject anew = *s;
         anew.waiting_since = scene->now;
         return hold(&anew, AWAITS_SURGE);
@@ -285,11 +291,14 @@ static struct pod_step step_unready(const struct subject *s)
                       s->scene->now < s->pod->force_at;
     struct pod_step step = may_detach ? detach(s) : (struct pod_step){0};
     step.until = MIN(step.until, s->pod->force_at);
-    return step.action == POD_DETACH && !step.by_floor
-               ? step
-               : answer(s, POD_RELEASE,
-                        step.reason == AWAITS_SURGE ? AWAITS_SURGE : BECAUSE_OBSTACLE,
-                        "it is not Ready");
+    if (step.action == POD_DETACH && !step.by_floor)
+        return step;
+    step = answer(s, POD_RELEASE, step.reason == AWAITS_SURGE ? AWAITS_SURGE : BECAUSE_OBSTACLE,
+                  "it is not Ready");
+    // Patches that fail for all of replaceFirst give way to one more Eviction.
+    if (may_detach && s->pod->detach_failed && !s->pod->blocked)
+        step.waiting_since = s->waiting_since;
+    return step;
 }
 
 // Its Deployment has been scaled down, deleted or orphaned.

@@ -54,7 +54,8 @@ struct candidate {
     struct max_unavailable max_unavailable;
     int64_t accepted_floor; // INT64_MAX unless the operator has lowered it
     bool at_hard_end;
-    mono_t force_at; // when forceAfter ends, or NEVER
+    span_t force_after;
+    mono_t force_at; // when that ends, or NEVER
 
     bool claims_unread, exclusive_claim;
     bool has_room_in_domain; // of its hard spread: another node there is open

@@ -10,6 +10,7 @@ void candidate_take_decision(struct candidate *candidate, const struct decision 
     candidate->max_unavailable = decision->max_unavailable;
     candidate->accepted_floor = recorded ? recorded->floor : INT64_MAX;
     candidate->at_hard_end = decision->at_hard_end;
+    candidate->force_after = decision->force_after;
 }
 
 bool spreads_over_domains(const struct pod *pod)

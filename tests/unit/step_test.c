@@ -302,6 +302,45 @@ Test(step, a_read_of_the_workload_does_not_restart_the_wait_to_go_back)
     cr_expect(step_at(pod, 45).give_back);
 }
 
+Test(step, force_after_begins_anew_for_a_replacement_that_starts)
+{
+    workload(WORKLOAD_DEPLOYMENT, 1);
+    struct member *pod = detached(0);
+    starting("other");
+    pod->candidate->force_after = 5 * MINUTE;
+    pod->candidate->force_at = AT(200); // It had waited for room under maxSurge.
+    cr_expect_eq(step_at(pod, 200).until, AT(420));
+    cr_expect_eq(step_at(pod, 419).action, POD_HOLD);
+    cr_expect_eq(step_at(pod, 420).action, POD_RELEASE);
+}
+
+Test(step, a_pod_that_was_refused_after_its_wait_for_max_surge_does_not_wait_again)
+{
+    workload(WORKLOAD_DEPLOYMENT, 2);
+    detached(-500);
+    struct member *pod = due();
+    serving()->created_at = AT(-400);
+    pod->candidate->waiting_since = AT(-300);
+    pod->candidate->force_at = AT(-1);
+    cr_assert_eq(step_of(pod).action, POD_HOLD); // Its sibling is about to make room.
+    pod->candidate->stuck = true;
+    cr_expect_eq(step_of(pod).action, POD_RELEASE);
+}
+
+Test(step, an_unready_pod_whose_patches_fail_gets_another_eviction)
+{
+    workload(WORKLOAD_DEPLOYMENT, 1);
+    struct member *pod = due();
+    pod->ready = t.pods[0].ready = false;
+    pod->candidate->refused = pod->candidate->detach_failed = true;
+    cr_assert_eq(step_at(pod, 0).action, POD_DETACH);
+    cr_expect_eq(step_at(pod, 120).action, POD_RELEASE);
+    cr_expect_eq(step_at(pod, 121).action, POD_RELEASE);
+    pod->candidate->blocked = true;
+    step_at(pod, 122);
+    cr_expect_eq(step_at(pod, 123).action, POD_DETACH);
+}
+
 Test(step, an_unknown_owner_wants_what_it_had_until_it_has_made_no_successor_for_30_s)
 {
     struct unknown_owner owner = {0};
