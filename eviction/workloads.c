@@ -210,6 +210,9 @@ struct sibling *workloads_put(struct workloads *workloads, struct followed_workl
     if (!workload || (!sibling && source != SIBLING_LISTED && source != SIBLING_TRACKED &&
                       pod->version <= workload->listed_version))
         return NULL;
+    // Its node's feed is behind the list, which lacked it.
+    bool unlisted = !sibling && source == SIBLING_TRACKED && workload->complete &&
+                    pod->version <= workload->listed_version;
     if (!sibling) {
         struct member member = member_of(pod, source == SIBLING_ADDED, now);
         bool keeps_all = workload->keeps_all_since != NEVER || workload->list == LIST_RUNNING;
@@ -227,9 +230,9 @@ struct sibling *workloads_put(struct workloads *workloads, struct followed_workl
         return sibling;
     if (pod->version > sibling->version || !sibling->member.node)
         member_update(&sibling->member, pod, watched, now);
-    if (source == SIBLING_DELETED)
+    if (source == SIBLING_DELETED || unlisted)
         sibling->member.state = MEMBER_GONE;
-    sibling->version = pod->version;
+    sibling->version = unlisted ? workload->listed_version : pod->version;
     replace_interned(&sibling->member.node, pod->node);
     replace_interned(&sibling->member.trouble,
                      pod->unschedulable ? pod->unschedulable : pod->waiting);

@@ -58,7 +58,7 @@ struct followed_workload {
     const struct sibling *witness; // an available pod; may be NULL
     mono_t new_since;              // see struct workload_view
     mono_t given_back_until;
-    mono_t kept_until;  // while a removal is in doubt
+    mono_t kept_until;  // while a removal is in doubt, or an unknown owner may make a successor
     mono_t lacks_since; // since when it has had too few or too many pods, or NEVER
     struct alarm step;
 

@@ -85,6 +85,7 @@ static void let_through(struct engine *engine, struct hold *hold, struct tracked
     if (!tracked)
         return;
     tracked->doubtful_until = now + REQUEST_LANDS_WITHIN;
+    engine->ledger_revision++;
     note_pod_in_workload(engine, tracked, now);
 }
 

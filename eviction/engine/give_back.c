@@ -28,13 +28,24 @@ void schedule_give_back(struct engine *engine, struct moving_pod *moving, mono_t
                   : NEVER);
 }
 
+// A ReplicaSet needs a moment after each patch, and another pod's may still be on its way.
+static void await_surplus(struct followed_workload *workload, mono_t now)
+{
+    mono_t until = now + SURPLUS_DELETED_WITHIN;
+    for (const struct moving_pod *each = workload->moving; each; each = each->next) {
+        if (each->request)
+            until = MAX(until, each->patch.sent_at + GIVE_BACK_AWAITED_FOR);
+    }
+    workload->given_back_until = until;
+}
+
 void stop_giving_back(struct engine *engine, struct moving_pod *moving, mono_t now)
 {
     report_given_back(engine, moving);
     if (moving->request)
         abort_request(engine, moving->request, now);
     if (moving->workload && moving->workload->given_back_until > now)
-        moving->workload->given_back_until = now + SURPLUS_DELETED_WITHIN;
+        await_surplus(moving->workload, now);
     alarm_clear(&moving->give_back);
 }
 
@@ -98,7 +109,7 @@ void note_give_back_answer(struct engine *engine, struct sent_request *request,
     if (!outcome_may_have_worked(outcome))
         moving->patch.sent_at = LONG_AGO;
     if (moving->workload)
-        moving->workload->given_back_until = now + SURPLUS_DELETED_WITHIN;
+        await_surplus(moving->workload, now);
     step_workload_soon(engine, moving->workload, now);
     schedule_give_back(engine, moving, now);
 }

@@ -338,6 +338,18 @@ static void join_workload(struct engine *engine, struct moving_pod *moving, mono
     }
 }
 
+// Until when its workload must be remembered without it.
+static mono_t matters_until(const struct tracked_pod *tracked, mono_t now)
+{
+    if (tracked->report.presence == POD_PRESENT)
+        return tracked->doubtful_until;
+    if (workload_kinds[tracked->pod->workload].resource)
+        return LONG_AGO;
+    // Only the pods that an unknown owner had show how many it wants.
+    return now + MIN(span_times(MAX(tracked->pod->grace_seconds, 0), SECOND), FOLLOWED_FOR) +
+           SUCCESSOR_CREATED_WITHIN;
+}
+
 static void stop_moving(struct engine *engine, struct tracked_pod *tracked, mono_t now)
 {
     struct moving_pod *moving = tracked->moving;
@@ -347,8 +359,7 @@ static void stop_moving(struct engine *engine, struct tracked_pod *tracked, mono
     if (moving->workload) {
         moving->sibling->member.candidate = NULL;
         moving->workload->kept_until =
-            MAX(moving->workload->kept_until,
-                tracked->report.presence == POD_PRESENT ? tracked->doubtful_until : LONG_AGO);
+            MAX(moving->workload->kept_until, matters_until(tracked, now));
         DL_DELETE(moving->workload->moving, moving);
         step_workload_soon(engine, moving->workload, now);
     }

@@ -132,6 +132,76 @@ Test(replacing, a_pod_that_only_a_list_of_siblings_showed_ready_does_not_go_as_u
     cr_expect_eq(count_sent(ACTION_EVICT, "b"), tries);
 }
 
+Test(replacing, an_unknown_owners_count_outlasts_the_pod_that_left)
+{
+    static const char owned[] = "ownerReferences: [{apiVersion: a/v1, kind: Database, name: db, "
+                                "uid: db, controller: true}]";
+    start("defaults: {maxUnavailable: 1}");
+    add_pod("p", 0, owned, "")->ready = true;
+    add_pod("q", 1, owned, "")->ready = true;
+    taint(0, TAINT("a"));
+    run_until(10);
+    cr_assert_eq(count_sent(ACTION_EVICT, "p"), 1);
+    taint(1, TAINT("a"));
+    run_until(100);
+    cr_expect_geq(first_sent(ACTION_EVICT, "q"), 30000);
+    cr_expect(!w.watches_all);
+}
+
+Test(replacing, a_late_feed_does_not_bring_back_a_pod_that_a_list_lacked)
+{
+    start("defaults: {maxUnavailable: 1}");
+    deploy(2, "");
+    web.is_behind = true;
+    w.pods[1].node = 1;
+    w.pods[1].spec = "tolerations: [" TOLERATE("a", 600) "]";
+    taint(1, TAINT("a"));
+    run_until(1);
+    w.pods[1].watch_is_late = true;
+    remove_pod(&w.pods[1]);
+    taint(0, TAINT("a"));
+    run_until(2);
+    taint(1, TAINT("b"));
+    w.unreadable[1] = true;
+    run_until(20);
+    cr_expect_eq(count_sent(ACTION_EVICT, "w0"), 0);
+}
+
+Test(replacing, one_pods_quick_way_back_does_not_end_the_wait_for_anothers)
+{
+    start("rules: [{match: {taints: [a]}, replaceFirst: 2m}]");
+    deploy(3, "");
+    web.max_surge = 2;
+    web.starts_in = 0;
+    web.give_back_hangs = &w.pods[0];
+    w.pods[2].node = 1;
+    taint(0, TAINT("a"));
+    run_until(1);
+    cr_assert_eq(stray_pods(), 2);
+    taint(0, "");
+    run_until(1.5);
+    taint(1, TAINT("b"));
+    run_until(20);
+    cr_expect_eq(first_sent(ACTION_EVICT, "w2"), 11000);
+}
+
+Test(replacing, the_ledger_hears_of_an_eviction_that_is_let_through)
+{
+    start("{}");
+    deploy(1, "");
+    struct asked_eviction asked = {"shop", "w0", "", "kured"};
+    struct pod *pod = pod_object(&w.pods[0]);
+    taint(0, "{key: leaving, effect: NoSchedule}");
+    engine_begin_hold(w.engine, pod, 1, w.now);
+    pod_free(pod);
+    run_until(1);
+    cr_assert_eq(engine_admit_eviction(w.engine, &asked, w.now), ADMISSION_HOLD);
+    run_until(10);
+    uint64_t revision = engine_ledger_revision(w.engine);
+    cr_assert_eq(engine_admit_eviction(w.engine, &asked, w.now), ADMISSION_ALLOW);
+    cr_expect_gt(engine_ledger_revision(w.engine), revision);
+}
+
 Test(replacing, max_surge_pods_at_a_time)
 {
     drain(5);

@@ -92,11 +92,13 @@ void web_serve_read(const struct action *action)
 
 bool web_serve_patch(const struct action *action, struct listed *pod)
 {
-    if (action->kind == ACTION_DETACH && web.detachments_hang)
+    if ((action->kind == ACTION_DETACH && web.detachments_hang) ||
+        (action->kind == ACTION_GIVE_BACK && pod == web.give_back_hangs))
         return true;
-    if (action->kind != ACTION_DETACH && action->kind != ACTION_GIVE_BACK)
+    bool detaches = action->kind == ACTION_DETACH || action->kind == ACTION_DETACH_HELD;
+    if (!detaches && action->kind != ACTION_GIVE_BACK)
         return false;
-    pod->detached = action->kind == ACTION_DETACH;
+    pod->detached = detaches;
     pod->record = action->detachment;
     pod->detached_at = w.now;
     bool watch_first = w.sent_count % 2;

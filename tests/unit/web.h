@@ -17,7 +17,8 @@ extern struct web {
     span_t starts_in; // 0 is never
     span_t min_ready;
     bool over_quota, detachments_hang;
-    bool is_behind; // its controllers do nothing
+    const struct listed *give_back_hangs; // that of this pod
+    bool is_behind;                       // its controllers do nothing
 
     int64_t fewest_ready, most_detached;
     size_t reads;
