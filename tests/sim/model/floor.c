@@ -38,18 +38,21 @@ bool is_told_available(const struct view *view, const struct true_pod *pod)
            !is_known_to_have_failed(view->nodes[pod->node]);
 }
 
-// By any version of the pod that evictd may have applied.
+// These two go by any version of the pod that evictd may have applied.
 bool may_be_exempt(const struct view *view, const struct true_pod *pod)
 {
-    const struct told_pod *told = &view->pods[pod->uid];
     const struct true_set *set = &cluster.web.sets[pod->replica_set];
-    bool has_floor =
-        lowest_floor(&view->replica->policy, may_go(view, told->newest, sim.now), 1) >= 0;
     return is_known_to_have_failed(view->nodes[pod->node]) ||
-           may_be_at_hard_end(view, told->newest) ||
-           (has_floor && force_may_be_due(view, told->newest, sim.now)) ||
+           may_be_at_hard_end(view, view->pods[pod->uid].newest) ||
            (pod->owner == WEB &&
             (set->generation != view->generation || (!pod->detached && !set->exists)));
+}
+
+bool floor_may_be_overridden(const struct view *view, const struct true_pod *pod)
+{
+    const struct true_pod *newest = view->pods[pod->uid].newest;
+    return lowest_floor(&view->replica->policy, may_go(view, newest, sim.now), 1) >= 0 &&
+           force_may_be_due(view, newest, sim.now);
 }
 
 void floor_note_request(const struct view *view, struct request *request)
@@ -57,7 +60,8 @@ void floor_note_request(const struct view *view, struct request *request)
     const struct told_pod *told = &view->pods[request->uid];
     const struct true_pod *pod = told->sibling;
     request->may_be_forced = force_may_be_due(view, told->newest, sim.now);
-    if (!is_told_available(view, pod) || may_be_exempt(view, pod))
+    if (!is_told_available(view, pod) || may_be_exempt(view, pod) ||
+        floor_may_be_overridden(view, pod))
         return;
     // A replica that has not read the workload must take it as it is.
     int replicas = view->replicas < 0 ? cluster.web.replicas : view->replicas;
@@ -95,12 +99,13 @@ void floor_check_landing(const struct request *request)
     for (int uid = 1; request->floor > 0 && uid <= cluster.uids; uid++)
         others += counts(request, cluster.pods[uid]);
     model.pods[pod->uid].removed_by_evictd = true;
+    bool replaced = pod->detached && is_available(pod) && take_replacement(request);
     // A pod has no floor once its node has failed, even if that was after the request.
     if (request->floor <= 0 || !is_available(pod) ||
         is_known_to_have_failed(cluster.nodes[pod->node]))
         return;
     sim.tally->floored++;
-    if (others < request->floor && !(pod->detached && take_replacement(request)))
+    if (others < request->floor && !replaced)
         violated("floor", "pod %d goes, and leaves %d available under a floor of %d", pod->uid,
                  others, request->floor);
 }

@@ -254,11 +254,13 @@ bool is_known_to_have_failed(const struct true_node *node);                 // a
 int floor_under(const struct true_policy *policy, int taint, int replicas); // -1 without one
 int lowest_floor(const struct true_policy *policy, unsigned taints, int replicas);
 bool may_be_exempt(const struct view *view, const struct true_pod *pod); // from all waits
+bool floor_may_be_overridden(const struct view *view, const struct true_pod *pod);
 bool is_told_available(const struct view *view, const struct true_pod *pod);
 void floor_note_request(const struct view *view, struct request *request);
 void floor_check_landing(const struct request *request);
 
 // replacing.c
+bool removal_may_be_in_doubt(void);
 bool is_settled(mono_t since); // the leader has seen what happened then
 void model_note_owner_change(const struct request *request);
 void replacing_check(const struct view *view, const struct request *request);

@@ -26,8 +26,8 @@ void owners_check(const struct view *view, const struct request *request)
         if (each->replica == request->replica && !each->cancelled && each->route == EVICT &&
             !each->pod_seen_leaving && is_managed(cluster.pods[each->uid]) &&
             cluster.pods[each->uid]->replica_set == seen->replica_set &&
-            cluster.web.sets[seen->replica_set].exists && !webhook_is_slow() && !model.doubt_at &&
-            is_alive(cluster.pods[each->uid]))
+            cluster.web.sets[seen->replica_set].exists && !webhook_is_slow() &&
+            !removal_may_be_in_doubt() && is_alive(cluster.pods[each->uid]))
             violated("give-back", "pod %d is given back during the Eviction of pod %d",
                      request->uid, each->uid);
     }

@@ -19,6 +19,11 @@ bool is_settled(mono_t since)
     return way_is_clear() && time_add(MAX(since, model.clear_since), SEEN_WITHIN) < sim.now;
 }
 
+bool removal_may_be_in_doubt(void)
+{
+    return model.doubt_at && !is_settled(model.doubt_at + IN_DOUBT_FOR);
+}
+
 // One that names an older version of the pod will fail.
 static bool is_being_detached(const struct replica *replica, const struct true_pod *pod)
 {
@@ -72,11 +77,12 @@ static void check_surge(const struct view *view, const struct request *request)
         const struct true_node *node = cluster.nodes[pod->node];
         bool known = is_settled(pod->at) || (model.pods[pod->uid].detachment.answered &&
                                              node->exists && !node->generation);
-        count +=
-            pod->uid != request->uid && is_alive(pod) && pod->ready && told && told->ready &&
-            is_alive(told) && cluster.web.sets[pod->replica_set].generation == view->generation &&
-            !pod->restored && !model.doubt_at && !is_known_to_have_failed(view->nodes[pod->node]) &&
-            ((pod->detached && known) || is_being_detached(view->replica, pod));
+        count += pod->uid != request->uid && is_alive(pod) && pod->ready && told && told->ready &&
+                 is_alive(told) &&
+                 cluster.web.sets[pod->replica_set].generation == view->generation &&
+                 !pod->restored && !removal_may_be_in_doubt() &&
+                 !is_known_to_have_failed(view->nodes[pod->node]) &&
+                 ((pod->detached && known) || is_being_detached(view->replica, pod));
     }
     if (!may_overlap())
         violated("overlap", "pod %d is detached though two pods may not overlap", request->uid);
@@ -143,11 +149,20 @@ static void check_eviction(const struct view *view, const struct true_pod *pod)
     const struct true_pod *newest = view->pods[pod->uid].newest;
     // Near a deadline, it may be due under a taint that has a floor, one that has none, or both.
     bool may_have_floor = false, may_have_none = false;
+    span_t force = NEVER;
     for (int taint = 0; taint < TAINTS; taint++) {
-        if (HAS(may_go(view, newest, sim.now), taint))
-            *(floor_under(&view->replica->policy, taint, 1) < 0 ? &may_have_none
-                                                                : &may_have_floor) = true;
+        if (!HAS(may_go(view, newest, sim.now), taint))
+            continue;
+        *(floor_under(&view->replica->policy, taint, 1) < 0 ? &may_have_none : &may_have_floor) =
+            true;
+        force = MIN(force, force_after(&view->replica->policy, taint));
     }
+    // For a replacement that starts, forceAfter begins only when replaceFirst has ended.
+    bool forced = floor_may_be_overridden(view, pod);
+    if (forced && (!pod->detached || sim.now >= time_add(record->detachment.landed_sent +
+                                                             replace_first() - MILLISECOND,
+                                                         force)))
+        return;
     bool time_is_up = time_may_be_up(view, pod) || time_may_be_up(view, cluster.pods[pod->uid]);
     bool blips = pod->detached && sim.now < pod->ready_since + UNREADY_BLIP - clock_error();
     if (!may_overlap() || !is_alive(pod) || !view->replicas || may_be_exempt(view, pod) ||
@@ -162,7 +177,7 @@ static void check_eviction(const struct view *view, const struct true_pod *pod)
     sim.tally->replaced++;
     if (others.serving >= MIN(record->detachment.available_before, view->replicas))
         return;
-    if (!(may_have_floor && (time_is_up || others.kept_out)))
+    if (!forced && !(may_have_floor && (time_is_up || others.kept_out)))
         violated("replace-first", "pod %d is evicted before its replacement is available",
                  pod->uid);
     else if (others.starting > others.detached && !clock_error())
