@@ -200,13 +200,22 @@ void deadlines_note_list(const struct view *view, const struct true_node *node)
     }
 }
 
+void deadlines_note_ledger_write(const struct view *view)
+{
+    for (int i = 0; i < cluster.node_count; i++) {
+        if (view->nodes[i] && view->nodes[i]->taints_written != cluster.nodes[i]->taints_written)
+            model.written_unseen_at[i] = sim.now;
+    }
+}
+
 void deadlines_take_over(mono_t covered)
 {
     for (int i = 0; i < cluster.node_count; i++) {
         const struct true_node *node = cluster.nodes[i];
         for (int taint = 0; taint < TAINTS; taint++) {
             const struct true_taint *state = &node->taints[taint];
-            bool voided = !state->dated && node->taints_written + SHOWN_WITHIN > covered;
+            bool voided = !state->dated && (node->taints_written + SHOWN_WITHIN > covered ||
+                                            model.written_unseen_at[i] >= covered);
             bool left_out =
                 taint == DRAIN && (!cluster.policy.drains || model.reloaded_at > covered);
             // A replica that watched it appear refuses an entry that came from a pasted timeAdded.

@@ -89,8 +89,10 @@ void leader_note_request(struct view *view, struct request *request)
         violated("ledger-read", "pod %d is removed before the ledger has been read", request->uid);
     if (is_removal(request->route) || request->route == WRITE_LEDGER)
         consult(view, 0);
-    if (request->route == WRITE_LEDGER)
-        request->ledger_covers = view == model.leader ? sim.now : 0;
+    if (request->route != WRITE_LEDGER)
+        return;
+    request->ledger_covers = view == model.leader ? sim.now : 0;
+    deadlines_note_ledger_write(view);
 }
 
 void model_note_ledger_read(struct request *request)

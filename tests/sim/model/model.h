@@ -124,6 +124,7 @@ extern struct model {
 
     // The ledger holds all that the leader knew at this time.
     mono_t ledger_covers;
+    mono_t written_unseen_at[NODES]; // the last ledger write that lacked a change of its taints
     mono_t ledger_written_at, ledger_damaged_at, consulted_at;
 
     // What binds the next leader too, if the ledger covers it.
@@ -211,6 +212,7 @@ mono_t must_end_at(const struct true_pod *pod, int taint); // NEVER without empt
 void deadlines_pin_starts(void);
 void deadlines_unpin(const struct true_taint *taint);
 void deadlines_note_list(const struct view *view, const struct true_node *node);
+void deadlines_note_ledger_write(const struct view *view);
 void deadlines_take_over(mono_t covered);
 
 // removal.c

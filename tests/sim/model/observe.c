@@ -264,11 +264,13 @@ void model_note_end(const struct request *request)
     bool accepted = request->answer == ACCEPTED;
     if (request->answer == THROTTLED && !faults.seats)
         model_note_fault(request->reply.retry_after);
-    // A freeze can put off the failure of a watch until its fault is long over.
+    // A freeze can put off the failure of a watch or a read until its fault is long over.
     bool lost = request->answer == LOST ||
                 (request->answer == ABORTED && sim.now - request->reply.began > SLOW_READ);
-    if ((request->route == WATCH_NODES || request->route == WATCH_PODS) && lost &&
-        request->opened_at == NEVER)
+    bool opens_watch = (request->route == WATCH_NODES || request->route == WATCH_PODS) &&
+                       request->opened_at == NEVER;
+    if ((opens_watch && lost) || (request->route == READ_NODE && request->answer == LOST &&
+                                  sim.now - request->reply.began > SLOW_READ))
         model_note_fault(0);
     if (request->route == LIST_PODS || request->route == READ_NODE)
         limits_note_request(view, request);
