@@ -131,8 +131,8 @@ static struct pod_step hold_by_floor(const struct subject *s, enum step_reason r
                                      const char *obstacle)
 {
     mono_t force_at = s->pod->force_at;
-    // What it waited for before it was detached takes no time from a replacement that starts.
-    if (reason == AWAITS_START)
+    // What it waited for before it was detached takes no time from a replacement that may start.
+    if (s->member->detached && reason != AWAITS_NODE && reason != AWAITS_CREATION)
         force_at =
             MAX(force_at, time_add(time_add(s->waiting_since, s->patience), s->pod->force_after));
     bool forced = s->scene->now >= force_at;

@@ -82,7 +82,9 @@ static mono_t update_member(struct engine *engine, struct sibling *sibling, mono
     member->temporary = landed_with_deadline(engine, member, tracked, workload->keeps_all_since);
     member->request = request_about(sibling, tracked);
     member->detached = sibling->detached;
-    member->detaching = false;
+    // A patch that was sent while its node had failed is no moving pod's.
+    member->detaching = tracked && !member->detached && tracked->removal.state == REMOVAL_SENDING &&
+                        tracked->removal.request == ACTION_DETACH;
     if (moving) {
         struct candidate *candidate = &moving->candidate;
         bool may_overlap = candidate->early || (candidate->due && candidate->replace_first &&

@@ -310,6 +310,12 @@ Test(step, force_after_begins_anew_for_a_replacement_that_starts)
     pod->candidate->force_after = 5 * MINUTE;
     pod->candidate->force_at = AT(200); // It had waited for room under maxSurge.
     cr_expect_eq(step_at(pod, 200).until, AT(420));
+    t.view.has_surplus = true;
+    cr_expect_eq(step_at(pod, 300).action, POD_HOLD);
+    t.view.complete = false;
+    cr_expect_eq(step_at(pod, 301).action, POD_HOLD);
+    t.view.has_surplus = false;
+    t.view.complete = true;
     cr_expect_eq(step_at(pod, 419).action, POD_HOLD);
     cr_expect_eq(step_at(pod, 420).action, POD_RELEASE);
 }
