@@ -87,3 +87,22 @@ Test(failover, after_all_nodes_have_failed_the_others_get_90_s_to_return)
     run_until(200);
     cr_expect_eq(first_sent(ACTION_DETACH, NULL), 140000);
 }
+
+Test(failover, a_patch_in_flight_counts_under_max_surge_once_its_node_is_back)
+{
+    start("defaults: {gracePeriod: 10m, replaceAfter: 1s}");
+    deploy(2, "");
+    web.detachments_hang = true;
+    w.pods[1].node = 1;
+    w.unreadable[1] = true;
+    taint(1, TAINT("a"));
+    taint(0, TAINT("a"));
+    run_until(0.5);
+    taint(0, TAINT("a") ", " TAINT("node.kubernetes.io/unreachable"));
+    run_until(2);
+    cr_assert_eq(count_sent(ACTION_DETACH, "w0"), 1);
+    taint(0, TAINT("a"));
+    w.unreadable[1] = false;
+    run_until(20);
+    cr_expect_eq(count_sent(ACTION_DETACH, "w1"), 0);
+}
