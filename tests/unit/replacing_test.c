@@ -74,15 +74,20 @@ static void leave_an_eviction_unanswered(void)
     w.taints[1] = "";
 }
 
+static void expect_its_sibling_to_wait_for_it(void)
+{
+    taint(0, TAINT("a"));
+    run_until(60);
+    cr_expect_eq(first_sent(ACTION_EVICT, "w0"), first_sent(ACTION_EVICT, "h") + 45000);
+}
+
 Test(replacing, a_new_leader_does_not_count_on_a_pod_whose_eviction_had_no_answer)
 {
     leave_an_eviction_unanswered();
     restart();
     run_until(2);
     restart();
-    taint(0, TAINT("a"));
-    run_until(60);
-    cr_expect_eq(first_sent(ACTION_EVICT, "w0"), first_sent(ACTION_EVICT, "h") + 45000);
+    expect_its_sibling_to_wait_for_it();
 }
 
 Test(replacing, nor_does_one_that_reads_the_ledger_late)
@@ -92,9 +97,7 @@ Test(replacing, nor_does_one_that_reads_the_ledger_late)
     engine_set_active(w.engine, true, w.now);
     run_until(7);
     read_ledger();
-    taint(0, TAINT("a"));
-    run_until(60);
-    cr_expect_eq(first_sent(ACTION_EVICT, "w0"), first_sent(ACTION_EVICT, "h") + 45000);
+    expect_its_sibling_to_wait_for_it();
 }
 
 Test(replacing, max_surge_holds_for_pods_whose_evictions_had_no_answer)
