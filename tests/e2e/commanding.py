@@ -56,6 +56,10 @@ class Command:
     def stderr(self):
         return self._err.read_text()
 
+    @property
+    def printed_at(self):
+        return self._out.stat().st_mtime
+
     def type(self, text):
         os.write(self._terminal, text.encode())
 

@@ -7,12 +7,14 @@ import http.client
 import json
 import os
 import random
+import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from cluster import ApiError, objects, wait_for
+from cluster.objects import epoch
 from commanding import MARKED, Command, is_excluded, marks
 from draining import attach, create, delays, edit, is_leaving, is_ready, pods, watching
 from placing import apart, term
@@ -53,7 +55,7 @@ class Chaos:
     def __init__(self, case, seed):
         self.case, self.random = case, random.Random(f"chaos {seed}")
         self.replicas = {"web": self.random.randint(1, 3), "db": self.random.randint(1, 3)}
-        self.scaled_up_at, self.drains, self.owed = 0, [], set(self.replicas)
+        self.scaled_up_at, self.drains = 0, []
         node = case.node
         for app, kind in (("web", "Deployment"), ("db", "StatefulSet")):
             create(case, app, self.replicas[app], kind,
@@ -61,6 +63,7 @@ class Chaos:
         for app, count in self.replicas.items():
             case.wait_running(app, [node] * count, 120)
         self.detach = attach(case, "data", "data")
+        self.before = pods(case)
         case.add_node()
 
     def start_drain(self):
@@ -78,20 +81,31 @@ class Chaos:
         self.replicas["web"] = count
 
     def undrain(self):
-        """Each drain that was under way before, and is after, must fail."""
-        begun = [each for each in self.drains
-                 if "tainted" in each.stdout or "already" in each.stdout]
+        """Each drain that had marked the node before, and is not done after, must fail."""
+        marked = re.compile(rf"^{self.case.node} (is|was) ", re.M)
+        begun = [each for each in self.drains if marked.search(each.stdout)]
         if Command(self.case, "undrain", self.case.node).process.wait() == 0:
             time.sleep(0.3)
-            for each in [each for each in begun if each.process.poll() is None]:
-                each.ends(1)
+            # The sanitizers keep a process for a while after its last word.
+            done = [each for each in self.drains if "Done in" in each.stdout]
+            for each in {*begun, *done}:
+                each.ends(0 if each in done else 1)
         self.drains = [each for each in self.drains if each.process.poll() is None]
-        # The next drain is a new one, and answers only for the workloads that serve from its node.
-        here = [pod for pod in patiently(lambda: pods(self.case))
-                if pod["spec"].get("nodeName") == self.case.node]
-        self.owed = {app for app in self.replicas if available(here, app)}
+        self.before = patiently(lambda: pods(self.case))
 
-    def assert_may_be_switched_off(self):
+    def owed(self):
+        """A drain answers only for the workloads that served from its node when it began."""
+        case = self.case
+        [added] = [each["timeAdded"] for each in case.api.get("Node", None, case.node)["spec"][
+            "taints"] if each["key"] == "evictd/drain"]
+        # That time has whole seconds, and so has the server's clock that it came from.
+        rolled = {each.name for each in case.audit.removals(
+            case.namespace, agent="kube-controller-manager") if each.time < epoch(added) + 2}
+        here = [pod for pod in self.before if pod["spec"].get("nodeName") == case.node
+                and pod["metadata"]["name"] not in rolled]
+        return [app for app in self.replicas if available(here, app)]
+
+    def assert_may_be_switched_off(self, drain):
         case = self.case
         items = pods(case)
         assert marks(case) == MARKED and is_excluded(case)
@@ -99,8 +113,9 @@ class Chaos:
         assert [each for each in case.api.items("VolumeAttachment")
                 if each["spec"]["nodeName"] == case.node] == []
         # A scale-up that came as the command ended can't have been seen.
-        wanted = {**self.replicas, **({"web": 1} if time.time() < self.scaled_up_at + 2 else {})}
-        short = {app: (available(items, app), wanted[app]) for app in self.owed
+        unseen = drain.printed_at < self.scaled_up_at + 2
+        wanted = {**self.replicas, **({"web": 1} if unseen else {})}
+        short = {app: (available(items, app), wanted[app]) for app in self.owed()
                  if available(items, app) < wanted[app]}
         assert not short, (case.namespace, [each.stdout + each.stderr for each in self.drains])
 
@@ -110,7 +125,7 @@ class Chaos:
         while time.time() < end:
             codes = [each.process.poll() for each in self.drains]
             if 0 in codes:
-                patiently(self.assert_may_be_switched_off)
+                patiently(lambda: self.assert_may_be_switched_off(self.drains[codes.index(0)]))
                 return True
             for each in [each for each, code in zip(self.drains, codes) if code]:
                 self.drains.remove(each.ends(1))
