@@ -83,7 +83,7 @@ static json_t *concessions_of(const struct forecast *plan)
             each->key, .accepted_floor = lowers ? each->accepted_floor : INT64_MAX,
             .accepted_pending = each->pending};
         if (workload.accepted_floor != INT64_MAX || workload.accepted_pending)
-            json_array_append_new(entries, workload_encode(&workload));
+            json_array_append_new(entries, workload_encode(&workload, NULL));
     }
     return entries;
 }

@@ -56,7 +56,7 @@ static bool add_recorded(struct progress *progress, size_t index, struct moment 
     size_t i;
     const json_t *entry;
     json_array_foreach(entries, i, entry)
-        workload_add_recorded(&progress->workloads, entry);
+        workload_add_recorded(&progress->workloads, entry, node->name);
     bool accounted = true;
     for (i = 0; i < clocks->count; i++) {
         bool own = taint_is_own_drain(&clocks->items[i].taint);

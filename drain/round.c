@@ -25,10 +25,10 @@ static struct leaver *add_leaver(struct progress *progress, struct drained_node 
         (struct leaver){intern(pod->uid), node,
                         workload_add(&progress->workloads, workload_key_of(pod), SOURCE_SEEN)};
     int64_t unready_since = MAX(pod->created.ms, pod->ready_since.ms);
-    leaver->was_unready =
-        !pod->ready && !pod->terminating && pod->workload != WORKLOAD_JOB &&
+    if (!pod->ready && !pod->terminating && pod->workload != WORKLOAD_JOB &&
         !node_is_marked_failed(progress->objects[node - progress->nodes]) &&
-        (node->tainted_from == UINT64_MAX || unready_since < progress->began.ms - 1000);
+        (node->tainted_from == UINT64_MAX || unready_since < progress->began.ms - 1000))
+        workload_note_unready(leaver->workload, pod->name, node->name);
     HASH_ADD_PTR(progress->leavers, uid, leaver);
     node->leavers_seen++;
     return leaver;
@@ -232,8 +232,6 @@ void round_run(struct progress *progress)
         else
             count_row(progress, &progress->forecast.rows[i]);
     }
-    for (const struct leaver *leaver = progress->leavers; leaver; leaver = leaver->hh.next)
-        leaver->workload->tally.was_unready += leaver->was_unready;
     volumes_find_attached(progress);
     for (size_t i = 0; i < progress->node_count; i++)
         progress->nodes[i].lost_taint = false;
@@ -313,7 +311,7 @@ json_t *round_workloads_on(const struct progress *progress, const struct drained
         if (!wanted)
             continue;
         *APPEND(found, count) = leaver->workload;
-        json_array_append_new(entries, workload_encode(leaver->workload));
+        json_array_append_new(entries, workload_encode(leaver->workload, node->name));
     }
     return entries;
 }

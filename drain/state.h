@@ -37,7 +37,6 @@ struct leaver {
     struct drained_node *node;
     struct drained_workload *workload;
     bool gone;
-    bool was_unready; // before the drain, and not because its node has died
     UT_hash_handle hh;
 };
 

@@ -44,9 +44,19 @@ void workload_remove(struct drained_workload **all, struct drained_workload *wor
     HASH_DEL(*all, workload);
     release_key(workload->key);
     free(workload->tally.members);
+    json_decref(workload->unready_pods);
     free(workload->failure);
     free(workload->said);
     free(workload);
+}
+
+void workload_note_unready(struct drained_workload *workload, const char *pod, const char *node)
+{
+    if (!workload->unready_pods)
+        workload->unready_pods = json_object();
+    json_object_set_new(workload->unready_pods, pod, json_string(node));
+    workload->unready_before =
+        MAX(workload->unready_before, json_object_size(workload->unready_pods));
 }
 
 static json_t *count_or_nothing(size_t count)
@@ -60,16 +70,31 @@ static size_t count_in(const json_t *entry, const char *key)
     return (size_t)MIN(MAX(count, 0), INT32_MAX);
 }
 
-json_t *workload_encode(const struct drained_workload *workload)
+// Only a StatefulSet uses a name again. Those of other nodes would let the record grow without end.
+static json_t *unready_names_on(const struct drained_workload *workload, const char *node)
+{
+    AUTO_JSON names = json_array();
+    const char *name;
+    json_t *its_node;
+    json_object_foreach(workload->unready_pods, name, its_node) {
+        if (workload->key.workload == WORKLOAD_STATEFUL_SET &&
+            streq(json_string_value(its_node), node))
+            json_array_append_new(names, json_string(name));
+    }
+    return json_array_size(names) ? json_incref(names) : NULL;
+}
+
+json_t *workload_encode(const struct drained_workload *workload, const char *node)
 {
     const struct workload_key *key = &workload->key;
-    return json_pack("{ss ss ss ss sI so* so* so*}", "namespace", key->namespace, "workload",
+    return json_pack("{ss ss ss ss sI so* so* so* so*}", "namespace", key->namespace, "workload",
                      workload_names[key->workload], "ownerKind", key->owner_kind, "name", key->name,
                      "ready", (json_int_t)workload->ready_before, "floor",
                      workload->accepted_floor == INT64_MAX ? NULL
                                                            : json_integer(workload->accepted_floor),
                      "pending", count_or_nothing(workload->accepted_pending), "unready",
-                     count_or_nothing(workload->unready_before));
+                     count_or_nothing(workload->unready_before), "unreadyPods",
+                     unready_names_on(workload, node));
 }
 
 void workload_accept(struct drained_workload *all, const json_t *entry)
@@ -85,7 +110,7 @@ void workload_accept(struct drained_workload *all, const json_t *entry)
     }
 }
 
-void workload_add_recorded(struct drained_workload **all, const json_t *entry)
+void workload_add_recorded(struct drained_workload **all, const json_t *entry, const char *node)
 {
     int kind = text_index(json_text_at(entry, "workload"), workload_names);
     if (kind < 0)
@@ -96,6 +121,12 @@ void workload_add_recorded(struct drained_workload **all, const json_t *entry)
     workload->ready_before = MAX(workload->ready_before, count_in(entry, "ready"));
     workload->accepted_pending = MAX(workload->accepted_pending, count_in(entry, "pending"));
     workload->unready_before = MAX(workload->unready_before, count_in(entry, "unready"));
+    size_t i;
+    const json_t *name, *names = json_at(entry, "unreadyPods");
+    json_array_foreach(names, i, name) {
+        if (json_is_string(name))
+            workload_note_unready(workload, json_string_value(name), node);
+    }
 }
 
 bool workload_is_replaced(const struct drained_workload *workload)
@@ -126,6 +157,19 @@ void workload_time_downtime(struct drained_workload *workload, mono_t now)
     workload->down_since = serves && !workload->tally.serving ? now : NEVER;
 }
 
+// An unready pod whose namesake has become available excuses no other pod's replacement.
+static int64_t count_still_unready(const struct drained_workload *workload,
+                                   const struct owner *owner, mono_t now)
+{
+    int64_t count = (int64_t)workload->unready_before;
+    for (size_t i = 0; i < workload->tally.member_count; i++) {
+        const struct member *member = &workload->tally.members[i];
+        count -= json_object_get(workload->unready_pods, member->name) &&
+                 member_available_at(member, owner) <= now;
+    }
+    return count;
+}
+
 // Returns whether it has all the pods that it can be expected to get.
 static bool step_staying_pods(struct drained_workload *workload, const json_t *object,
                               mono_t new_since, mono_t now)
@@ -154,13 +198,13 @@ static bool step_staying_pods(struct drained_workload *workload, const json_t *o
         guessed || given_up ? 0 : (int64_t)MAX(workload->ready_before, !workload->unready_before);
     const struct new_pods *new_pods = &tally->status.new_pods;
     int64_t pending = (int64_t)workload->accepted_pending;
+    int64_t unready = count_still_unready(workload, &owner, now);
     least = MIN(least, owner.replicas);
     bool whole = tally->status.recovered && tally->status.staying >= least;
     // A pod on a dead node may be left behind only once another has been made for it.
     workload->excused = !whole && !(tally->stranded && new_pods->missing) &&
-                        new_pods_pending(new_pods) <= pending + (int64_t)workload->unready_before &&
-                        tally->status.staying >= least - pending &&
-                        (pending || workload->unready_before);
+                        new_pods_pending(new_pods) <= pending + unready &&
+                        tally->status.staying >= least - pending && (pending || unready);
     return whole || workload->excused;
 }
 
@@ -174,7 +218,6 @@ void workload_conclude(struct drained_workload *workload, const json_t *owner, w
         workload->down_at_first = !tally->serving;
         workload->counted = true;
     }
-    workload->unready_before = MAX(workload->unready_before, tally->was_unready);
     // Creation times come from another clock.
     mono_t new_since = drain_began.ms ? mono_from_wall(drain_began, now) - SECOND + 1 : LONG_AGO;
     bool recovered = step_staying_pods(workload, owner, new_since, now.mono);

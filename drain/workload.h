@@ -23,7 +23,7 @@ enum workload_source {
 // What one round finds. The pointers are good until the loop runs again.
 struct pod_tally {
     size_t waiting, terminating, gone; // of the pods that have or had a deadline
-    size_t stranded, was_unready;      // of those; see struct drained_node and struct leaver
+    size_t stranded;                   // of those; see struct drained_node
     const struct row *ending;          // one that is terminating; may be NULL
     const struct row *next;            // the first of those that wait
     size_t serving;                    // Ready pods, wherever they are
@@ -40,6 +40,7 @@ struct drained_workload {
     size_t wanted;
     int64_t accepted_floor; // for the record; INT64_MAX unless the operator has lowered it
     size_t accepted_pending, unready_before; // so many replacements are not waited for
+    json_t *unready_pods;                    // the node of each, by its name; may be NULL
     bool excused;                            // it is done, though it lacks those
     char *failure;                           // why its controller can't create pods, or NULL
     struct pod_tally tally;
@@ -61,10 +62,13 @@ struct drained_workload *workload_add(struct drained_workload **all, struct work
                                       enum workload_source source);
 void workload_remove(struct drained_workload **all, struct drained_workload *workload);
 
-// An entry of a node's record.
-json_t *workload_encode(const struct drained_workload *workload);
+// For a pod that has to leave and was not Ready before the drain, though its node was alive.
+void workload_note_unready(struct drained_workload *workload, const char *pod, const char *node);
+
+// An entry of that node's record.
+json_t *workload_encode(const struct drained_workload *workload, const char *node);
 void workload_accept(struct drained_workload *all, const json_t *entry);
-void workload_add_recorded(struct drained_workload **all, const json_t *entry);
+void workload_add_recorded(struct drained_workload **all, const json_t *entry, const char *node);
 
 bool workload_is_replaced(const struct drained_workload *workload); // on another node
 

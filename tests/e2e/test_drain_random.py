@@ -63,7 +63,7 @@ class Chaos:
         for app, count in self.replicas.items():
             case.wait_running(app, [node] * count, 120)
         self.detach = attach(case, "data", "data")
-        self.before = pods(case)
+        self.before_at, self.before = time.time(), pods(case)
         case.add_node()
 
     def start_drain(self):
@@ -91,7 +91,7 @@ class Chaos:
             for each in {*begun, *done}:
                 each.ends(0 if each in done else 1)
         self.drains = [each for each in self.drains if each.process.poll() is None]
-        self.before = patiently(lambda: pods(self.case))
+        self.before_at, self.before = time.time(), patiently(lambda: pods(self.case))
 
     def owed(self):
         """A drain answers only for the workloads that served from its node when it began."""
@@ -105,6 +105,13 @@ class Chaos:
                 and pod["metadata"]["name"] not in rolled]
         return [app for app in self.replicas if available(here, app)]
 
+    def excused(self, app, items):
+        """How many of its pods left without having been Ready, and have no Ready namesake."""
+        removed = {each.name for each in self.case.audit.removals(
+            self.case.namespace, agent=None, since=self.before_at) if each.agent != "harness"}
+        ready = {pod["metadata"]["name"] for pod in self.before + items if available([pod], app)}
+        return sum(name.startswith(app) for name in removed - ready)
+
     def assert_may_be_switched_off(self, drain):
         case = self.case
         items = pods(case)
@@ -116,8 +123,8 @@ class Chaos:
         unseen = drain.printed_at < self.scaled_up_at + 2
         wanted = {**self.replicas, **({"web": 1} if unseen else {})}
         short = {app: (available(items, app), wanted[app]) for app in self.owed()
-                 if available(items, app) < wanted[app]}
-        assert not short, (case.namespace, [each.stdout + each.stderr for each in self.drains])
+                 if available(items, app) < wanted[app] - self.excused(app, items)}
+        assert not short, drain.stdout + drain.stderr
 
     def judge_for(self, seconds):
         """Returns whether a drain has exited 0. One that has failed is run again."""

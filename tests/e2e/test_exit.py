@@ -165,6 +165,24 @@ def test_a_pod_that_was_crashing_is_moved_and_listed_but_not_waited_for(case):
     Command(case, "wait", case.node).ends(0)
 
 
+@pytest.mark.parametrize("command", ["drain", "wait"])
+def test_a_crashing_stateful_pod_excuses_no_replacement_but_its_own(case, command):
+    deploy(case, "db", 3, kind="StatefulSet", outer={"podManagementPolicy": "Parallel"})
+    crash(case, "db-0")
+    spare = add_spare(case, stalled=True)
+    running = drain(case, "--yes")
+    for name in ("db-0", "db-1"):
+        eventually(lambda: any((pod["metadata"]["name"], pod["spec"].get("nodeName"))
+                               == (name, spare) for pod in pods(case)), f"the next {name}")
+        case.api.set_pod_status(case.namespace, name)
+    running.sees("3 of 3 pods gone")
+    if command == "wait":
+        running = Command(case, "wait", case.node)
+    running.sees("a new pod is starting").goes_on()
+    case.kubelet.resume(spare)
+    assert "Not waited for" not in running.ends(0).stdout and len(case.running("db")) == 3
+
+
 def test_a_finalizer_is_named(case):
     case.pod("kept")
     case.api.patch("Pod", case.namespace, "kept", {"metadata": {"finalizers": ["a.example/keep"]}})
