@@ -81,7 +81,7 @@ static json_t *concessions_of(const struct forecast *plan)
         bool lowers = each->dangers & (1U << DANGER_DOWNTIME | 1U << DANGER_DEGRADED);
         struct drained_workload workload = {
             each->key, .accepted_floor = lowers ? each->accepted_floor : INT64_MAX,
-            .accepted_pending = each->pending};
+            .accepted_pending = each->pending, .unready_before = lowers && each->has_standby};
         if (workload.accepted_floor != INT64_MAX || workload.accepted_pending)
             json_array_append_new(entries, workload_encode(&workload, NULL));
     }

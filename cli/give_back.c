@@ -1,7 +1,9 @@
 #include "cli/give_back.h"
 
 #include "base/text.h"
+#include "cli/render.h"
 #include "drain/answer.h"
+#include "forecast/needed.h"
 #include "forecast/snapshot/fetch.h"
 #include "k8s/calls.h"
 
@@ -9,11 +11,6 @@
 enum { LAST_ROUND = 6 };
 #define ROUND (500 * MILLISECOND)
 #define AUTO_SNAPSHOT __attribute__((cleanup(snapshot_free))) struct snapshot
-
-static bool has_record(const struct pod *pod)
-{
-    return pod->detachment && !pod->terminating;
-}
 
 static bool fetch(struct client *client, struct snapshot *snapshot, size_t *count,
                   struct error *error)
@@ -27,7 +24,7 @@ static bool fetch(struct client *client, struct snapshot *snapshot, size_t *coun
     }
     *count = 0;
     for (size_t i = 0; i < snapshot->pod_count; i++)
-        *count += has_record(snapshot->pods[i]);
+        *count += pod_awaits_give_back(snapshot->pods[i]);
     return true;
 }
 
@@ -50,29 +47,97 @@ static bool take_next_step(struct client *client, const struct pod *pod, struct 
     return answer.status / 100 == 2;
 }
 
-bool give_back_detached_pods(struct client *client, struct error *error)
+// All that decides whether the detached pods are needed.
+static bool fetch_surroundings(struct client *client, const struct snapshot *detached,
+                               struct snapshot *snapshot, struct error *error)
 {
-    for (unsigned round = 1;; round++) {
-        AUTO_SNAPSHOT snapshot = {0};
-        size_t count;
-        if (!fetch(client, &snapshot, &count, error))
-            return false;
-        if (!count)
-            return true;
-        bool changed = false;
-        for (size_t i = 0; i < snapshot.pod_count; i++) {
-            const struct pod *pod = snapshot.pods[i];
-            struct error why;
-            if (!has_record(pod))
-                continue;
-            if (take_next_step(client, pod, &why))
-                changed = true;
-            else if (round == LAST_ROUND)
+    static const enum object_kind namespaced[] = {KIND_DEPLOYMENT, KIND_REPLICA_SET, KIND_POD};
+    AUTO_JSON seen = json_object();
+    if (snapshot_list(snapshot, client, KIND_NODE, NULL, error) != READ_OK)
+        return false;
+    snapshot_sort_nodes(snapshot);
+    for (size_t i = 0; i < detached->pod_count; i++) {
+        const char *namespace = detached->pods[i]->namespace;
+        for (size_t k = 0; k < COUNT(namespaced) && !json_object_get(seen, namespace); k++) {
+            if (snapshot_list(snapshot, client, namespaced[k], namespace, error) != READ_OK)
+                return false;
+        }
+        json_object_set_new(seen, namespace, json_true());
+    }
+    return true;
+}
+
+struct round {
+    bool last;
+    size_t changed, failed;
+    struct buffer needed; // a line for each such pod
+};
+
+// A Deployment gets one pod back in a round, since that changes what it can spare.
+static void run_round(struct client *client, const struct snapshot *snapshot, struct round *round,
+                      size_t *given_back)
+{
+    AUTO_JSON served = json_object();
+    for (size_t i = 0; i < snapshot->pod_count; i++) {
+        const struct pod *pod = snapshot->pods[i];
+        if (!pod_awaits_give_back(pod))
+            continue;
+        AUTO_FREE char *key = xasprintf("%s/%s", pod->namespace, pod->owner_name);
+        const char *need = why_pod_is_needed(snapshot, pod, moment_now());
+        struct error why;
+        if (need) {
+            buffer_printf(&round->needed, "%s/%s is needed, and stays detached: %s.\n",
+                          pod->namespace, pod->name, need);
+        } else if (pod_is_detached(pod) && json_object_get(served, key)) {
+            continue;
+        } else if (take_next_step(client, pod, &why)) {
+            json_object_set_new(served, key, json_true());
+            *given_back += !pod_was_marked_for_removal(pod);
+            round->changed++;
+        } else {
+            round->failed++;
+            if (round->last)
                 text_complain("evictd: %s/%s: %s", pod->namespace, pod->name, why.text);
         }
-        if (round == LAST_ROUND)
+    }
+}
+
+static void say_needed(struct buffer *lines)
+{
+    if (!lines->length)
+        return;
+    for (char *rest = lines->data, *line; *(line = strsep(&rest, "\n"));)
+        screen_say("%s", line);
+    screen_say(
+        "A detached pod goes on serving, and goes with its Deployment. Run this again later, "
+        "or delete the pod once it has been replaced.");
+}
+
+bool give_back_detached_pods(struct client *client, size_t *given_back, struct error *error)
+{
+    size_t fewest = SIZE_MAX;
+    for (unsigned idle_rounds = 1;; idle_rounds++) {
+        AUTO_SNAPSHOT detached = {0};
+        AUTO_SNAPSHOT snapshot = {0};
+        size_t count;
+        if (!fetch(client, &detached, &count, error) ||
+            (count && !fetch_surroundings(client, &detached, &snapshot, error)))
+            return false;
+        if (count < fewest) {
+            fewest = count;
+            idle_rounds = 1;
+        }
+        struct round round = {.last = idle_rounds == LAST_ROUND};
+        run_round(client, &snapshot, &round, given_back);
+        bool done = !round.changed && !round.failed;
+        if (done || round.last)
+            say_needed(&round.needed);
+        buffer_free(&round.needed);
+        if (done)
+            return true;
+        if (round.last)
             return fail(error, "some pods are still detached; mend the cause and run it again");
-        if (!changed)
+        if (!round.changed)
             ev_sleep(span_seconds(ROUND));
     }
 }

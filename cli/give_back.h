@@ -6,4 +6,6 @@
 bool count_detached_pods(struct client *client, size_t *count, struct error *error);
 
 // Names each pod that stays detached. It evicts none.
-bool give_back_detached_pods(struct client *client, struct error *error);
+
+// Leaves the pods that their Deployments need, and names them. Adds the others to `given_back`.
+bool give_back_detached_pods(struct client *client, size_t *given_back, struct error *error);

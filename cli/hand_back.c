@@ -142,10 +142,11 @@ static bool hand_back(struct client *client, const void *context, struct error *
     // evictd may have come back while the question stood.
     if (!options->yes && !(confirm(error) && check_guard(client, &dropped, error)))
         return false;
-    bool given_back = !detached || give_back_detached_pods(client, error);
-    if (detached && given_back)
-        printf("Gave back %zu detached pod%s.\n", detached, plural(detached));
-    return (!dropped.count || hand_back_all(client, &dropped, error)) && given_back;
+    size_t given_back = 0;
+    bool ok = !detached || give_back_detached_pods(client, &given_back, error);
+    if (detached && ok)
+        printf("Gave back %zu detached pod%s.\n", given_back, plural(given_back));
+    return (!dropped.count || hand_back_all(client, &dropped, error)) && ok;
 }
 
 bool command_hand_back(const struct options *options, struct error *error)

@@ -139,6 +139,9 @@ void complain_of_what_is_left(const struct progress *progress)
     const struct forecast *forecast = &progress->forecast;
     for (const struct row *row = forecast->rows; row < forecast->rows + forecast->count; row++) {
         const struct pod *pod = row->input.pod;
+        if (progress->returning && pod_awaits_give_back(pod))
+            text_complain("  %s/%s on %s stays detached until its Deployment can spare a pod",
+                          pod->namespace, pod->name, pod->node);
         if (!round_pod_leaves(progress, pod))
             continue;
         AUTO_FREE char *state = describe_state(row, forecast->now.mono);

@@ -42,6 +42,19 @@ static void on_claim(void *context, const struct reply *reply)
     pending_finish(pending);
 }
 
+static void on_woken(void *context, const struct reply *reply)
+{
+    struct pending_request *pending = context;
+    struct requests *requests = pending->requests;
+    if (reply->status == 403 && !requests->said_cannot_wake)
+        LOG(LEVEL_WARN, "rights missing", "error", reply_describe(reply).text, "detail",
+            "without patch on replicasets/status, a replacement that a quota has refused can come "
+            "minutes after there is room");
+    requests->said_cannot_wake |= reply->status == 403;
+    engine_replica_set_woken(requests->engine, pending->ticket, reply_ok(reply), mono_now());
+    pending_finish(pending);
+}
+
 static bool on_pod(void *context, const json_t *item)
 {
     struct pending_request *pending = context;
@@ -103,6 +116,10 @@ void owner_read_start(struct pending_request *pending, const struct action *acti
     } else if (action->kind == ACTION_LIST_SIBLINGS) {
         AUTO_FREE char *selector = selector_format(action->selector);
         list_pods(pending, action->namespace, selector, pending->requests->feeds->pods.newest);
+    } else if (action->kind == ACTION_WAKE_REPLICA_SET) {
+        call.on_reply = on_woken;
+        call.timeout = 3 * SECOND; // The workload's reads wait behind it.
+        pending->request = call_wake_replica_set(client, call, action->namespace, action->name);
     } else if (action->kind == ACTION_READ_CLAIM) {
         call.on_reply = on_claim;
         pending->request = call_get_claim(client, call, action->namespace, action->name);

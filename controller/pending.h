@@ -12,7 +12,7 @@ struct requests {
     bool lists_first;                      // whose turn it is at the rate limit
     unsigned read_failures, missing_nodes; // node reads in a row
     unsigned side_failures;                // other reads in a row
-    bool said_forbidden;
+    bool said_forbidden, said_cannot_wake;
     mono_t last_sent_at;
 };
 

@@ -227,6 +227,10 @@ static void report(const struct subject *s)
         log_line(s, LEVEL_WARN, "not given back", "error", notice->detail,
                  "it stays detached from its ReplicaSet; retrying");
         break;
+    case NOTICE_EVICTING_REDUNDANT:
+        log_line(s, LEVEL_WARN, "not given back", "", NULL,
+                 "the patch is refused and the pod has been replaced, so it is evicted");
+        break;
     case NOTICE_HELD_BY_FLOOR:
         log_line(s, notice->late ? LEVEL_WARN : LEVEL_INFO, "held by floor", "", NULL,
                  notice->detail);

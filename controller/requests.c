@@ -70,6 +70,7 @@ static void perform(struct requests *requests, const struct action *action, mono
     case ACTION_READ_CLAIM:
     case ACTION_LIST_SIBLINGS:
     case ACTION_LIST_DETACHED:
+    case ACTION_WAKE_REPLICA_SET:
         owner_read_start(pending, action);
         break;
     case ACTION_DETACH:
@@ -83,6 +84,7 @@ static void perform(struct requests *requests, const struct action *action, mono
         pending->request = call_give_back(client, call, action->pod, action->may_patch_pods);
         break;
     case ACTION_EVICT:
+    case ACTION_EVICT_REDUNDANT:
         pending->request = call_evict(client, call, action->pod, action->grace_seconds);
         break;
     case ACTION_MARK:

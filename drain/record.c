@@ -77,8 +77,10 @@ static void add_workloads(json_t *record, const json_t *node, const json_t *work
     json_array_foreach(workloads, i, each) {
         json_t *entry = find_entry(known, each);
         // A second `drain` may have accepted more.
-        AUTO_JSON accepted = json_pack("{sO* sO*}", "floor", json_at(each, "floor"), "pending",
-                                       json_at(each, "pending"));
+        AUTO_JSON accepted = json_pack(
+            "{sO* sO* sO*}", "floor", json_at(each, "floor"), "pending", json_at(each, "pending"),
+            "unready",
+            json_at(each, "floor") && !json_at(entry, "unready") ? json_at(each, "unready") : NULL);
         if (entry)
             json_object_update(entry, accepted);
         else

@@ -262,6 +262,10 @@ bool round_is_last(const struct progress *progress)
         if (each->stage != WORKLOAD_DONE)
             return false;
     }
+    for (size_t i = 0; progress->returning && i < progress->forecast.count; i++) {
+        if (pod_awaits_give_back(progress->forecast.rows[i].input.pod))
+            return false;
+    }
     for (size_t i = 0; i < progress->node_count; i++) {
         if (progress->returning ? progress->nodes[i].stage != NODE_DELETED &&
                                       node_is_marked_failed(progress->objects[i])

@@ -107,6 +107,7 @@ void workload_accept(struct drained_workload *all, const json_t *entry)
         if (json_at(entry, "floor"))
             each->accepted_floor = json_integer_value(json_at(entry, "floor"));
         each->accepted_pending = MAX(each->accepted_pending, count_in(entry, "pending"));
+        each->unready_before = MAX(each->unready_before, count_in(entry, "unready"));
     }
 }
 

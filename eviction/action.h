@@ -17,12 +17,14 @@ enum SMALL action_kind {
     // For a pod that stays after all.
     ACTION_CLEAR_DISRUPTION,
     ACTION_GIVE_BACK,
+    ACTION_EVICT_REDUNDANT, // a pod that has been replaced, and can't be given back
 
     // For following a workload.
     ACTION_READ_OWNER,
     ACTION_READ_REPLICA_SET,
     ACTION_READ_CLAIM,
     ACTION_LIST_SIBLINGS,
+    ACTION_WAKE_REPLICA_SET,
 
     ACTION_LIST_DETACHED,
 };

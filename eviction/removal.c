@@ -13,8 +13,8 @@ static const struct removal_history nothing_tried = {.eviction_outcome = OUTCOME
 
 bool removal_is_under_way(enum removal_state state)
 {
-    return state == REMOVAL_QUEUED || state == REMOVAL_CONFIRMING || state == REMOVAL_SENDING ||
-           state == REMOVAL_BLOCKED || state == REMOVAL_BACKING_OFF;
+    return state == REMOVAL_QUEUED || state == REMOVAL_CONFIRMING || state == REMOVAL_RECOUNTING ||
+           state == REMOVAL_SENDING || state == REMOVAL_BLOCKED || state == REMOVAL_BACKING_OFF;
 }
 
 // Eviction, patch, DELETE. Each needs the one before it, and after a DELETE it starts again.
@@ -139,6 +139,7 @@ static enum removal_state on_due(struct removal *removal, const struct removal_e
     case REMOVAL_WAITING_FOR_WAVE:
     case REMOVAL_HELD:
     case REMOVAL_QUEUED:
+    case REMOVAL_RECOUNTING:
     case REMOVAL_BACKING_OFF: // a new taint does not cut the back-off short
     case REMOVAL_ACCEPTED:    // it is still there, so it starts again
     case REMOVAL_TERMINATING: // a restored etcd shows it alive
@@ -202,6 +203,8 @@ static enum removal_state next_state(struct removal *removal, const struct remov
         return state == REMOVAL_SENDING ? state : REMOVAL_TERMINATING;
     case ON_UNCONFIRMED:
         return REMOVAL_CONFIRMING;
+    case ON_STALE_COUNT:
+        return REMOVAL_RECOUNTING;
     case ON_DRY_RUN:
         return REMOVAL_REPORTED;
     case ON_SEND:

@@ -12,9 +12,10 @@ enum SMALL removal_state {
     REMOVAL_WAITING_FOR_WAVE, // it is due, but a lower wave has yet to leave its node
     REMOVAL_HELD,             // it is due, and waits for its replacement or for its floor
 
-    // In these five, the removal is under way.
+    // In these six, the removal is under way.
     REMOVAL_QUEUED,      // it waits for the order and the limits
     REMOVAL_CONFIRMING,  // it waits for a list of its node's pods and a read of the node
+    REMOVAL_RECOUNTING,  // it waits for a read of its workload
     REMOVAL_SENDING,     // a request is in flight: to detach, evict, mark or delete it
     REMOVAL_BLOCKED,     // it was refused, and waits for its owner's turn or for forceAfter
     REMOVAL_BACKING_OFF, // a request failed
@@ -35,8 +36,9 @@ enum removal_event_kind {
     ON_DUE,
     ON_TERMINATING,
 
-    // A queued pod that is first in the queue gets one of these three.
+    // A queued pod that is first in the queue gets one of these four.
     ON_UNCONFIRMED,
+    ON_STALE_COUNT,
     ON_DRY_RUN,
     ON_SEND,
 

@@ -27,8 +27,7 @@ struct tracked_pod {
     struct alarm review;
 
     struct removal removal;
-    struct moving_pod *moving; // may be NULL, like the next two
-    struct failover *failover;
+    struct moving_pod *moving; // may be NULL, like the next
     struct stale_mark *stale_mark;
     mono_t doubtful_until; // a removal that was sent may take effect until then
     struct pod_report report;

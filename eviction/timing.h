@@ -65,6 +65,12 @@
 // A patch that gives a pod back holds up its siblings' removals at most this long.
 #define GIVE_BACK_AWAITED_FOR (10 * SECOND)
 #define LONGEST_GIVE_BACK_WAIT (8 * SECOND)
+// A ReplicaSet that can't create a pod backs off for up to 17 minutes, so it is woken this often.
+#define WAKE_EVERY (2 * SECOND)
+// One that was not failing has no back-off, and so tries often enough for this long.
+#define WAKE_AGAIN_AFTER (8 * SECOND)
+// A pod whose replacement is starting is expected to leave its share of a quota within this time.
+#define QUOTA_FREED_WITHIN (90 * SECOND)
 // A workload with pods to spare waits at most this long for the others to be read.
 #define OTHERS_READ_WITHIN (3 * SECOND)
 

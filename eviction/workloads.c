@@ -10,6 +10,7 @@
 struct followed_namespace {
     const char *name;
     size_t workloads;
+    mono_t room_expected_until;
     UT_hash_handle hh;
 };
 
@@ -69,7 +70,7 @@ struct followed_workload *workloads_add(struct workloads *workloads, const struc
         .read_at = now,
         .read_after = LONG_AGO,
         .listed_at = LONG_AGO,
-        .checked_at = LONG_AGO,
+        .checked_at = {LONG_AGO, LONG_AGO, LONG_AGO},
         .retry_at = LONG_AGO};
     if (!workload_kinds[pod->workload].resource) {
         workload->owner = xcalloc(1, sizeof *workload->owner);
@@ -80,9 +81,11 @@ struct followed_workload *workloads_add(struct workloads *workloads, const struc
     if (!namespace) {
         namespace = xcalloc(1, sizeof *namespace);
         namespace->name = intern(workload->namespace);
+        namespace->room_expected_until = LONG_AGO;
         HASH_ADD_STR(workloads->namespaces, name, namespace);
     }
     namespace->workloads++;
+    workload->room_expected_until = &namespace->room_expected_until;
     return workload;
 }
 
@@ -94,7 +97,8 @@ static void remove_sibling(struct workloads *workloads, struct sibling *sibling)
     DL_DELETE(sibling->workload->siblings, sibling);
     intern_release(sibling->member.node);
     intern_release(sibling->member.trouble);
-    intern_release(sibling->owner_uid);
+    intern_release(sibling->member.owner_uid);
+    intern_release(sibling->deployment_uid);
     free(sibling);
 }
 
@@ -149,7 +153,7 @@ static struct sibling *add_sibling(struct workloads *workloads, struct followed_
     stpcpy(name, pod->name);
     sibling->member = member;
     sibling->member.name = name;
-    sibling->member.node = sibling->member.trouble = NULL;
+    sibling->member.node = sibling->member.owner_uid = sibling->member.trouble = NULL;
     sibling->doubtful_until = LONG_AGO;
     sibling->workload = workload;
     HASH_ADD_STR(workloads->siblings, uid, sibling);
@@ -173,24 +177,27 @@ struct replica_set *workload_find_set(const struct followed_workload *workload, 
     return NULL;
 }
 
-static void want_set(struct followed_workload *workload, const struct pod *pod)
+void workload_note_set(struct followed_workload *workload, const struct pod *pod)
 {
-    if (!workload_find_set(workload, pod->owner_uid))
+    if (workload->kind != WORKLOAD_DEPLOYMENT || workload_find_set(workload, pod->owner_uid))
+        return;
+    // A tenant may have taken the labels that name it off a detached pod.
+    char *name = pod->owner_uid == pod->uid ? NULL : pod_replica_set_name(pod);
+    if (name)
         *APPEND(workload->sets, workload->set_count) =
-            (struct replica_set){intern(pod->owner_uid), pod_replica_set_name(pod), .wanted = true};
+            (struct replica_set){intern(pod->owner_uid), name, .wanted = true, .wake_at = LONG_AGO};
 }
 
 static void note_owner(struct sibling *sibling, const struct pod *pod)
 {
     struct followed_workload *workload = sibling->workload;
     const struct owner *owner = workload->owner;
-    sibling->detached = pod_is_detached(pod);
     sibling->foreign = owner && !selector_matches(&owner->selector, &pod->labels, NULL);
-    replace_interned(&sibling->owner_uid,
-                     sibling->detached ? pod->detachment->deployment_uid : pod->owner_uid);
-    if (workload->kind == WORKLOAD_DEPLOYMENT && workload->keeps_all_since != NEVER &&
-        !sibling->detached)
-        want_set(workload, pod);
+    replace_interned(&sibling->member.owner_uid, pod->owner_uid);
+    replace_interned(&sibling->deployment_uid,
+                     pod_is_detached(pod) ? pod->detachment->deployment_uid : NULL);
+    if (workload->keeps_all_since != NEVER)
+        workload_note_set(workload, pod);
 }
 
 struct sibling *workloads_put(struct workloads *workloads, struct followed_workload *workload,
@@ -263,6 +270,7 @@ void workload_keep_all(struct workloads *workloads, struct followed_workload *wo
     if (all && workload->keeps_all_since == NEVER) {
         workload->keeps_all_since = now;
         workload->read_wanted = true;
+        workload->recounts = NEEDS_PODS | NEEDS_OWNER;
         workload->list = LIST_WANTED;
         workload->complete = false;
     }
@@ -279,37 +287,25 @@ void workload_keep_all(struct workloads *workloads, struct followed_workload *wo
     }
 }
 
-static const struct owner *owner_by_reference(const struct followed_workload *workload,
-                                              const char *uid, bool detached, bool foreign)
-{
-    static const struct owner nobody = {WORKLOAD_NONE};
-    const struct owner *owner = workload->owner;
-    if (foreign || (owner && detached && uid != owner->uid))
-        return &nobody;
-    if (!owner || workload->kind != WORKLOAD_DEPLOYMENT || detached)
-        return owner;
-    const struct replica_set *set = workload_find_set(workload, uid);
-    const struct owner *object = set ? set->object : NULL;
-    return object && owner->uid && object->controller_uid == owner->uid ? owner : object;
-}
-
 const struct owner *sibling_owner(const struct sibling *sibling)
 {
+    static const struct owner nobody = {WORKLOAD_NONE};
     const struct followed_workload *workload = sibling->workload;
+    const struct owner *owner = workload->owner;
+    if (sibling->foreign)
+        return &nobody;
     // ReplicaSets are read only for a removal's sake.
-    if (workload->keeps_all_since == NEVER && !sibling->detached && !sibling->foreign)
-        return workload->owner;
-    return owner_by_reference(workload, sibling->owner_uid, sibling->detached, sibling->foreign);
-}
-
-const struct owner *workload_owner_of(struct followed_workload *workload, const struct pod *pod)
-{
-    bool detached = pod_is_detached(pod);
-    if (!detached)
-        want_set(workload, pod);
-    return owner_by_reference(
-        workload, detached ? pod->detachment->deployment_uid : pod->owner_uid, detached,
-        workload->owner && !selector_matches(&workload->owner->selector, &pod->labels, NULL));
+    if (!owner || workload->kind != WORKLOAD_DEPLOYMENT ||
+        (workload->keeps_all_since == NEVER && !sibling->deployment_uid))
+        return owner;
+    // A Deployment that is being deleted may orphan its ReplicaSets, which then keep their pods.
+    const char *uid = owner->terminating ? NULL : owner->uid;
+    if (uid && sibling->deployment_uid == uid)
+        return owner;
+    const struct replica_set *set = workload_find_set(workload, sibling->member.owner_uid);
+    if (!set)
+        return sibling->deployment_uid ? &nobody : NULL;
+    return set->object && uid && set->object->controller_uid == uid ? owner : set->object;
 }
 
 enum claim_access workload_claims_of(struct followed_workload *workload, const struct pod *pod)

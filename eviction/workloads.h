@@ -15,12 +15,11 @@
 
 struct sibling {
     struct member member;
-    const char *owner_uid; // its ReplicaSet's or, while it is detached, its Deployment's
+    const char *deployment_uid; // NULL unless the cluster shows it detached
     uint64_t version;
     mono_t doubtful_until; // a removal that was sent may take effect until then
     uint32_t list_round;
-    bool detached; // as the cluster shows it
-    bool foreign;  // its owner's selector does not take it
+    bool foreign; // its owner's selector does not take it
     struct followed_workload *workload;
     struct sibling *prev, *next;
     UT_hash_handle hh;
@@ -33,7 +32,11 @@ struct replica_set {
     char *name;
     struct owner *object; // NULL until it has been read
     bool wanted;
-    int64_t pods; // as of the last count
+    mono_t wake_at; // the earliest time to end its back-off again
+
+    // As of the last count.
+    int64_t pods, ready; // with those that are on their way back
+    bool has_detached_pod;
 };
 
 enum claim_access { CLAIM_SHARED, CLAIM_EXCLUSIVE, CLAIM_UNREAD };
@@ -52,14 +55,13 @@ struct followed_workload {
     // What it is followed for. The engine keeps these.
     struct departure *departures;
     struct moving_pod *moving;
-    struct failover *failovers;
-    mono_t failing_over_since;
     struct downtime downtime;
     const struct sibling *witness; // an available pod; may be NULL
     mono_t new_since;              // see struct workload_view
     mono_t given_back_until;
     mono_t kept_until;  // while a removal is in doubt, or an unknown owner may make a successor
     mono_t lacks_since; // since when it has had too few or too many pods, or NEVER
+    mono_t *room_expected_until; // its namespace's; see struct workload_view
     struct alarm step;
 
     struct owner *owner; // NULL until it has been read. One that is gone wants no replicas.
@@ -77,8 +79,9 @@ struct followed_workload {
     enum SMALL { LIST_NONE, LIST_WANTED, LIST_RUNNING, LIST_DONE } list;
     uint32_t list_round;
     uint64_t listed_version;
-    mono_t read_at, listed_at; // when the last of each that worked began
-    mono_t checked_at;         // when the last list, and the reads around it, were in
+    mono_t read_at, listed_at;        // when the last of each that worked began
+    mono_t checked_at[READING_COUNT]; // when each was last in
+    uint8_t recounts;                 // a bit for each that a request is waiting for
     mono_t requested_at, retry_at;
     unsigned failures;
     struct alarm next_request;
@@ -128,9 +131,8 @@ void workload_keep_all(struct workloads *workloads, struct followed_workload *wo
 // one that wants no pods. NULL while that is unknown.
 const struct owner *sibling_owner(const struct sibling *sibling);
 
-// The same for a pod that is no sibling. Its ReplicaSet is to be read if that is new.
-const struct owner *workload_owner_of(struct followed_workload *workload, const struct pod *pod);
-
+// Adds the ReplicaSet of a Deployment's pod, if that is new.
+void workload_note_set(struct followed_workload *workload, const struct pod *pod);
 struct replica_set *workload_find_set(const struct followed_workload *workload, const char *uid);
 
 // The most that any of the pod's claims forbids. Those that are new are to be read.

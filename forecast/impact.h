@@ -38,6 +38,7 @@ struct impact {
     mono_t evicted_at;                  // its last eviction so far, which begins forceAfter anew
 
     int64_t accepted_floor; // the floor that lets the drain go on, or INT64_MAX if its own does
+    bool has_standby;       // so one of its pods stays unready after the move, as before it
     bool hit;               // a pod that is shown leaves, or has a danger
     size_t pending;         // those pods whose replacements will be Pending
     unsigned dangers;       // of those pods

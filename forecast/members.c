@@ -26,7 +26,7 @@ struct workload_status members_step(const struct forecast_workload *workload, mo
 {
     return workload_step(
         &(struct workload_view){workload->owner->workload, workload->owner, workload->members,
-                                workload->count, .complete = true, .checked_at = now,
+                                workload->count, .complete = true, .room_expected_until = LONG_AGO,
                                 .read_at = now, .over_quota_at = workload->over_quota_at,
                                 .given_back_until = LONG_AGO, .new_since = NEVER},
         now);
@@ -37,10 +37,10 @@ static bool has_say(const struct row *row)
     struct candidate candidate = {row->input.pod, .refused = true};
     if (row->decision.verdict != VERDICT_EVICT || row->preempted)
         return false;
-    candidate_take_decision(&candidate, &row->decision, row->input.node,
-                            row->decision.cause.deadline);
+    candidate_take_decision(&candidate, &row->decision, &row->input, row->decision.cause.deadline);
     candidate.at_hard_end = false; // The plan must still show what that does to the floor.
-    return candidate.early || workload_matters(&candidate, false);
+    candidate.due_to_failure = false;
+    return candidate.early || workload_matters(&candidate, row->decision.cause.deadline);
 }
 
 static void add_pod(struct forecast_workload *workload, const struct pod *pod, struct row *row,
@@ -50,7 +50,7 @@ static void add_pod(struct forecast_workload *workload, const struct pod *pod, s
     struct member *member = members_add(workload, now.mono);
     bool leaves = row && row_leaves(row);
     *member = member_of(pod, false, now);
-    member->node_failed = node && node_has_failed(*node);
+    member->node_failed = node && node_is_down(*node);
     member->temporary =
         leaves && row->decision.cause.clock &&
         pod_clock_arrived_after(&row->input.pod_clock, row->decision.cause.clock->start);

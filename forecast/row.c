@@ -1,10 +1,7 @@
 #include "forecast/row.h"
 
-// A longer time is more likely a pod that became Ready again than a slow start.
-#define LONGEST_START_UP HOUR
-// A pod that has not been Ready for longer than this is not expected to become so.
-#define STARTING_FOR (5 * MINUTE)
-#define USUAL_START_UP (20 * SECOND)
+#include "workload/timing.h"
+
 // The old pod has to end and the new one to be scheduled, perhaps on a node without its image.
 #define START_UP_MARGIN (10 * SECOND)
 
@@ -70,17 +67,13 @@ bool pod_is_failing(const struct pod *pod)
 
 bool pod_is_starting(const struct pod *pod, const struct snapshot *snapshot, struct moment now)
 {
+    wall_t since = pod->ready_since.ms && pod->ready_since.ms < pod->created.ms ? pod->ready_since
+                                                                                : pod->created;
     if (pod_is_failing(pod) || pod->ready || pod->terminating || pod->phase == PHASE_FINISHED ||
-        pod->unschedulable || mono_from_wall(pod->created, now) < now.mono - STARTING_FOR)
+        pod->unschedulable || mono_from_wall(since, now) < now.mono - STARTING_FOR)
         return false;
     struct node **node = snapshot_find_node(snapshot, pod->node);
-    return !node || !node_has_failed(*node);
-}
-
-span_t pod_start_up(const struct pod *pod)
-{
-    span_t took = span_times(pod->ready_since.ms - pod->scheduled.ms, MILLISECOND);
-    return pod->ready && took >= 0 && took <= LONGEST_START_UP ? took : USUAL_START_UP;
+    return !node || !node_is_down(*node);
 }
 
 mono_t pod_started_by(const struct pod *pod, mono_t created_at)

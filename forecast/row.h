@@ -103,9 +103,6 @@ bool pod_is_failing(const struct pod *pod); // as in CrashLoopBackOff or ErrImag
 // Whether it is new and on its way to being Ready.
 bool pod_is_starting(const struct pod *pod, const struct snapshot *snapshot, struct moment now);
 
-// How long the pod took to become Ready, which its replacement is expected to take too.
-span_t pod_start_up(const struct pod *pod);
-
 mono_t pod_started_by(const struct pod *pod, mono_t created_at); // one like it is taken to be Ready
 
 // When the replacement of a pod that goes at `left_at` is taken to be Ready.

@@ -3,6 +3,7 @@
 #include "forecast/choosing.h"
 #include "forecast/gather.h"
 #include "forecast/guard_notes.h"
+#include "forecast/patch_trial.h"
 #include "forecast/predict.h"
 #include "forecast/snapshot/dump.h"
 
@@ -218,6 +219,8 @@ bool survey_take(struct survey *survey, struct survey *previous, const struct qu
     preview(survey, query);
     if (query->client && !gather_related(survey, query, policy, error))
         return false;
+    if (query->client && !ledger.cannot_detach)
+        try_patches(survey, previous, query->client, policy);
     start_clocks(survey, query->edit_count ? &(struct survey){0} : previous, &ledger);
     make_forecast(survey, query, policy, &ledger, nodes_unknown);
     if (nodes_unknown)

@@ -80,9 +80,11 @@ static void detach(struct forecast_workloads *workloads, struct row *row,
     if (row->replacement->unschedulable)
         return;
     const struct pod *failing = row->impact->failing;
-    if (pod->ready && failing && failing->owner_uid == pod->owner_uid) {
+    bool fails = pod->ready && failing && failing->owner_uid == pod->owner_uid;
+    if (fails || candidate->step.has_standby) {
         row->replacement->node = "a node";
-        row->not_replaced_first = "its replacement is likely to fail, as its sibling does";
+        row->not_replaced_first =
+            fails ? "its replacement is likely to fail, as its sibling does" : standby_text;
         return;
     }
     mono_t time_up = !candidate->due && (node_has_failed(row->input.node) ||
@@ -126,6 +128,10 @@ static void release(struct forecast_workloads *workloads, struct waiting_row *wa
     const struct candidate *candidate = &waiting->candidate;
     const struct pod_step *step = &candidate->step;
     struct forecast_workload *workload = row->impact->workload;
+    if (step->has_standby && step->reason != BECAUSE_REPLACED) {
+        row->replaced_first = false;
+        row->impact->has_standby = true;
+    }
     bool replaced = step->reason == BECAUSE_REPLACED || (row->replaced_first && !step->by_floor);
     bool has_floor = pod_has_floor(row->input.pod, candidate->max_unavailable);
     bool breaks_floor = member_available_at(row->member, workload->owner) <= now && !replaced &&
@@ -190,7 +196,7 @@ static bool lower_floor(struct forecast_workload *workload)
 {
     for (struct waiting_row *each = workload->waiting; each; each = each->next) {
         const struct pod_step *step = &each->candidate.step;
-        if (step->reason == AWAITS_START || step->reason == AWAITS_SURGE ||
+        if ((step->reason == AWAITS_START && !step->has_standby) || step->reason == AWAITS_SURGE ||
             step->others >= step->floor)
             continue;
         each->row->needs_accepting = true;
@@ -212,6 +218,7 @@ static void step_rows(struct forecast_workloads *workloads, struct forecast_work
             const struct row *row = each->row;
             struct candidate *candidate = &each->candidate;
             candidate->at_hard_end = row->held_until <= now;
+            candidate->due_to_failure |= row->decision.failure_deadline <= now;
             candidate->accepted_floor = MIN(candidate->accepted_floor, row->impact->accepted_floor);
             if (row->held_at != NEVER)
                 candidate->force_at =
@@ -251,6 +258,12 @@ static bool has_exclusive_claim(const struct pod *pod, const struct forecast_inp
     return false;
 }
 
+// Why admission would not let the pod be detached, or NULL.
+static const char *patch_obstacle(const struct pod *pod, const struct forecast_input *input)
+{
+    return json_string_value(json_object_get(input->snapshot->patch_obstacles, pod->owner_uid));
+}
+
 static struct candidate candidate_of(const struct row *row, const struct forecast_input *input,
                                      mono_t now)
 {
@@ -265,13 +278,16 @@ static struct candidate candidate_of(const struct row *row, const struct forecas
         .detached_at = early ? row->replace_at : row->input.pod_clock.detached_at,
         .available = replicas,
         .replicas = replicas,
+        .set.wanted = replicas,
         .refused = !row->budgets[1] &&
                    (row->budget_effect == BUDGET_WAITS || row->budget_effect == BUDGET_BLOCKS),
-        .detach_failed = input->cannot_detach,
+        .detach_failed = input->cannot_detach || patch_obstacle(pod, input),
+        .detach_refused = patch_obstacle(pod, input),
         .lacks_right = input->cannot_detach,
         .waiting_since = NEVER,
         .kept_back_since = NEVER};
-    candidate_take_decision(&candidate, &row->decision, row->input.node, now);
+    candidate_take_decision(&candidate, &row->decision, &row->input, now);
+    candidate.for_caller = row_is_callers(row);
     return candidate;
 }
 
@@ -285,8 +301,10 @@ void workloads_replace_early(struct forecast_workloads *workloads, struct row *r
     row->member->candidate = &candidate;
     members_step(row->impact->workload, now);
     row->member->candidate = NULL;
-    row->not_replaced_first = candidate.step.obstacle;
-    if (candidate.step.action != POD_DETACH)
+    row->not_replaced_first = candidate.step.obstacle
+                                  ? candidate.step.obstacle
+                                  : patch_obstacle(row->input.pod, workloads->input);
+    if (candidate.step.action != POD_DETACH || row->not_replaced_first)
         return;
     row->replace_at = now;
     detach(workloads, row, &candidate, now);
@@ -313,6 +331,8 @@ void workloads_ask(struct forecast_workloads *workloads, struct row *row)
         if (row->replaced_first)
             aftermath_of_detaching(workloads->aftermath, row);
     }
+    if (candidate->detach_refused && !pod_is_detached(pod) && !row->not_replaced_first)
+        row->not_replaced_first = patch_obstacle(pod, workloads->input);
     workloads->guessed += workload->guessed && row->shown;
     row->leaves_at = NEVER;
     DL_APPEND(workload->waiting, waiting);

@@ -91,6 +91,20 @@ struct request *call_clear_disruption(struct client *client, struct call call,
         json_pack("{s[{ss ss}]}", "conditions", "type", "DisruptionTarget", "$patch", "delete"));
 }
 
+struct request *call_get_pod(struct client *client, struct call call, const struct pod *pod)
+{
+    return submit(client, call, "GET", pod_path(pod, ""), NULL);
+}
+
+struct request *call_try_patch(struct client *client, struct call call, const struct pod *pod,
+                               const char *version)
+{
+    call.stores_nothing = true;
+    call.content_type = "application/merge-patch+json";
+    return submit(client, call, "PATCH", pod_path(pod, "?dryRun=All"),
+                  json_pack("{s{ss}}", "metadata", "resourceVersion", version));
+}
+
 // References merge by UID. With blockOwnerDeletion, OpenShift would ask for a right on the owner.
 static json_t *change_of_owner(const char *old_uid, const char *kind, const char *name,
                                const char *uid)

@@ -13,6 +13,10 @@ struct request *call_delete(struct client *client, struct call call, const struc
                             int64_t grace_seconds);
 struct request *call_mark_disrupted(struct client *client, struct call call, const struct pod *pod);
 struct request *call_get_node(struct client *client, struct call call, const char *name);
+struct request *call_get_pod(struct client *client, struct call call, const struct pod *pod);
+// A dry run of a patch that changes nothing. Its answer is the pod as admission would leave it.
+struct request *call_try_patch(struct client *client, struct call call, const struct pod *pod,
+                               const char *version);
 // An Eviction of no pod, as a dry run. Only evictd's webhook refuses it.
 struct request *call_test_webhook(struct client *client, struct call call, const char *namespace);
 

@@ -10,28 +10,29 @@
 
 #define MIRROR_ANNOTATION "kubernetes.io/config.mirror"
 #define HOLD_ANNOTATION "evictd/hold-until"
-#define OVERLAP_ANNOTATION "evictd/overlap"
 #define DO_NOT_DISRUPT_ANNOTATION "karpenter.sh/do-not-disrupt"
 
 // clang-format off
 static const struct shape node_metadata[] = {
-    {"name"}, {"uid"}, {"resourceVersion"}, {"labels", every_member},
+    {"name"}, {"uid"}, {"resourceVersion"}, {"creationTimestamp"}, {"labels", every_member},
     {"annotations", SHAPE({DRAIN_ANNOTATION})},
     {"managedFields", SHAPE({"time"},
         {"fieldsV1", SHAPE({"f:spec", SHAPE({"f:taints", SHAPE({"."})})})})},
     {NULL}};
 static const struct shape node_spec[] = {{"taints"}, {"unschedulable"}, {NULL}};
-const struct shape node_shape[] = {{"metadata", node_metadata}, {"spec", node_spec}, {NULL}};
+#define NODE_CONDITIONS {"conditions", SHAPE({"type"}, {"status"}, {"lastTransitionTime"})}
+const struct shape node_shape[] = {
+    {"metadata", node_metadata}, {"spec", node_spec}, {"status", SHAPE(NODE_CONDITIONS)}, {NULL}};
 const struct shape drained_node_shape[] = {
     {"metadata", node_metadata}, {"spec", node_spec},
-    {"status", SHAPE({"volumesAttached", SHAPE({"name"})})}, {NULL}};
+    {"status", SHAPE(NODE_CONDITIONS, {"volumesAttached", SHAPE({"name"})})}, {NULL}};
 const struct shape placed_node_shape[] = {
     {"metadata", node_metadata}, {"spec", node_spec},
-    {"status", SHAPE({"allocatable", every_member})}, {NULL}};
+    {"status", SHAPE(NODE_CONDITIONS, {"allocatable", every_member})}, {NULL}};
 
 #define POD_METADATA {"name"}, {"namespace"}, {"uid"}, {"resourceVersion"}, {"creationTimestamp"}, \
     {"deletionTimestamp"}, {"deletionGracePeriodSeconds"}, {"finalizers"}, \
-    {"labels", every_member}, \
+    {"generateName"}, {"labels", every_member}, \
     {"ownerReferences", SHAPE({"apiVersion"}, {"kind"}, {"name"}, {"uid"}, {"controller"})}
 static const struct shape pod_metadata[] = {
     POD_METADATA,
@@ -50,9 +51,19 @@ static const struct shape pod_status[] = {POD_STATUS, {NULL}};
 #define POD_SPEC {"nodeName"}, {"priority"}, {"terminationGracePeriodSeconds"}, \
     {"restartPolicy"}, {"nodeSelector", every_member}, {"topologySpreadConstraints"}, \
     {"tolerations", SHAPE({"key"}, {"operator"}, {"value"}, {"effect"}, {"tolerationSeconds"})}
-#define CLAIM {"persistentVolumeClaim", SHAPE({"claimName"})}
+// The inline volumes that are, or may be, a block device that a second node could write to.
+static const struct shape read_only[] = {{"readOnly"}, {NULL}};
+#define BLOCK_VOLUMES {"iscsi", read_only}, {"fc", read_only}, {"rbd", read_only}, \
+    {"awsElasticBlockStore", read_only}, {"gcePersistentDisk", read_only}, \
+    {"azureDisk", read_only}, {"cinder", read_only}, {"vsphereVolume", read_only}, \
+    {"portworxVolume", read_only}, {"scaleIO", read_only}, {"storageos", read_only}, \
+    {"photonPersistentDisk", read_only}, {"flocker", read_only}, {"flexVolume", read_only}
+static const struct shape block_volumes[] = {BLOCK_VOLUMES};
+#define SHARED_VOLUMES {"persistentVolumeClaim", SHAPE({"claimName"})}, BLOCK_VOLUMES
+#define REQUIRED_TERMS "requiredDuringSchedulingIgnoredDuringExecution"
 static const struct shape pod_spec[] = {
-    POD_SPEC, {"volumes", SHAPE(CLAIM)}, {"affinity", SHAPE({"nodeAffinity"})}, {NULL}};
+    POD_SPEC, {"volumes", SHAPE(SHARED_VOLUMES)},
+    {"affinity", SHAPE({"nodeAffinity"}, {"podAntiAffinity", SHAPE({REQUIRED_TERMS})})}, {NULL}};
 static const struct shape resources[] = {
     {"requests", every_member}, {"limits", every_member}, {NULL}};
 static const struct shape container[] = {
@@ -66,7 +77,7 @@ const struct shape annotated_pod_shape[] = {
 const struct shape placed_pod_shape[] = {
     {"metadata", annotated_pod_metadata}, {"status", SHAPE(POD_STATUS, {"nominatedNodeName"})},
     {"spec", SHAPE(POD_SPEC,
-        {"volumes", SHAPE({"name"}, CLAIM, {"ephemeral", SHAPE({"."})},
+        {"volumes", SHAPE({"name"}, SHARED_VOLUMES, {"ephemeral", SHAPE({"."})},
                           {"emptyDir", SHAPE({"medium"})})},
         {"containers", container}, {"initContainers", container}, {"resources", resources},
         {"overhead", every_member}, {"affinity"}, {"schedulerName"}, {"preemptionPolicy"},
@@ -122,6 +133,24 @@ static struct drain_record *decode_drain_record(const json_t *node)
     return record;
 }
 
+// A status that can't be read leaves the node Ready, so that its taints still count.
+static void decode_readiness(struct node *node, const json_t *object)
+{
+    bool ignored;
+    size_t i;
+    const json_t *each, *conditions = json_at(object, "status.conditions");
+    json_array_foreach(conditions, i, each) {
+        if (!field_equals(each, "type", "Ready"))
+            continue;
+        wall_t changed = field_time(each, "lastTransitionTime", &ignored);
+        wall_t created = field_time(json_at(object, "metadata"), "creationTimestamp", &ignored);
+        node->unready =
+            field_equals(each, "status", "False") || field_equals(each, "status", "Unknown");
+        if (node->unready || changed.ms > created.ms)
+            node->ready_changed = changed;
+    }
+}
+
 struct node *decode_node(const json_t *object)
 {
     bool ok = true;
@@ -134,6 +163,7 @@ struct node *decode_node(const json_t *object)
     node->labels = field_labels(metadata, "labels", &ok);
     node->cordoned = json_is_true(field_typed(spec, "unschedulable", JSON_TRUE, &ok));
     node->drain = decode_drain_record(object);
+    decode_readiness(node, object);
 
     size_t i;
     const json_t *each, *taints = field_typed(spec, "taints", JSON_ARRAY, &ok);
@@ -214,7 +244,8 @@ static void decode_status(struct pod *pod, const json_t *status, bool *ok)
             const char *message = json_text_at(each, "message");
             pod->unschedulable = intern_bytes(message, strnlen(message, MESSAGE_LIMIT));
             pod->kept_out = strstr(message, "didn't match pod anti-affinity rules") ||
-                            strstr(message, "didn't match pod topology spread constraints");
+                            strstr(message, "didn't match pod topology spread constraints") ||
+                            strstr(message, "didn't have free ports");
         }
         if (field_equals(each, "type", "Ready"))
             pod->ready_since = since;
@@ -261,6 +292,37 @@ static const char **decode_claims(const json_t *spec, bool *ok)
     if (count)
         *APPEND(claims, count) = NULL;
     return claims;
+}
+
+static bool writes_block_volume(const json_t *spec)
+{
+    size_t i;
+    const json_t *each, *volumes = json_object_get(spec, "volumes");
+    json_array_foreach(volumes, i, each) {
+        for (size_t kind = 0; kind < COUNT(block_volumes); kind++) {
+            const json_t *source = json_object_get(each, block_volumes[kind].key);
+            if (json_is_object(source) && !json_is_true(json_object_get(source, "readOnly")))
+                return true;
+        }
+    }
+    return false;
+}
+
+static bool repels_in_domain(const json_t *spec, const struct labels *labels)
+{
+    size_t i;
+    bool found = false;
+    const json_t *each, *terms = json_at(spec, "affinity.podAntiAffinity." REQUIRED_TERMS);
+    json_array_foreach(terms, i, each) {
+        bool ok = true;
+        const json_t *text = json_object_get(each, "labelSelector");
+        if (!json_is_object(text) || field_equals(each, "topologyKey", "kubernetes.io/hostname"))
+            continue;
+        struct selector selector = decode_label_selector(text, &ok);
+        found |= ok && selector_matches(&selector, labels, NULL);
+        selector_free(&selector);
+    }
+    return found;
 }
 
 // deletionTimestamp is the end of the grace period.
@@ -320,6 +382,8 @@ struct pod *decode_pod(const json_t *object)
     if (json_object_get(annotations, HOLD_ANNOTATION))
         pod->hold_until = field_string(annotations, HOLD_ANNOTATION, &ok);
     pod->forbids_overlap = annotation_says(annotations, OVERLAP_ANNOTATION, false);
+    pod->writes_block_volume = writes_block_volume(spec);
+    pod->repels_in_domain = repels_in_domain(spec, &pod->labels);
     pod->asks_to_finish = annotation_says(annotations, DO_NOT_DISRUPT_ANNOTATION, true) ||
                           annotation_says(annotations, SAFE_TO_EVICT_ANNOTATION, false);
     pod->meant_to_end =

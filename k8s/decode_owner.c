@@ -95,6 +95,17 @@ static const char *checked_name(const json_t *owner)
     return strlen(name) <= NAME_LIMIT ? name : INVALID;
 }
 
+// The deletion of a Deployment can orphan its detached pod, which has no owner until its ReplicaSet
+// adopts it. Meanwhile it must not pass for a bare pod. The caller frees.
+static char *deployment_of_orphan(const struct pod *pod, const json_t *metadata)
+{
+    const char *prefix = json_text_at(metadata, "generateName");
+    if (!pod->detachment || pod->detachment->owned || !pod->detachment->replica_set_uid || !*prefix)
+        return NULL;
+    AUTO_FREE char *replica_set = xstrndup(prefix, strlen(prefix) - 1);
+    return deployment_name_in(replica_set, labels_get(&pod->labels, TEMPLATE_HASH_LABEL));
+}
+
 void decode_pod_owner(struct pod *pod, const json_t *metadata, bool *ok)
 {
     const json_t *owner = controlling_owner(metadata, ok);
@@ -102,12 +113,13 @@ void decode_pod_owner(struct pod *pod, const json_t *metadata, bool *ok)
         json_object_get(json_object_get(metadata, "annotations"), DETACHED_ANNOTATION));
     AUTO_JSON record = json_read_text(text);
     const char *detached_from = decode_detachment(pod, record, owner);
-    if (detached_from) {
+    AUTO_FREE char *orphaned_by = detached_from ? NULL : deployment_of_orphan(pod, metadata);
+    if (detached_from || orphaned_by) {
         const char *uid = pod->detachment->replica_set_uid;
         pod->workload = WORKLOAD_DEPLOYMENT;
         pod->owner_kind = intern("ReplicaSet");
         pod->owner_uid = intern(uid ? uid : pod->uid);
-        pod->owner_name = intern(detached_from);
+        pod->owner_name = intern(detached_from ? detached_from : orphaned_by);
         return;
     }
     const char *kind = json_text_at(owner, "kind"), *uid = json_text_at(owner, "uid");

@@ -13,6 +13,7 @@ enum { SELECTOR_LIMIT = 2000 };
 // clang-format off
 const struct shape owner_shape[] = {
     {"metadata", SHAPE({"name"}, {"namespace"}, {"uid"}, {"deletionTimestamp"},
+                       {"annotations", SHAPE({OVERLAP_ANNOTATION})},
                        {"ownerReferences", SHAPE({"kind"}, {"uid"}, {"controller"})})},
     {"spec", SHAPE({"replicas"}, {"selector"}, {"strategy"}, {"updateStrategy"}, {"ordinals"},
                    {"minReadySeconds"}, {"parallelism"}, {"completions"}, {"suspend"},
@@ -23,11 +24,13 @@ const struct shape owner_shape[] = {
 static const struct shape claim_shape[] = {{"spec", SHAPE({"accessModes"})}, {NULL}};
 // clang-format on
 
-static struct request *get(struct client *client, struct call call, const char *api,
-                           const char *namespace, const char *resource, const char *name)
+static struct request *send_to(struct client *client, struct call call, const char *api,
+                               const char *namespace, const char *resource, const char *name,
+                               const char *subresource)
 {
     AUTO_FREE char *scope = url_escape(namespace), *escaped = url_escape(name);
-    AUTO_FREE char *path = xasprintf("%s/namespaces/%s/%s/%s", api, scope, resource, escaped);
+    AUTO_FREE char *path =
+        xasprintf("%s/namespaces/%s/%s/%s%s", api, scope, resource, escaped, subresource);
     call.path = path;
     return client_send(client, &call);
 }
@@ -36,13 +39,28 @@ struct request *call_get_owner(struct client *client, struct call call, enum wor
                                const char *namespace, const char *name)
 {
     AUTO_FREE char *api = xasprintf("/apis/%s", workload_kinds[workload].api_version);
-    return get(client, call, api, namespace, workload_kinds[workload].resource, name);
+    return send_to(client, call, api, namespace, workload_kinds[workload].resource, name, "");
 }
 
 struct request *call_get_claim(struct client *client, struct call call, const char *namespace,
                                const char *name)
 {
-    return get(client, call, "/api/v1", namespace, "persistentvolumeclaims", name);
+    return send_to(client, call, "/api/v1", namespace, "persistentvolumeclaims", name, "");
+}
+
+// Any change of a ReplicaSet makes its controller try at once. This one leaves no trace, since the
+// controller removes the condition when it succeeds.
+struct request *call_wake_replica_set(struct client *client, struct call call,
+                                      const char *namespace, const char *name)
+{
+    AUTO_JSON patch = json_pack("[{ss ss ss} {ss ss ss}]", "op", "test", "path",
+                                "/status/conditions/0/type", "value", "ReplicaFailure", "op",
+                                "replace", "path", "/status/conditions/0/lastTransitionTime",
+                                "value", wall_format(moment_now().wall, 0).text);
+    call.method = "PATCH";
+    call.content_type = "application/json-patch+json";
+    call.body = patch;
+    return send_to(client, call, "/apis/apps/v1", namespace, "replicasets", name, "/status");
 }
 
 char *selector_format(const struct selector *selector)
@@ -136,6 +154,8 @@ struct owner *decode_owner(const json_t *object, enum workload workload)
     owner->uid = field_string(metadata, "uid", &ok);
     owner->controller_uid = field_string(controlling_owner(metadata, &ok), "uid", &ok);
     owner->terminating = field_typed(metadata, "deletionTimestamp", JSON_STRING, &ok);
+    owner->forbids_overlap =
+        annotation_says(json_object_get(metadata, "annotations"), OVERLAP_ANNOTATION, false);
     owner->selector = decode_label_selector(field_typed(spec, "selector", JSON_OBJECT, &ok), &ok);
     owner->failure = intern_bytes(failure, strnlen(failure, MESSAGE_LIMIT));
     owner->over_quota = strstr(failure, "exceeded quota");

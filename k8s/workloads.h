@@ -11,6 +11,9 @@ struct request *call_get_owner(struct client *client, struct call call, enum wor
                                const char *namespace, const char *name);
 struct request *call_get_claim(struct client *client, struct call call, const char *namespace,
                                const char *name);
+// Ends the back-off of a ReplicaSet that has failed to create a pod. Any other answers 422.
+struct request *call_wake_replica_set(struct client *client, struct call call,
+                                      const char *namespace, const char *name);
 
 // `object` gets the owner if the result is READ_OK, and else NULL. The caller frees it.
 enum read_result classify_owner(const struct reply *reply, enum workload workload,

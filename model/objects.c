@@ -62,6 +62,11 @@ bool pod_is_detached(const struct pod *pod)
     return pod->detachment && pod->detachment->deployment_uid;
 }
 
+bool pod_awaits_give_back(const struct pod *pod)
+{
+    return pod->detachment && !pod->terminating;
+}
+
 char *pod_replica_set_name(const struct pod *pod)
 {
     const char *removed = pod->detachment ? pod->detachment->removed_hash : NULL;

@@ -50,8 +50,10 @@ struct node {
     struct amounts *allocatable; // only `plan` decodes it; NULL if the node reports none
     struct drain_record *drain;  // NULL unless `drain` set its present taint
     wall_t taints_written;       // the managedFields time of spec.taints
+    wall_t ready_changed;        // its Ready condition's last change; unset if it has had none
     uint32_t taint_count;
     bool cordoned;
+    bool unready; // it has a Ready condition that is not True
 };
 
 enum SMALL workload {
@@ -124,10 +126,12 @@ struct pod {
     enum phase phase;
     enum disruption disruption;
     bool terminating : 1, mirror : 1, ready : 1, succeeded : 1;
-    bool meant_to_end : 1;    // its restartPolicy is not Always
-    bool forbids_overlap : 1; // by the annotation evictd/overlap
-    bool asks_to_finish : 1;  // by an annotation of Karpenter or of the cluster autoscaler
-    bool kept_out : 1;        // it is unschedulable by its own anti-affinity or spread
+    bool meant_to_end : 1;        // its restartPolicy is not Always
+    bool forbids_overlap : 1;     // by the annotation evictd/overlap
+    bool writes_block_volume : 1; // an inline one, such as iscsi, which takes only one writer
+    bool repels_in_domain : 1; // its anti-affinity keeps its siblings off other nodes than its own
+    bool asks_to_finish : 1;   // by an annotation of Karpenter or of the cluster autoscaler
+    bool kept_out : 1;         // it is unschedulable by its own anti-affinity, spread or host port
 };
 
 // A Deployment, ReplicaSet, StatefulSet or Job.
@@ -142,7 +146,8 @@ struct owner {
     int64_t max_surge, max_unavailable; // in a rollout; both are 0 under Recreate
     span_t min_ready;
     bool recreates, terminating;
-    bool over_quota; // that is its failure
+    bool forbids_overlap; // by the annotation evictd/overlap
+    bool over_quota;      // that is its failure
 };
 
 struct budget {
@@ -163,6 +168,8 @@ bool pod_was_marked_for_removal(
     const struct pod *pod); // by an Eviction or by evictd, in vain so far
 void pod_drop_detachment(struct pod *pod);
 bool pod_is_detached(const struct pod *pod); // its Deployment controls it
+
+bool pod_awaits_give_back(const struct pod *pod); // it lives, and has the record of a detachment
 
 // The name of the ReplicaSet that a Deployment's pod has or had, or NULL. The caller frees.
 char *pod_replica_set_name(const struct pod *pod);

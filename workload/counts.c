@@ -13,7 +13,7 @@ static void count_detached(struct counts *counts, const struct member *member)
     if (!candidate)
         return;
     counts->first_detached_at = MIN(counts->first_detached_at, candidate->detached_at);
-    if (member->ready)
+    if (member->ready && !member->node_failed)
         counts->recorded = MAX(counts->recorded, candidate->available);
 }
 
@@ -25,11 +25,11 @@ struct counts count_members(const struct workload_view *workload, mono_t now)
         const struct member *member = workload->members[i];
         mono_t available_at = member_available_at(member, workload->owner);
         bool available = available_at <= now;
-        if (member->state != MEMBER_ACTIVE || (member->detached && member->node_failed))
+        if (member->state != MEMBER_ACTIVE)
             continue;
         counts.available_since = MIN(counts.available_since, available_at);
-        counts.surge += member->detached ? member->request != REQUEST_REMOVED
-                                         : member->detaching && !member->node_failed;
+        counts.surge += !member->node_failed &&
+                        (member->detached ? member->request != REQUEST_REMOVED : member->detaching);
         counts.attached += !member->detached && member->request != REQUEST_REMOVED;
         counts.removing += available && member->request == REQUEST_REMOVING;
         // One that is in flight is still its own candidate, and waits for the same replacement.
@@ -42,6 +42,7 @@ struct counts count_members(const struct workload_view *workload, mono_t now)
             count_detached(&counts, member);
         counts.ready += available_at != NEVER;
         counts.available += available;
+        counts.owned += available && !member->detached && !member->detaching;
         counts.lasting += available && (member->detached || !member->temporary);
         counts.staying +=
             available && !member->detached && !(member->candidate && member->candidate->due);
@@ -51,6 +52,21 @@ struct counts count_members(const struct workload_view *workload, mono_t now)
         }
     }
     return counts;
+}
+
+bool has_standby(const struct workload_view *workload, const struct counts *counts,
+                 const struct member *member, mono_t since)
+{
+    if (!member->ready || member->node_failed || counts->ready > !member_is_leaving(member))
+        return false;
+    for (size_t i = 0; i < workload->count; i++) {
+        const struct member *other = workload->members[i];
+        if (other->state == MEMBER_ACTIVE && !other->ready && *other->node && !other->node_failed &&
+            !other->trouble && other->owner_uid == member->owner_uid && other->ready_since.ms > 0 &&
+            other->ready_at <= since)
+            return true;
+    }
+    return false;
 }
 
 static int distance(const struct member *member)

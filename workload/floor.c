@@ -18,10 +18,12 @@ const char *overlap_obstacle(const struct pod *pod, const struct owner *owner, b
 {
     return !workload_kinds[owner->workload].overlaps ? "no Deployment owns it"
            : pod->forbids_overlap                    ? "it is annotated evictd/overlap: \"false\""
-           : owner->recreates                        ? "its Deployment's strategy is Recreate"
-           : !owner->max_surge                       ? "its Deployment has maxSurge: 0"
-           : exclusive_claim ? "it has a ReadWriteOnce or ReadWriteOncePod claim"
-                             : NULL;
+           : owner->forbids_overlap   ? "its Deployment is annotated evictd/overlap: \"false\""
+           : pod->writes_block_volume ? "it writes to an inline block volume"
+           : owner->recreates         ? "its Deployment's strategy is Recreate"
+           : !owner->max_surge        ? "its Deployment has maxSurge: 0"
+           : exclusive_claim          ? "it has a ReadWriteOnce or ReadWriteOncePod claim"
+                                      : NULL;
 }
 
 int64_t floor_of(const struct owner *owner, struct max_unavailable setting, bool may_overlap)

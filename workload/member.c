@@ -1,11 +1,13 @@
 #include "workload/member.h"
 
 #include "model/kinds.h"
+#include "workload/timing.h"
 
 struct member member_of(const struct pod *pod, bool watched, struct moment now)
 {
     struct member member = {.name = pod->name,
                             .node = pod->node,
+                            .owner_uid = pod->owner_uid,
                             .trouble = pod->unschedulable ? pod->unschedulable : pod->waiting,
                             .created_at = watched ? now.mono : past_api_time(pod->created, now),
                             .ready_since.ms = -1};
@@ -26,6 +28,12 @@ void member_update(struct member *member, const struct pod *pod, bool watched, s
     member->detached = pod_is_detached(pod);
     member->unschedulable = pod->unschedulable;
     member->kept_out = pod->kept_out;
+}
+
+span_t pod_start_up(const struct pod *pod)
+{
+    span_t took = span_times(pod->ready_since.ms - pod->scheduled.ms, MILLISECOND);
+    return pod->ready && took >= 0 && took <= LONGEST_START_UP ? took : USUAL_START_UP;
 }
 
 mono_t member_available_at(const struct member *member, const struct owner *owner)

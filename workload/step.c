@@ -15,6 +15,9 @@ const char *const awaited_texts[] = {
     [AWAITS_SIBLINGS] = "more of its workload's pods to be available",
 };
 
+const char standby_text[] =
+    "a sibling has long been running without being Ready, as a standby does";
+
 int64_t new_pods_pending(const struct new_pods *new_pods)
 {
     return new_pods->missing + new_pods->unscheduled + new_pods->starting;
@@ -39,7 +42,9 @@ struct subject {
     int64_t floor;
     int64_t others, lasting_others; // that are available
     bool spares_floor;              // it stands without this pod
-    span_t patience;                // replaceFirst, where that applies
+    bool has_standby;
+    bool on_dead_node; // its node is down, and is no longer taken to be blinking
+    span_t patience;   // replaceFirst, where that applies
     mono_t waiting_since;
 };
 
@@ -48,16 +53,57 @@ static span_t replace_first_of(const struct candidate *candidate)
     return workload_kinds[candidate->pod->workload].overlaps ? candidate->replace_first : 0;
 }
 
-bool workload_matters(const struct candidate *candidate, bool node_failed)
+// Until when a pod that seems to serve nobody keeps its floor, as it may serve again.
+static mono_t blip_ends_at(const struct member *member, const struct candidate *pod)
+{
+    if (member->node_failed)
+        return pod->failure_believed_at;
+    if (member->ready)
+        return LONG_AGO;
+    // Kubernetes sets a node's pods unready, and the node reports them only after its return.
+    mono_t returned_at = pod->node_failure.ended_at;
+    bool unreported = returned_at != NEVER && member->ready_at <= returned_at;
+    mono_t until = unreported ? returned_at + PODS_REPORTED_WITHIN : LONG_AGO;
+    if (member->detached || (unreported && member->ready_at > pod->due_at))
+        return MAX(until, member->ready_at + UNREADY_BLIP);
+    // The watch of nodes can be behind that of pods. After this, a newer read of the node is due.
+    return pod->waiting_since == NEVER ? until : MAX(until, member->ready_at + CHECKED_FOR);
+}
+
+bool workload_matters(const struct candidate *candidate, mono_t now)
 {
     const struct pod *pod = candidate->pod;
-    if (node_failed || candidate->at_hard_end)
-        return false;
     if (!candidate->due)
         return candidate->early;
+    if (candidate->due_to_failure || candidate->at_hard_end)
+        return false;
+    bool may_serve = pod->ready || now < time_add(candidate->node_failure.ended_at, UNREADY_BLIP);
     return replace_first_of(candidate)
-               ? pod->ready || candidate->refused || pod_is_detached(pod)
-               : pod->ready && pod_has_floor(pod, candidate->max_unavailable);
+               ? may_serve || candidate->refused || pod_is_detached(pod)
+               : may_serve && pod_has_floor(pod, candidate->max_unavailable);
+}
+
+static bool quota_has_refused(const struct scene *scene)
+{
+    return scene->now < scene->workload->over_quota_at + QUOTA_REMEMBERED;
+}
+
+static int64_t floor_for(const struct subject *s)
+{
+    const struct scene *scene = s->scene;
+    const struct owner *owner = scene->workload->owner;
+    const struct candidate *pod = s->pod;
+    // A pod that was to be replaced first keeps its floor when its Deployment is deleted around it.
+    if (!pod->for_caller)
+        return floor_of(owner, pod->max_unavailable,
+                        !s->overlap_obstacle || owner->workload != pod->pod->workload);
+    // Another tool can accept no danger, so it waits for no pod that needs this one to go first.
+    if (s->has_standby && pod->max_unavailable.automatic)
+        return 0;
+    bool needs_room =
+        (quota_has_refused(scene) && scene->now >= scene->workload->room_expected_until) ||
+        (scene->replacements.kept_out && pod->needs_own_place);
+    return floor_of(owner, pod->max_unavailable, !s->overlap_obstacle && !needs_room);
 }
 
 static struct subject subject_of(const struct scene *scene, const struct member *member)
@@ -72,12 +118,16 @@ static struct subject subject_of(const struct scene *scene, const struct member 
                         .patience = replace_first_of(pod),
                         .waiting_since = member->detached ? pod->detached_at
                                                           : MIN(pod->waiting_since, scene->now)};
+    s.on_dead_node = member->node_failed && scene->now >= pod->failure_believed_at;
     if (!owner)
         return s;
     s.overlap_obstacle = overlap_obstacle(pod->pod, owner, pod->exclusive_claim);
+    // A caller's own wait does not count, or a slow replacement would pass for a standby.
+    s.has_standby = has_standby(scene->workload, counts, member,
+                                (pod->for_caller ? pod->due_at : scene->now) -
+                                    MAX(STARTING_FOR, 2 * pod_start_up(pod->pod)));
     if (s.has_floor)
-        s.floor =
-            MIN(floor_of(owner, pod->max_unavailable, !s.overlap_obstacle), pod->accepted_floor);
+        s.floor = MIN(floor_for(&s), pod->accepted_floor);
     mono_t available_at = member_available_at(member, owner);
     bool counted = !member_is_leaving(member), available = available_at <= scene->now;
     // A blocked pod is judged again before its next try, so others' tries need not disturb it.
@@ -87,8 +137,9 @@ static struct subject subject_of(const struct scene *scene, const struct member 
                        (counted && available && (member->detached || !member->temporary));
     // A pod that won't be available before its Eviction has landed may go, unless it is the last
     // that is Ready.
-    s.spares_floor = s.others >= s.floor || (member->ready && counts->ready + undecided > counted &&
-                                             available_at > scene->now + REQUEST_LANDS_WITHIN);
+    s.spares_floor = s.others >= s.floor || s.on_dead_node ||
+                     (available_at != NEVER && counts->ready + undecided > counted &&
+                      available_at > scene->now + REQUEST_LANDS_WITHIN);
     return s;
 }
 
@@ -103,6 +154,9 @@ static struct pod_step answer(const struct subject *s, enum pod_action action,
     return (struct pod_step){
         .action = action,
         .reason = reason,
+        // A pod that is handed to a Deployment that has gone is collected as garbage.
+        .needs = action == POD_DETACH ? NEEDS_OWNER : 0,
+        .has_standby = s->has_standby,
         .replaces_first = s->patience && reason != BECAUSE_NOTHING,
         .failure = owner ? owner->failure : NULL,
         .obstacle = s->patience ? obstacle : NULL,
@@ -146,9 +200,18 @@ static struct pod_step hold_by_floor(const struct subject *s, enum step_reason r
 static struct pod_step hold(const struct subject *s, enum step_reason reason)
 {
     if (time_is_up(s))
-        return s->has_floor ? hold_by_floor(s, reason, NULL) : answer(s, POD_RELEASE, reason, NULL);
+        return s->has_floor && !s->on_dead_node ? hold_by_floor(s, reason, NULL)
+                                                : answer(s, POD_RELEASE, reason, NULL);
     struct pod_step step = answer(s, POD_HOLD, reason, NULL);
     step.until = time_add(s->waiting_since, s->patience);
+    return step;
+}
+
+static struct pod_step release_after(const struct subject *s, uint8_t needs,
+                                     enum step_reason reason, const char *obstacle)
+{
+    struct pod_step step = answer(s, POD_RELEASE, reason, obstacle);
+    step.needs = s->on_dead_node ? 0 : needs;
     return step;
 }
 
@@ -156,12 +219,34 @@ static struct pod_step hold(const struct subject *s, enum step_reason reason)
 static struct pod_step release_within_floor(const struct subject *s, enum step_reason reason,
                                             const char *obstacle)
 {
-    bool checked = s->pod->trying || s->scene->now <= s->scene->workload->checked_at + CHECKED_FOR;
     if (!s->spares_floor)
         return hold_by_floor(s, reason == BECAUSE_OBSTACLE ? AWAITS_SIBLINGS : reason, obstacle);
-    if (s->has_floor && !checked)
+    if (s->has_floor && !s->on_dead_node && s->scene->workload->unreadable)
         return hold_by_floor(s, AWAITS_READ, obstacle);
-    return answer(s, POD_RELEASE, reason, obstacle);
+    return release_after(s, s->has_floor ? NEEDS_PODS | NEEDS_OWNER : 0, reason, obstacle);
+}
+
+// Whether it may go ahead of a replacement that needs it gone. Without a floor, nothing says so.
+static bool may_make_way(const struct subject *s)
+{
+    return s->on_dead_node || (s->has_floor && s->spares_floor);
+}
+
+static mono_t goes_back_at(const struct subject *s)
+{
+    const struct workload_view *workload = s->scene->workload;
+    if (!s->member->detached)
+        return LONG_AGO;
+    if (!workload->owner || (!workload->complete && workload->owner->replicas))
+        return NEVER;
+    return may_go_back_at(&(struct give_back_input){s->member, s->pod->node_failure,
+                                                    workload->owner->replicas,
+                                                    s->scene->counts.owned, s->pod->set});
+}
+
+static bool may_go_back(const struct subject *s)
+{
+    return !s->pod->give_back_failed && goes_back_at(s) <= s->scene->now;
 }
 
 static struct pod_step and_give_back(struct pod_step step)
@@ -169,6 +254,8 @@ static struct pod_step and_give_back(struct pod_step step)
     step.give_back = true;
     return step;
 }
+
+#define OVER_QUOTA "a quota refuses its replacement"
 
 // ---- A detached pod
 
@@ -194,21 +281,26 @@ static struct pod_step step_detached(const struct subject *s)
 
     // 8. It goes once its replacement is available.
     if (is_replaced(s))
-        return answer(s, POD_RELEASE, BECAUSE_REPLACED, NULL);
+        return workload->unreadable && !s->on_dead_node
+                   ? hold(s, AWAITS_READ)
+                   : release_after(s, NEEDS_PODS, BECAUSE_REPLACED, NULL);
 
-    // 9. It stays, however long, for a replacement that has a node.
+    // 9. It stays, however long, for a replacement that has a node and can become Ready.
+    if (s->has_standby && may_make_way(s))
+        return release_within_floor(s, BECAUSE_OBSTACLE, standby_text);
     enum step_reason reason = new_pods->starting >= waiting ? AWAITS_START
                               : new_pods->unscheduled       ? AWAITS_NODE
                                                             : AWAITS_CREATION;
-    if (!s->has_floor || reason == AWAITS_START)
+    if ((!s->has_floor && !s->on_dead_node) || reason == AWAITS_START)
         return hold(s, reason);
 
-    // 10. Waiting won't help a replacement that the workload's own rules keep out. A ReplicaSet
-    // that a quota refuses backs off, and only the end of a pod of its own wakes it.
+    // 10. Waiting won't help a replacement that the workload's own rules keep out, or that needs
+    // this pod's share of a quota. A ReplicaSet that has the pod back sees its end at once.
     if (new_pods->kept_out)
         return release_within_floor(s, AWAITS_NODE, "its own rules keep its replacement out");
     if (new_pods->missing && workload->owner->over_quota)
-        return s->spares_floor ? and_give_back(hold(s, reason)) : hold_by_floor(s, reason, NULL);
+        return s->spares_floor && may_go_back(s) ? and_give_back(hold(s, reason))
+                                                 : release_within_floor(s, reason, OVER_QUOTA);
 
     // 11. For any other lack of room, an autoscaler gets replaceFirst to add a node.
     if (!time_is_up(s))
@@ -246,10 +338,14 @@ static struct pod_step detach(const struct subject *s)
     // The patch is tried for as long as the pod stays.
     struct pod_step step =
         s->pod->lacks_right ? release_within_floor(s, BECAUSE_OBSTACLE, "evictd may not patch pods")
-        : time_is_up(s)     ? release_within_floor(s, AWAITS_PATCH, NULL)
-                            : hold(s, AWAITS_PATCH);
-    if (step.action == POD_HOLD && step.reason != AWAITS_READ)
+        : s->pod->detach_refused && (s->has_floor || s->on_dead_node)
+            ? release_within_floor(s, AWAITS_PATCH, "admission refuses the patch that detaches it")
+        : time_is_up(s) ? release_within_floor(s, AWAITS_PATCH, NULL)
+                        : hold(s, AWAITS_PATCH);
+    if (step.action == POD_HOLD && step.reason != AWAITS_READ) {
         step.action = POD_DETACH;
+        step.needs = NEEDS_OWNER;
+    }
     return step;
 }
 
@@ -261,11 +357,12 @@ static struct pod_step step_attached(const struct subject *s)
     if (s->overlap_obstacle || !s->patience)
         return release_within_floor(s, BECAUSE_OBSTACLE, s->overlap_obstacle);
 
-    // 14. So does one whose replacement needs its share of a quota or, if its budget allows, of a
-    // hard spread.
-    bool may_go = s->has_floor && s->spares_floor;
-    if (may_go && s->scene->now < s->scene->workload->over_quota_at + QUOTA_REMEMBERED)
-        return release_within_floor(s, BECAUSE_OBSTACLE, "a quota refuses its replacement");
+    // 14. So does one whose replacement would only stand by, or needs its share of a quota or, if
+    // its budget allows, of a hard spread.
+    bool may_go = may_make_way(s);
+    if (may_go && (s->has_standby || quota_has_refused(s->scene)))
+        return release_within_floor(s, BECAUSE_OBSTACLE,
+                                    s->has_standby ? standby_text : OVER_QUOTA);
     if (may_go && pod->has_room_in_domain && s->others && !pod->refused)
         return release_within_floor(s, BECAUSE_OBSTACLE,
                                     "its hard spread would put its replacement elsewhere");
@@ -278,7 +375,7 @@ static struct pod_step step_attached(const struct subject *s)
 
 static bool is_known(const struct subject *s)
 {
-    return s->scene->workload->owner && (s->scene->workload->complete || s->member->node_failed) &&
+    return s->scene->workload->owner && s->scene->workload->complete &&
            (s->member->detached || !s->pod->claims_unread);
 }
 
@@ -305,7 +402,8 @@ static struct pod_step step_unready(const struct subject *s)
 static bool is_unwanted(const struct subject *s)
 {
     const struct owner *owner = s->scene->workload->owner;
-    return s->member->detached && owner && owner->replicas < MAX(s->pod->replicas, 1);
+    return s->member->detached && owner &&
+           (owner->workload != WORKLOAD_DEPLOYMENT || owner->replicas < MAX(s->pod->replicas, 1));
 }
 
 static struct pod_step wait_until(const struct subject *s, enum step_reason reason, mono_t until)
@@ -323,11 +421,12 @@ static struct pod_step step_due(const struct subject *s)
     mono_t now = s->scene->now;
 
     // 1. A pod whose replacement is no longer wanted goes back, and its owner decides.
-    if (is_unwanted(s) && !s->pod->give_back_failed && !s->pod->at_hard_end)
+    if (is_unwanted(s) && may_go_back(s) && !s->pod->at_hard_end)
         return wait_until(s, AWAITS_PATCH, NEVER);
 
-    // 2. Nothing else holds a pod of a failed node, or one at the hard end of emptyWithin.
-    if (member->node_failed)
+    // 2. Nothing else holds a pod past its deadline for a failed node, or at the hard end of
+    // emptyWithin.
+    if (s->pod->due_to_failure)
         return member->detached && s->pod->early
                    ? answer(s, POD_RELEASE, BECAUSE_NOTHING, NULL)
                    : answer(s, POD_RELEASE, BECAUSE_OBSTACLE, "its node has failed");
@@ -339,12 +438,13 @@ static struct pod_step step_due(const struct subject *s)
         return wait_until(s, AWAITS_SURPLUS, workload->given_back_until);
 
     // 4. Without a floor and replaceFirst, a due pod goes.
-    if (!s->has_floor && !s->patience)
+    if ((!s->has_floor || s->on_dead_node) && !s->patience)
         return answer(s, POD_RELEASE, BECAUSE_NOTHING, NULL);
 
-    // 5. So does one that is not Ready. If its budget refuses, it is replaced first after all.
-    mono_t blip_ends_at = member->detached ? member->ready_at + UNREADY_BLIP : LONG_AGO;
-    if (!member->ready && now >= blip_ends_at)
+    // 5. So does one that is not Ready, unless that is its node's doing or only a blip. If its
+    // budget refuses, it is replaced first after all.
+    mono_t blip_end = blip_ends_at(member, s->pod);
+    if (!member->ready && !member->node_failed && now >= blip_end)
         return step_unready(s);
 
     // 6. Not knowing is no reason to evict. 7. Nor is a count that a ReplicaSet is about to lower.
@@ -356,8 +456,8 @@ static struct pod_step step_due(const struct subject *s)
         : member->detached        ? step_detached(s)
         : s->pod->pod->detachment ? hold(s, AWAITS_PATCH)
                                   : step_attached(s);
-    if (!member->ready)
-        step.until = MIN(step.until, blip_ends_at);
+    if (now < blip_end)
+        step.until = MIN(step.until, blip_end);
     return step;
 }
 
@@ -373,9 +473,7 @@ static struct pod_step step_early(const struct subject *s)
         step.until = workload->given_back_until;
     else if (!step.obstacle && workload->owner->replicas && !workload->has_surplus &&
              has_room_to_surge(s))
-        step.action = POD_DETACH;
-    if (!workload->complete)
-        step.available = workload->owner->replicas;
+        step = answer(s, POD_DETACH, BECAUSE_NOTHING, NULL);
     step.spare = spare_pods(workload->owner->replicas, 1);
     return step;
 }
@@ -389,18 +487,23 @@ static struct pod_step step_pod(const struct scene *scene, const struct member *
                            : pod->early ? step_early(&s)
                                         : answer(&s, POD_LEAVE, BECAUSE_NOTHING, NULL);
 
-    // 17. A pod that has no more cause goes back, and one that is back loses its record. Neither
-    // happens beside its own Eviction.
+    // 17. A pod that has no more cause goes back once that costs its workload nothing, and one that
+    // is back loses its record. Neither happens beside its own Eviction.
     step.give_back |= !(pod->due || pod->early) || !member->detached || is_unwanted(&s);
     step.give_back &=
         (pod->pod->detachment || member->detached) && (step.action != POD_RELEASE || pod->blocked);
+    mono_t back_at = step.give_back ? goes_back_at(&s) : LONG_AGO;
+    if (back_at > scene->now) {
+        step.give_back = false;
+        step.until = MIN(step.until, back_at);
+    }
+    step.redundant = step.give_back && member->detached && scene->counts.owned >= owner->replicas;
 
     // 18. Its ReplicaSet would count a pod whose Eviction is on its way, and delete another. That
     // wait has a limit, which runs on while the workload is read.
-    step.kept_back_since =
-        member->detached && step.reason == AWAITS_READ ? pod->kept_back_since : NEVER;
+    step.kept_back_since = member->detached && !is_known(&s) ? pod->kept_back_since : NEVER;
     if (step.give_back && member->detached && scene->workload->has_removal_in_doubt &&
-        (!owner || owner->replicas)) {
+        owner->replicas) {
         step.kept_back_since = MIN(pod->kept_back_since, scene->now);
         step.give_back = scene->now >= step.kept_back_since + REQUEST_LANDS_WITHIN;
         if (!step.give_back)

@@ -7,6 +7,7 @@
 #include "workload/view.h"
 
 extern const char *const awaited_texts[]; // by enum step_reason; each follows "waits for"
+extern const char standby_text[];         // why a pod with a standby is not replaced first
 
 int64_t new_pods_pending(const struct new_pods *new_pods);
 
@@ -14,4 +15,4 @@ int64_t new_pods_pending(const struct new_pods *new_pods);
 struct workload_status workload_step(const struct workload_view *workload, mono_t now);
 
 // If not, the pod's step is the same whatever is known of its workload.
-bool workload_matters(const struct candidate *candidate, bool node_failed);
+bool workload_matters(const struct candidate *candidate, mono_t now);

@@ -3,12 +3,18 @@
 
 #include "base/times.h"
 
-// A watch can be late, so a pod goes on the floor's word only this soon after a read of its
-// workload.
+// A watch can be late, so a request that rests on a count is sent only this soon after its read.
 #define CHECKED_FOR (3 * SECOND)
-// A readiness probe can fail once. A detached pod that is unready for less than this may serve
-// again.
+// A readiness probe can fail once, and a node can blink. A pod that is unready for less than this
+// may serve again.
 #define UNREADY_BLIP MINUTE
+// A node that returns reports itself at once, and its pods up to 10 s later.
+#define PODS_REPORTED_WITHIN (15 * SECOND)
+// A pod that runs, and has been unready for this long, is not expected to become Ready by itself.
+#define STARTING_FOR (5 * MINUTE)
+// A longer time is more likely a pod that became Ready again than a slow start.
+#define LONGEST_START_UP HOUR
+#define USUAL_START_UP (20 * SECOND)
 // A ReplicaSet forgets that a quota refused it once it has its pod back. The pod would be detached
 // again and again.
 #define QUOTA_REMEMBERED MINUTE

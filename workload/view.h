@@ -2,7 +2,7 @@
 #pragma once
 
 #include "workload/floor.h"
-#include "workload/member.h"
+#include "workload/give_back.h"
 
 enum SMALL pod_action { POD_LEAVE, POD_HOLD, POD_DETACH, POD_RELEASE };
 
@@ -24,11 +24,22 @@ enum SMALL step_reason {
     AWAITS_SIBLINGS,
 };
 
+// What must have been read lately when a request is sent. Each has a bit.
+enum reading { READING_PODS, READING_OWNER, READING_SETS, READING_COUNT };
+enum {
+    NEEDS_PODS = 1 << READING_PODS,
+    NEEDS_OWNER = 1 << READING_OWNER,
+    NEEDS_SETS = 1 << READING_SETS
+};
+
 struct pod_step {
     enum pod_action action;
     enum step_reason reason;
+    uint8_t needs; // for that action
     bool give_back;
-    bool by_floor; // only the floor keeps it, so forceAfter runs; or, released, that has ended
+    bool redundant;   // it is to go back, and its workload is available without it
+    bool has_standby; // so waiting won't bring another Ready pod
+    bool by_floor;    // only the floor keeps it, so forceAfter runs; or, released, that has ended
     bool replaces_first;          // replaceFirst applies to it
     const char *obstacle;         // why it is not replaced first all the same, or NULL
     const char *failure;          // why its owner creates no pod, or NULL
@@ -47,7 +58,14 @@ struct pod_step {
 struct candidate {
     const struct pod *pod;
     bool due;
-    bool early; // replaceAfter has passed
+    bool early;      // replaceAfter has passed
+    bool for_caller; // it is due only because someone else's Eviction of it is held
+    mono_t due_at;
+
+    // Its node.
+    struct node_failure node_failure;
+    bool due_to_failure;        // so nothing waits for the node to return
+    mono_t failure_believed_at; // until then, a node that is down may only be blinking
 
     // Its settings.
     span_t replace_first;
@@ -59,17 +77,19 @@ struct candidate {
 
     bool claims_unread, exclusive_claim;
     bool has_room_in_domain; // of its hard spread: another node there is open
+    bool needs_own_place;    // by its own rules, it can keep its replacement off other nodes
 
     // If it is detached.
     mono_t detached_at;
     int64_t available, replicas; // as recorded
+    struct set_count set;        // the ReplicaSet that it would go back to
 
     // What has come of its requests.
-    bool trying;        // its Eviction is under way
-    bool blocked;       // and waits for its next try
-    bool stuck;         // it has been refused, or has failed
-    bool refused;       // by a budget, at any time since it came due
-    bool detach_failed; // the last patch did
+    bool blocked;        // its Eviction waits for its next try
+    bool stuck;          // it has been refused, or has failed
+    bool refused;        // by a budget, at any time since it came due
+    bool detach_failed;  // the last patch did
+    bool detach_refused; // and by admission
     bool give_back_failed;
     bool lacks_right; // to patch pods, as on Kubernetes 1.29
 
@@ -102,11 +122,12 @@ struct workload_view {
     const struct owner *owner; // NULL until it has been read. One that is gone wants no replicas.
     struct member *const *members;
     size_t count;
-    bool complete;           // those are all of its pods, and not only the new ones
-    mono_t checked_at;       // when it and its pods were last read
-    mono_t read_at;          // when it was
-    mono_t over_quota_at;    // when it last showed that a quota refuses its pods
-    mono_t given_back_until; // its ReplicaSet may not have seen a pod that is going back
+    bool complete;              // those are all of its pods, and not only the new ones
+    bool unreadable;            // its last read has failed, and the one before is old
+    mono_t read_at;             // when its owner was last read
+    mono_t room_expected_until; // another pod's move may make room in its namespace's quota
+    mono_t over_quota_at;       // when it last showed that a quota refuses its pods
+    mono_t given_back_until;    // its ReplicaSet may not have seen a pod that is going back
     bool has_surplus; // a ReplicaSet of it has too many pods, and will delete any one of them
     bool has_removal_in_doubt; // of any pod that may be its own: in flight, or with no answer
     struct departure *departures;

@@ -53,17 +53,18 @@ bool engine_renew_hold(struct engine *engine, const struct asked_eviction *asked
 }
 
 // By the last step.
-static enum admission judge(const struct hold *hold, const struct tracked_pod *tracked,
-                            const char **doubt, mono_t now)
+static enum admission judge(struct engine *engine, const struct hold *hold,
+                            const struct tracked_pod *tracked, const char **doubt, mono_t now)
 {
     const struct moving_pod *moving = tracked ? tracked->moving : NULL;
     *doubt = NULL;
-    if (tracked && (!moving || moving->candidate.step.action == POD_RELEASE))
+    bool released = tracked && (!moving || moving->candidate.step.action == POD_RELEASE);
+    if (released && confirm_step(engine, tracked, now))
         return ADMISSION_ALLOW;
     if (now >= hold->ends_at)
         *doubt = "forceAfter has passed";
     else if (hold->reading_since == NEVER)
-        return ADMISSION_HOLD;
+        return released ? ADMISSION_UNDECIDED : ADMISSION_HOLD;
     else if (now >= hold->reading_since + READS_AWAITED_FOR ||
              (moving && moving->workload && moving->workload->failures >= FAILED_READS))
         *doubt = "its workload can't be read";
@@ -97,14 +98,14 @@ enum admission engine_admit_eviction(struct engine *engine, const struct asked_e
         return ADMISSION_ALLOW;
     struct tracked_pod *tracked = store_find_pod(&engine->store, hold->pod->uid);
     const char *doubt;
-    enum admission admission = judge(hold, tracked, &doubt, now);
+    enum admission admission = judge(engine, hold, tracked, &doubt, now);
     if (admission == ADMISSION_ALLOW && tracked) { // Another may just have been let through.
         review_pod(engine, tracked, now);
         if (tracked->moving && tracked->moving->workload)
             step_workload(engine, tracked->moving->workload, now);
         if (!(hold = hold_of(engine, asked)))
             return ADMISSION_ALLOW;
-        admission = judge(hold, tracked, &doubt, now);
+        admission = judge(engine, hold, tracked, &doubt, now);
     }
     if (admission == ADMISSION_ALLOW)
         let_through(engine, hold, tracked, doubt, now);
@@ -117,7 +118,9 @@ char *engine_refuse_eviction(struct engine *engine, const struct asked_eviction 
     struct tracked_pod *tracked = store_find_pod(&engine->store, hold->pod->uid);
     struct pod_step step =
         tracked ? tracked->moving->candidate.step : (struct pod_step){.reason = AWAITS_READ};
-    if (step.reason < AWAITS_READ) // Its detachment is on its way.
+    if (step.action == POD_RELEASE) // Its count is being read again.
+        step = (struct pod_step){.reason = AWAITS_READ};
+    else if (step.reason < AWAITS_READ) // Its detachment is on its way.
         step = (struct pod_step){.reason = AWAITS_START};
     char *awaited = describe_wait(&step);
     if (hold->refused_at == LONG_AGO) {

@@ -30,12 +30,11 @@ static void note_detach_answer(struct engine *engine, struct tracked_pod *tracke
     engine->may_patch_pods |= accepted;
     if (accepted)
         report_replacing(subject_of(engine, tracked), NOTICE_DETACHED, RESULT_READY, NULL);
-    if (tracked->failover)
-        tracked->failover->accepted = accepted;
     if (!moving)
         return;
     moving->patch.accepted = accepted;
     moving->candidate.detach_failed = !accepted;
+    moving->candidate.detach_refused = outcome == OUTCOME_ADMISSION;
     if (!outcome_may_have_worked(outcome) && !moving->patch.follows_lost_one)
         moving->patch.sent_at = LONG_AGO;
     if (moving->workload)

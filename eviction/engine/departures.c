@@ -41,6 +41,7 @@ void follow_departure(struct engine *engine, struct tracked_pod *tracked, bool s
     tracked->followed = true;
     struct followed_workload *workload = follow_workload(engine, pod, now);
     step_workload_soon(engine, workload, now);
+    workload_note_set(workload, pod);
     note_stop(workload, tracked, moment_from(now, engine->last_moment));
     if (!seen_leaving)
         list_siblings_again(engine, workload, now);

@@ -1,7 +1,6 @@
 #include "eviction/engine/dispatch.h"
 
 #include "eviction/engine/doubts.h"
-#include "eviction/engine/failover.h"
 #include "eviction/engine/give_back.h"
 #include "eviction/engine/holds.h"
 #include "eviction/engine/nodes.h"
@@ -38,10 +37,8 @@ struct pacer_facts facts_of(void *context, const struct pacer_entry *entry, mono
     bool at_hard_end = force_waits_at_hard_end(&tracked->removal.waits);
     mono_t force_at = force_waits_end_at(&tracked->removal.waits, owner_evicted_at(tracked));
     bool first_try_forces = !force_waits_shortest(&tracked->removal.waits) && force_at == NEVER;
-    struct pod_rank rank = rank_pod(pod, node->node, own,
-                                    tracked->failover ? tracked->failover->spare
-                                    : tracked->moving ? tracked->moving->told.spare
-                                                      : INT32_MAX);
+    struct pod_rank rank =
+        rank_pod(pod, node->node, own, tracked->moving ? tracked->moving->told.spare : INT32_MAX);
     rank.early = tracked->cause.deadline > now;
     return (struct pacer_facts){
         .rank = rank,
@@ -124,12 +121,9 @@ static struct action read_node(struct engine *engine, struct tracked_node *node)
 static struct detachment begin_detaching(struct tracked_pod *tracked, mono_t now)
 {
     tracked->node->list_after = now + REQUEST_LANDS_WITHIN;
-    tracked->node->flaps.replaced |=
-        tracked->cause.deadline > now && !(tracked->moving && tracked->moving->for_caller);
-    if (tracked->failover)
-        return begin_failover(tracked->failover);
     struct moving_pod *moving = tracked->moving;
     struct candidate *candidate = &moving->candidate;
+    tracked->node->flaps.replaced |= !candidate->due;
     const struct owner *owner = moving->workload->owner;
     uint64_t version = moving->tracked->pod->version;
     bool lost_one = moving->patch.version == version && moving->patch.sent_at != LONG_AGO;
@@ -155,6 +149,8 @@ static struct action send_removal(struct engine *engine, struct tracked_pod *tra
                   tracked->review.item.heap ? MIN(tracked->review.at, review_at) : review_at);
     request->kind = tracked->removal.request;
     struct moving_pod *moving = tracked->moving;
+    mono_t not_after =
+        MIN(confirmation_ends_at(&tracked->node->confirmation), step_holds_until(tracked));
     note_pod_in_workload(engine, tracked, now);
     if (moving && request->kind == ACTION_EVICT)
         report_release(subject_of(engine, tracked), &moving->candidate.step);
@@ -165,7 +161,7 @@ static struct action send_removal(struct engine *engine, struct tracked_pod *tra
                            .detachment = request->kind == ACTION_DETACH
                                              ? begin_detaching(tracked, now)
                                              : (struct detachment){0},
-                           .not_after = confirmation_ends_at(&tracked->node->confirmation),
+                           .not_after = not_after,
                            .ticket = request};
 }
 
@@ -224,6 +220,10 @@ static bool serve_lane(struct engine *engine, enum lane lane, const struct bucke
                                     .concurrency_allows_at = concurrency_allows_at(
                                         &engine->concurrency, requests_in_flight(engine))};
         input.pods_ahead = confirmer_pods_ahead(&engine->confirmer, now, &input.ahead_until);
+        if (engine->recounting && now < engine->recounting_since + ORDER_WAIT) {
+            input.pods_ahead += engine->recounting;
+            input.ahead_until = MIN(input.ahead_until, engine->recounting_since + ORDER_WAIT);
+        }
         struct pacer_entry *entry = pacer_next(&engine->pacer, lane, &input, now, wake);
         if (!entry)
             return false;
@@ -232,7 +232,10 @@ static bool serve_lane(struct engine *engine, enum lane lane, const struct bucke
         if (!confirmed && !confirmer_can_read(&engine->confirmer))
             return false;
         *wake = now;
-        if ((confirmed ? remove_pod : confirm)(engine, tracked, now, action))
+        // Its workload is read beside its node.
+        if (!confirm_step(engine, tracked, now) && confirmed)
+            step_on(engine, tracked, ON_STALE_COUNT, now);
+        else if ((confirmed ? remove_pod : confirm)(engine, tracked, now, action))
             return true;
     }
     return false;
@@ -266,7 +269,8 @@ static bool next_held_detachment(struct engine *engine, const struct bucket *api
     struct hold *hold = CONTAINER(alarm, struct hold, detach);
     struct tracked_pod *tracked = store_find_pod(&engine->store, hold->pod->uid);
     alarm_clear(alarm);
-    if (!tracked->moving || tracked->moving->candidate.step.action != POD_DETACH) {
+    if (!tracked->moving || tracked->moving->candidate.step.action != POD_DETACH ||
+        !confirm_step(engine, tracked, now)) {
         *wake = now;
         return false;
     }
@@ -276,7 +280,7 @@ static bool next_held_detachment(struct engine *engine, const struct bucket *api
                               .node = tracked->pod->node,
                               .pod = tracked->pod,
                               .detachment = begin_detaching(tracked, now),
-                              .not_after = now + CONFIRMED_FOR};
+                              .not_after = step_holds_until(tracked)};
     step_workload_soon(engine, tracked->moving->workload, now);
     return true;
 }

@@ -75,6 +75,7 @@ void engine_owner_read(struct engine *engine, void *ticket, enum read_result res
                        struct owner *object, span_t retry_after, mono_t now);
 void engine_claim_read(struct engine *engine, void *ticket, enum read_result result, bool exclusive,
                        span_t retry_after, mono_t now);
+void engine_replica_set_woken(struct engine *engine, void *ticket, bool ok, mono_t now);
 
 // A list gives each pod, which is borrowed, and then its end. A `version` of 0 is a failure.
 void engine_sibling_listed(struct engine *engine, void *ticket, const struct pod *pod,

@@ -49,24 +49,48 @@ void stop_giving_back(struct engine *engine, struct moving_pod *moving, mono_t n
     alarm_clear(&moving->give_back);
 }
 
+// Taking only the record off a pod that is back costs nothing.
+static unsigned needs_of(const struct moving_pod *moving)
+{
+    return moving->sibling && moving->sibling->member.detached
+               ? NEEDS_PODS | NEEDS_OWNER | NEEDS_SETS
+               : 0;
+}
+
+// Where the patch is refused, it takes turns with an Eviction of a pod that nothing needs.
+static bool is_to_be_evicted(const struct engine *engine, const struct moving_pod *moving)
+{
+    return moving->candidate.give_back_failed && moving->give_back_refused &&
+           moving->candidate.step.redundant && !engine->policy->paused && !engine->policy->dry_run;
+}
+
 static struct action give_back(struct engine *engine, struct moving_pod *moving, mono_t now)
 {
     const struct pod *pod = moving->tracked->pod;
-    add_request(engine, ACTION_GIVE_BACK, &moving->request)->moving = moving;
-    alarm_clear(&moving->give_back);
+    struct followed_workload *workload = moving->workload;
+    struct action action = {
+        .kind = is_to_be_evicted(engine, moving) ? ACTION_EVICT_REDUNDANT : ACTION_GIVE_BACK,
+        .node = pod->node,
+        .pod = pod,
+        .may_patch_pods = engine->may_patch_pods,
+        .not_after = MIN(now + CONFIRMED_FOR, count_holds_until(workload, needs_of(moving)))};
+    add_request(engine, action.kind, &moving->request)->moving = moving;
+    action.ticket = moving->request;
+    step_workload_soon(engine, workload, now);
+    if (action.kind == ACTION_EVICT_REDUNDANT) {
+        report_replacing(subject_of(engine, moving->tracked), NOTICE_EVICTING_REDUNDANT,
+                         RESULT_READY, NULL);
+        return action;
+    }
     moving->give_back_version = pod->version;
     moving->giving_back = true;
     moving->patch = (struct owner_patch){.version = pod->version, .sent_at = now};
-    if (moving->workload) {
-        moving->workload->given_back_until = now + GIVE_BACK_AWAITED_FOR;
-        step_workload_soon(engine, moving->workload, now);
-    }
-    return (struct action){.kind = ACTION_GIVE_BACK,
-                           .ticket = moving->request,
-                           .node = pod->node,
-                           .pod = pod,
-                           .may_patch_pods = engine->may_patch_pods,
-                           .not_after = now + CONFIRMED_FOR};
+    if (workload)
+        workload->given_back_until = now + GIVE_BACK_AWAITED_FOR;
+    // Someone else has changed its owner, perhaps because its Deployment has gone.
+    if (workload && !pod_is_detached(pod))
+        forget_count(workload);
+    return action;
 }
 
 bool next_give_back_request(struct engine *engine, const struct bucket *api, mono_t now,
@@ -88,7 +112,13 @@ bool next_give_back_request(struct engine *engine, const struct bucket *api, mon
     struct alarm *alarm = alarms_due(&engine->give_backs, now, wake);
     if (!alarm || !may_send(engine, api, 0, now, wake))
         return false;
-    *action = give_back(engine, CONTAINER(alarm, struct moving_pod, give_back), now);
+    struct moving_pod *moving = CONTAINER(alarm, struct moving_pod, give_back);
+    alarm_clear(alarm);
+    if (!confirm_count(engine, moving->workload, needs_of(moving), now)) {
+        *wake = now;
+        return false;
+    }
+    *action = give_back(engine, moving, now);
     return true;
 }
 
@@ -96,7 +126,12 @@ void note_give_back_answer(struct engine *engine, struct sent_request *request,
                            enum outcome outcome, const char *detail, span_t retry_after, mono_t now)
 {
     struct moving_pod *moving = request->moving;
+    bool patched = request->kind == ACTION_GIVE_BACK;
     remove_request(engine, request, outcome, now);
+    moving->give_back_refused =
+        patched && (outcome_is_refusal(outcome) || outcome == OUTCOME_FORBIDDEN);
+    if (!patched && outcome_may_have_worked(outcome))
+        moving->tracked->doubtful_until = now + REQUEST_LANDS_WITHIN;
     span_t wait = span_doubled(SECOND, moving->give_back_tries++, LONGEST_GIVE_BACK_WAIT);
     moving->give_back_at = now + MAX(wait, retry_after);
     // One failure may only mean that the pod has changed.
@@ -108,7 +143,7 @@ void note_give_back_answer(struct engine *engine, struct sent_request *request,
     }
     if (!outcome_may_have_worked(outcome))
         moving->patch.sent_at = LONG_AGO;
-    if (moving->workload)
+    if (moving->workload && patched)
         await_surplus(moving->workload, now);
     step_workload_soon(engine, moving->workload, now);
     schedule_give_back(engine, moving, now);

@@ -134,8 +134,9 @@ struct decision decision_of_hold(const struct engine *engine, const struct hold 
         settings.value[SETTING_REPLACE_FIRST] = 0;
         settings.max_unavailable.count = MAX(settings.max_unavailable.count, 1);
     }
-    return (struct decision){.cause = {.effective = settings, .deadline = LONG_AGO},
+    return (struct decision){.cause = {.effective = settings, .deadline = hold->since},
                              .max_unavailable = settings.max_unavailable,
+                             .failure_deadline = NEVER,
                              .replace_at = NEVER};
 }
 
@@ -148,7 +149,7 @@ void act_on_held_step(struct engine *engine, const struct moving_pod *moving, mo
     bool reading = step->action == POD_HOLD && step->reason == AWAITS_READ;
     hold->reading_since = reading ? MIN(hold->reading_since, now) : NEVER;
     // A pod that is due under a taint as well is detached by its own removal.
-    bool detaches = step->action == POD_DETACH && moving->for_caller && !hold->request;
+    bool detaches = step->action == POD_DETACH && moving->candidate.for_caller && !hold->request;
     alarm_set(&engine->held_detachments, &hold->detach,
               detaches ? MAX(hold->retry_at, now) : NEVER);
 }

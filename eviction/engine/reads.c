@@ -76,17 +76,52 @@ void engine_invalidate_siblings(struct engine *engine, mono_t now)
 
 // ---- Requests
 
-static bool may_detach_pods(const struct followed_workload *workload)
+static bool keeps_all(const struct followed_workload *workload)
 {
-    return workload->keeps_all_since != NEVER || workload->failovers;
+    return workload->keeps_all_since != NEVER;
+}
+
+mono_t count_holds_until(const struct followed_workload *workload, unsigned needs)
+{
+    mono_t until = NEVER;
+    for (enum reading each = 0; each < READING_COUNT; each++) {
+        if (needs & 1U << each)
+            until = MIN(until, workload->checked_at[each] + CHECKED_FOR);
+    }
+    return until;
+}
+
+bool confirm_count(struct engine *engine, struct followed_workload *workload, unsigned needs,
+                   mono_t now)
+{
+    if (!workload || now < count_holds_until(workload, needs))
+        return true;
+    // All are read again, or on a slow server each would go stale while the next is read.
+    unsigned added = needs & ~(unsigned)workload->recounts;
+    workload->recounts |= (uint8_t)needs;
+    if (added & NEEDS_PODS && workload->list != LIST_RUNNING)
+        workload->list = LIST_WANTED;
+    if (added & NEEDS_OWNER)
+        read_owner_anew(workload, now);
+    for (size_t i = 0; added & NEEDS_SETS && i < workload->set_count; i++)
+        workload->sets[i].wanted |= workload->sets[i].has_detached_pod;
+    if (added)
+        step_workload_soon(engine, workload, now);
+    return false;
+}
+
+void forget_count(struct followed_workload *workload)
+{
+    workload->recounts = 0;
+    for (enum reading each = 0; each < READING_COUNT; each++)
+        workload->checked_at[each] = LONG_AGO;
 }
 
 static struct replica_set *first_wanted_set(const struct followed_workload *workload)
 {
-    for (size_t i = 0; may_detach_pods(workload) && i < workload->set_count; i++) {
+    for (size_t i = 0; keeps_all(workload) && i < workload->set_count; i++) {
         const struct replica_set *set = &workload->sets[i];
-        if (set->wanted && ((set->pods && workload->keeps_all_since != NEVER) ||
-                            (workload->failovers && !set->object)))
+        if (set->wanted && (set->pods || set->has_detached_pod))
             return &workload->sets[i];
     }
     return NULL;
@@ -94,24 +129,33 @@ static struct replica_set *first_wanted_set(const struct followed_workload *work
 
 static struct claim *first_unread_claim(const struct followed_workload *workload)
 {
-    for (size_t i = 0; may_detach_pods(workload) && i < workload->claim_count; i++) {
+    for (size_t i = 0; keeps_all(workload) && i < workload->claim_count; i++) {
         if (workload->claims[i].access == CLAIM_UNREAD)
             return &workload->claims[i];
     }
     return NULL;
 }
 
+// A ReplicaSet that fails to create a pod backs off. Neither room in a quota wakes it, nor the end
+// of a pod that it does not own.
+static struct replica_set *next_set_to_wake(const struct engine *engine,
+                                            const struct followed_workload *workload)
+{
+    struct replica_set *next = NULL;
+    if (engine->policy->dry_run || workload->lacks_since == NEVER || !workload->owner ||
+        !is_set(workload->owner->failure))
+        return NULL;
+    for (size_t i = 0; i < workload->set_count; i++) {
+        if (!next || workload->sets[i].wake_at < next->wake_at)
+            next = &workload->sets[i];
+    }
+    return next;
+}
+
 static bool needs_owner(const struct followed_workload *workload)
 {
     return workload_kinds[workload->kind].resource &&
            (workload->read_wanted || (!workload->owner && workload->list == LIST_WANTED));
-}
-
-static bool failover_awaits_read(const struct followed_workload *workload)
-{
-    return workload->failovers &&
-           (!workload->owner || workload->read_at < workload->failing_over_since ||
-            first_wanted_set(workload) || first_unread_claim(workload));
 }
 
 static bool lacks_something(const struct followed_workload *workload)
@@ -126,13 +170,12 @@ static mono_t read_again_at(const struct workloads *workloads,
                             const struct followed_workload *workload)
 {
     if (!workload_kinds[workload->kind].resource ||
-        (!may_detach_pods(workload) && !workload->departures && !workload->downtime.down))
+        (!keeps_all(workload) && !workload->departures && !workload->downtime.down))
         return NEVER;
     mono_t at = workload->read_at +
-                (may_detach_pods(workload) ? OWNER_READ_WHILE_DUE : OWNER_READ_WHILE_STARTING);
+                (keeps_all(workload) ? OWNER_READ_WHILE_DUE : OWNER_READ_WHILE_STARTING);
     span_t apart = HASH_COUNT(workloads->by_key) * OWNER_READS_APART;
-    at = MAX(at,
-             workload->read_at + (workload->keeps_all_since == NEVER ? apart : MIN(apart, MINUTE)));
+    at = MAX(at, workload->read_at + (keeps_all(workload) ? MIN(apart, MINUTE) : apart));
     if (workload->lacks_since == NEVER)
         return at;
     span_t waited = workload->read_at - workload->lacks_since;
@@ -142,41 +185,48 @@ static mono_t read_again_at(const struct workloads *workloads,
 void schedule_reads(struct engine *engine, struct followed_workload *workload)
 {
     struct workloads *workloads = &engine->workloads;
-    bool keeps_all = workload->keeps_all_since != NEVER, lacks = lacks_something(workload);
-    bool awaited =
-        keeps_all && !workload->failures && (!workload->complete || first_unread_claim(workload));
+    const struct replica_set *sleeper = next_set_to_wake(engine, workload);
+    bool lacks = lacks_something(workload);
+    bool awaited = keeps_all(workload) && !workload->failures &&
+                   (!workload->complete || first_unread_claim(workload));
     workloads->unread = workloads->unread - workload->awaited + awaited;
     workload->awaited = awaited;
     // Workloads are read one after the other, so that the first can begin at once.
-    mono_t at = !lacks      ? read_again_at(workloads, workload)
-                : keeps_all ? workload->keeps_all_since
-                            : LONG_AGO;
-    alarm_set(lacks && (keeps_all || failover_awaits_read(workload)) ? &workloads->urgent
-                                                                     : &workloads->background,
+    mono_t at = !lacks ? MIN(read_again_at(workloads, workload), sleeper ? sleeper->wake_at : NEVER)
+                : keeps_all(workload) ? workload->keeps_all_since
+                                      : LONG_AGO;
+    alarm_set(lacks && keeps_all(workload) ? &workloads->urgent : &workloads->background,
               &workload->next_request, workload->request ? NEVER : MAX(at, workload->retry_at));
 }
 
-static struct action next_read(struct followed_workload *workload)
+// The list comes last, since it is the first to go stale.
+static struct action next_read(const struct engine *engine, struct followed_workload *workload,
+                               mono_t now)
 {
     const struct replica_set *set = first_wanted_set(workload);
+    const struct replica_set *sleeper = next_set_to_wake(engine, workload);
+    const struct claim *claim = first_unread_claim(workload);
     struct action action = {.kind = ACTION_READ_OWNER,
                             .workload = workload->kind,
                             .namespace = workload->namespace,
                             .name = workload->name};
-    if (needs_owner(workload) || !lacks_something(workload))
+    if (needs_owner(workload))
         return action;
-    if (workload->list == LIST_WANTED && !failover_awaits_read(workload)) {
+    if (set) {
+        action.kind = ACTION_READ_REPLICA_SET;
+        action.workload = WORKLOAD_REPLICA_SET;
+        action.name = set->name;
+    } else if (workload->list == LIST_WANTED) {
         action.kind = ACTION_LIST_SIBLINGS;
         action.selector = &workload->owner->selector;
         workload->list = LIST_RUNNING;
         workload->list_round++;
-    } else if (set) {
-        action.kind = ACTION_READ_REPLICA_SET;
-        action.workload = WORKLOAD_REPLICA_SET;
-        action.name = set->name;
-    } else {
+    } else if (claim) {
         action.kind = ACTION_READ_CLAIM;
-        action.name = first_unread_claim(workload)->name;
+        action.name = claim->name;
+    } else if (sleeper && now < read_again_at(&engine->workloads, workload)) {
+        action.kind = ACTION_WAKE_REPLICA_SET;
+        action.name = sleeper->name;
     }
     return action;
 }
@@ -192,7 +242,7 @@ bool next_workload_read(struct engine *engine, const struct bucket *api, bool ur
     if (!alarm || !may_send(engine, api, urgent ? 0 : BACKGROUND_RESERVE, now, wake))
         return false;
     struct followed_workload *workload = CONTAINER(alarm, struct followed_workload, next_request);
-    *action = next_read(workload);
+    *action = next_read(engine, workload, now);
     action->ticket = add_request(engine, action->kind, &workload->request);
     workload->request->workload = workload;
     workload->request->name = action->name;
@@ -210,24 +260,27 @@ static void end_read(struct engine *engine, struct sent_request *request, bool f
     remove_request(engine, request, OUTCOME_UNSENT, now);
     workload->failures = failed ? workload->failures + 1 : 0;
     // Where no pod waits for the answer, a missing right must not become a steady load.
-    span_t least = workload->keeps_all_since == NEVER && !failover_awaits_read(workload)
+    span_t least = !keeps_all(workload)
                        ? span_doubled(SECOND / 4, workload->failures, OWNER_READ_WHILE_STARTING)
                        : 0;
     workload->retry_at =
         failed ? now + backoff(&engine->random, workload->failures, MAX(retry_after, least))
                : LONG_AGO;
     step_workload_soon(engine, workload, now);
-    for (struct failover *each = failed ? NULL : workload->failovers; each; each = each->next)
-        alarm_set(&engine->reviews, &each->tracked->review, now);
 }
 
 void note_workload_checked(struct followed_workload *workload, mono_t now)
 {
-    if (workload->list != LIST_DONE || needs_owner(workload) || first_wanted_set(workload))
+    if (workload->list == LIST_WANTED || workload->list == LIST_RUNNING || needs_owner(workload) ||
+        first_wanted_set(workload))
         return;
+    workload->complete |= workload->list == LIST_DONE;
     workload->list = LIST_NONE;
-    workload->complete = true;
-    workload->checked_at = now;
+    if (workload->recounts & NEEDS_OWNER)
+        workload->checked_at[READING_OWNER] = now;
+    if (workload->recounts & NEEDS_SETS)
+        workload->checked_at[READING_SETS] = now;
+    workload->recounts = 0;
 }
 
 // One that has gone, or whose name another has taken, wants no pods.
@@ -244,10 +297,11 @@ static struct owner *owner_or_nobody(struct owner *object, const char *uid)
 static void take_owner(struct followed_workload *workload, struct owner *owner, mono_t now)
 {
     const struct owner *old = workload->owner;
-    bool anew = old && old->uid != owner->uid, scaled = old && old->replicas != owner->replicas;
+    bool anew = old && (old->uid != owner->uid || old->terminating != owner->terminating);
+    bool scaled = old && old->replicas != owner->replicas;
     // Only a list tells a replacement that is missing from one that is no longer wanted.
     bool in_doubt =
-        workload->keeps_all_since == NEVER && owner->replicas &&
+        !keeps_all(workload) && owner->replicas &&
         (scaled || (workload->lacks_since != NEVER && workload->listed_at < workload->lacks_since));
     if (anew || in_doubt)
         workload->list = LIST_WANTED;
@@ -255,7 +309,8 @@ static void take_owner(struct followed_workload *workload, struct owner *owner, 
     // Outside a rollout, the one ReplicaSet wants what its Deployment does.
     for (struct replica_set *set = workload->sets; set < workload->sets + workload->set_count;
          set++)
-        set->wanted |= !set->object || set->object->controller_uid != owner->uid ||
+        set->wanted |= !set->object || workload->set_count > 1 ||
+                       set->object->controller_uid != owner->uid ||
                        set->object->replicas != owner->replicas;
     if (owner->over_quota)
         workload->over_quota_at = now;
@@ -298,6 +353,18 @@ void engine_claim_read(struct engine *engine, void *ticket, enum read_result res
     end_read(engine, request, failed, retry_after, now);
 }
 
+void engine_replica_set_woken(struct engine *engine, void *ticket, bool ok, mono_t now)
+{
+    struct sent_request *request = ticket;
+    struct followed_workload *workload = request->workload;
+    for (size_t i = 0; i < workload->set_count; i++) {
+        if (workload->sets[i].name == request->name)
+            workload->sets[i].wake_at = now + (ok ? WAKE_EVERY : WAKE_AGAIN_AFTER);
+    }
+    remove_request(engine, request, OUTCOME_UNSENT, now);
+    schedule_reads(engine, workload);
+}
+
 void engine_siblings_listed(struct engine *engine, void *ticket, uint64_t version,
                             span_t retry_after, mono_t now)
 {
@@ -306,6 +373,7 @@ void engine_siblings_listed(struct engine *engine, void *ticket, uint64_t versio
     if (version) {
         workload->listed_version = version;
         workload->listed_at = workload->requested_at;
+        workload->checked_at[READING_PODS] = now;
     }
     for (struct sibling *each = workload->siblings; version && each; each = each->next) {
         if (each->list_round == workload->list_round || each->version > version)

@@ -1,4 +1,5 @@
-// Reads a followed workload's owner, pods, ReplicaSets and claims.
+// Reads a followed workload's owner, pods, ReplicaSets and claims, and wakes a ReplicaSet that is
+// backing off.
 #pragma once
 
 #include "eviction/engine/state.h"
@@ -8,6 +9,14 @@ void step_workload_soon(struct engine *engine, struct followed_workload *workloa
 // As workloads_put, but it compares the pod with what its node's feed has shown.
 struct sibling *put_sibling(struct engine *engine, struct followed_workload *workload,
                             const struct pod *pod, enum sibling_source source, struct moment now);
+
+// Until when a request may be sent that rests on these readings, which are bits as in a pod's step.
+mono_t count_holds_until(const struct followed_workload *workload, unsigned needs);
+
+// Whether it may be sent now. If not, they are read again and a step follows. Accepts NULL.
+bool confirm_count(struct engine *engine, struct followed_workload *workload, unsigned needs,
+                   mono_t now);
+void forget_count(struct followed_workload *workload);
 
 // Sets the time of its next request. Call it after each step.
 void schedule_reads(struct engine *engine, struct followed_workload *workload);

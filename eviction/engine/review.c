@@ -9,24 +9,6 @@
 #include "eviction/timing.h"
 #include "eviction/waves.h"
 
-static struct decide_input input_for(const struct engine *engine, const struct tracked_pod *tracked)
-{
-    const struct tracked_node *node = tracked->node;
-    return (struct decide_input){.policy = engine->policy,
-                                 .node = node->node,
-                                 .clocks = &node->clocks,
-                                 .pod = tracked->pod,
-                                 .pod_clock = tracked->clock,
-                                 .took_over_at = engine->took_over_at,
-                                 .regained_at = engine->regained_at,
-                                 .loop_taint = loops_taint_of(&node->loops, &tracked->loop_delay),
-                                 .loop_wait = tracked->loop_delay.wait,
-                                 .all_failed_until = node->failed_at <= engine->all_failed_until
-                                                         ? engine->all_failed_until
-                                                         : LONG_AGO,
-                                 .flaps = node->flaps};
-}
-
 struct decision decide_for(const struct engine *engine, const struct tracked_pod *tracked,
                            const struct pod *pod, mono_t now)
 {
@@ -149,7 +131,7 @@ static mono_t review_early_pod(struct engine *engine, struct tracked_pod *tracke
     if (step.obstacle)
         report_not_replaced_early(subject_of(engine, tracked), step.obstacle);
     if (step.action != POD_DETACH && !awaits_answer)
-        return tracked->failover ? step.until : NEVER; // Else its workload's step wakes it.
+        return NEVER; // Its workload's step wakes it.
     event->kind = step.action == POD_DETACH ? ON_DUE : ON_HELD;
     event->detach = true;
     event->due_since = MAX(event->due_since, decision->replace_at);

@@ -1,6 +1,6 @@
 // The engine's data. The files of this folder join the modules of eviction/, and only they see it.
 // Each calls only those before it: transitions, reads, doubts, downtime, departures, give_back,
-// stale_marks, failover, holds, workload, review, pods, nodes; then admission, dispatch, answers,
+// stale_marks, holds, workload, review, pods, nodes; then admission, dispatch, answers,
 // saving and lifecycle.
 #pragma once
 
@@ -36,27 +36,16 @@ struct moving_pod {
     struct pod_step told;               // what its removal has been told
     mono_t replaced_at;                 // since when its replacement is available, or NEVER
     struct owner_patch patch;
-    bool for_caller; // it is due only because someone else's Eviction of it is held
 
     struct alarm give_back;
     struct sent_request *request; // NULL unless one to give it back is in flight
     mono_t give_back_at;          // the end of a back-off
     uint64_t give_back_version;
     unsigned give_back_tries;
-    bool giving_back; // and that has yet to be logged
+    bool giving_back;       // and that has yet to be logged
+    bool give_back_refused; // at the last try
 
     struct moving_pod *prev, *next;
-};
-
-// A pod of a failed node that replaceAfter applies to. No floor counts there, so its siblings need
-// not be kept, and a zone's pods fit in memory.
-struct failover {
-    struct tracked_pod *tracked;
-    struct followed_workload *workload;
-    uint64_t patched_version; // that the last patch to detach it named
-    bool accepted;
-    int32_t spare;
-    struct failover *prev, *next;
 };
 
 // A DisruptionTarget condition that no removal has followed.
@@ -111,6 +100,8 @@ struct engine {
     struct hold *holds;
     struct heap abandoned_holds, held_detachments; // alarms
     struct confirmer confirmer;
+    size_t recounting;       // the pods in REMOVAL_RECOUNTING
+    mono_t recounting_since; // the latest of them
     struct owners owners;
     struct pacer pacer;
     struct concurrency concurrency;

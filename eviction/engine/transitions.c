@@ -4,6 +4,24 @@
 
 #include <utlist.h>
 
+struct decide_input input_for(const struct engine *engine, const struct tracked_pod *tracked)
+{
+    const struct tracked_node *node = tracked->node;
+    return (struct decide_input){.policy = engine->policy,
+                                 .node = node->node,
+                                 .clocks = &node->clocks,
+                                 .pod = tracked->pod,
+                                 .pod_clock = tracked->clock,
+                                 .took_over_at = engine->took_over_at,
+                                 .regained_at = engine->regained_at,
+                                 .loop_taint = loops_taint_of(&node->loops, &tracked->loop_delay),
+                                 .loop_wait = tracked->loop_delay.wait,
+                                 .all_failed_until = node->failed_at <= engine->all_failed_until
+                                                         ? engine->all_failed_until
+                                                         : LONG_AGO,
+                                 .flaps = node->flaps};
+}
+
 struct report_subject subject_of(struct engine *engine, struct tracked_pod *tracked)
 {
     const struct hold *hold =
@@ -119,6 +137,8 @@ static void leave_state(struct engine *engine, struct tracked_pod *tracked,
     } else if (state == REMOVAL_CONFIRMING) {
         confirmation_stop_waiting(&tracked->node->confirmation, &tracked->waiter);
         owners_limit_turn(&engine->owners, &tracked->member, NEVER);
+    } else if (state == REMOVAL_RECOUNTING) {
+        engine->recounting--;
     } else if (state == REMOVAL_BLOCKED) {
         owners_unblock(&engine->owners, &tracked->member);
     }
@@ -141,6 +161,9 @@ static void enter_state(struct engine *engine, struct tracked_pod *tracked, mono
         confirmation_wait(confirmation, &tracked->waiter);
         owners_limit_turn(&engine->owners, &tracked->member,
                           confirmation_holds_turn_until(confirmation, now));
+    } else if (state == REMOVAL_RECOUNTING) {
+        engine->recounting++;
+        engine->recounting_since = now;
     } else if (state == REMOVAL_BLOCKED) {
         owners_block(&engine->owners, &tracked->member, now);
     }

@@ -5,6 +5,7 @@
 
 enum { PATCHES_IN_FLIGHT = 16 }; // for pods that stay after all
 
+struct decide_input input_for(const struct engine *engine, const struct tracked_pod *tracked);
 struct report_subject subject_of(struct engine *engine, struct tracked_pod *tracked);
 struct sent_request *add_request(struct engine *engine, enum action_kind kind,
                                  struct sent_request **holder);

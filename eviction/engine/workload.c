@@ -3,7 +3,6 @@
 #include "eviction/engine/departures.h"
 #include "eviction/engine/doubts.h"
 #include "eviction/engine/downtime.h"
-#include "eviction/engine/failover.h"
 #include "eviction/engine/give_back.h"
 #include "eviction/engine/holds.h"
 #include "eviction/engine/reads.h"
@@ -36,8 +35,11 @@ static enum member_request request_about(const struct sibling *sibling,
     // Only a list from after a lost request's time shows that it has had no effect.
     if (sibling->doubtful_until > sibling->workload->listed_at)
         return REQUEST_DOUBTFUL;
-    return removal->state == REMOVAL_SENDING && removal->request != ACTION_DETACH ? REQUEST_REMOVING
-                                                                                  : REQUEST_NONE;
+    const struct sent_request *aside = tracked && tracked->moving ? tracked->moving->request : NULL;
+    return (removal->state == REMOVAL_SENDING && removal->request != ACTION_DETACH) ||
+                   (aside && aside->kind == ACTION_EVICT_REDUNDANT)
+               ? REQUEST_REMOVING
+               : REQUEST_NONE;
 }
 
 static bool is_patched_unseen(const struct moving_pod *moving, uint64_t version, mono_t now)
@@ -52,9 +54,9 @@ static void update_candidate(const struct engine *engine, struct candidate *cand
     const struct removal *removal = &tracked->removal;
     const struct pod *pod = candidate->pod = tracked->pod;
     candidate->force_at = force_waits_end_at(&removal->waits, owner_evicted_at(tracked));
-    candidate->trying = removal_is_under_way(removal->state) && !removal->detach;
+    bool evicting = removal_is_under_way(removal->state) && !removal->detach;
     candidate->blocked = removal->state == REMOVAL_BLOCKED;
-    candidate->stuck = tracked->member.refused || (candidate->trying && removal->failures);
+    candidate->stuck = tracked->member.refused || (evicting && removal->failures);
     const struct hold *hold = holds_find(engine->holds, pod);
     candidate->refused = tracked->refused_by_budget || (hold && hold->asked_again);
     candidate->lacks_right = !engine->may_patch_pods;
@@ -66,6 +68,17 @@ static void update_candidate(const struct engine *engine, struct candidate *cand
     candidate->detached_at = patch && patch->detaches
                                  ? MIN(tracked->clock.detached_at, patch->sent_at)
                                  : tracked->clock.detached_at;
+}
+
+static bool has_open_node_in_domain(const struct engine *engine, const struct tracked_pod *tracked)
+{
+    const struct pod *pod = tracked->pod;
+    for (const struct tracked_node *each = spreads_over_domains(pod) ? engine->store.nodes : NULL;
+         each; each = each->hh.next) {
+        if (is_open_in_domain(pod, tracked->node->node, each->node))
+            return true;
+    }
+    return false;
 }
 
 // Returns when time alone will change what evictd's own requests say of the pod.
@@ -81,10 +94,8 @@ static mono_t update_member(struct engine *engine, struct sibling *sibling, mono
     sibling->doubtful_until = MAX(sibling->doubtful_until, inherited);
     member->temporary = landed_with_deadline(engine, member, tracked, workload->keeps_all_since);
     member->request = request_about(sibling, tracked);
-    member->detached = sibling->detached;
-    // A patch that was sent while its node had failed is no moving pod's.
-    member->detaching = tracked && !member->detached && tracked->removal.state == REMOVAL_SENDING &&
-                        tracked->removal.request == ACTION_DETACH;
+    member->detached = sibling->deployment_uid;
+    member->detaching = false;
     if (moving) {
         struct candidate *candidate = &moving->candidate;
         bool may_overlap = candidate->early || (candidate->due && candidate->replace_first &&
@@ -112,22 +123,43 @@ static mono_t update_member(struct engine *engine, struct sibling *sibling, mono
 }
 
 // Counts the pods of each ReplicaSet, with those that are on their way back to it.
-static bool has_surplus(struct followed_workload *workload, mono_t now)
+static void count_sets(struct followed_workload *workload, mono_t now)
 {
-    for (size_t i = 0; i < workload->set_count; i++)
-        workload->sets[i].pods = 0;
+    int64_t all_ready = 0;
+    for (struct replica_set *set = workload->sets; set < workload->sets + workload->set_count;
+         set++) {
+        set->pods = set->ready = 0;
+        set->has_detached_pod = false;
+    }
     for (struct sibling *each = workload->siblings; each && workload->set_count;
          each = each->next) {
         const struct member *member = &each->member;
         const struct moving_pod *moving =
             member->candidate ? CONTAINER(member->candidate, struct moving_pod, candidate) : NULL;
         bool returns = is_patched_unseen(moving, each->version, now) && !moving->patch.detaches;
-        struct replica_set *set = workload_find_set(
-            workload, returns ? member->candidate->pod->owner_uid : each->owner_uid);
-        if (set && member->state == MEMBER_ACTIVE && !each->foreign &&
-            member->request != REQUEST_REMOVED && (returns || !member->detached))
-            set->pods++;
+        struct replica_set *set = workload_find_set(workload, member->owner_uid);
+        if (!set || member->state != MEMBER_ACTIVE || each->foreign)
+            continue;
+        bool belongs = member->request != REQUEST_REMOVED && (returns || !member->detached);
+        set->has_detached_pod |= member->detached;
+        set->pods += belongs;
+        set->ready += belongs && member->ready;
+        all_ready += belongs && member->ready;
     }
+    for (struct moving_pod *each = workload->moving; each && workload->owner; each = each->next) {
+        const struct member *member = &each->sibling->member;
+        const struct replica_set *set = workload_find_set(workload, member->owner_uid);
+        bool returns =
+            is_patched_unseen(each, each->sibling->version, now) && !each->patch.detaches;
+        // A pod that has lost the name of its ReplicaSet is left to be adopted by it.
+        each->candidate.set = set ? (struct set_count){set->object ? set->object->replicas : 0,
+                                                       set->ready - (returns && member->ready)}
+                                  : (struct set_count){workload->owner->replicas, all_ready};
+    }
+}
+
+static bool has_surplus(const struct followed_workload *workload)
+{
     bool found = false;
     for (struct replica_set *set = workload->sets; set < workload->sets + workload->set_count;
          set++)
@@ -160,7 +192,8 @@ static bool yields_to_unread(const struct engine *engine, const struct followed_
     for (const struct moving_pod *each = workload->moving; each; each = each->next) {
         if (removal_is_under_way(each->tracked->removal.state) && each->tracked->pod->ready)
             return false;
-        has_spare |= each->candidate.step.spare > 0 && each->candidate.step.spare != INT32_MAX;
+        has_spare |= each->candidate.due && each->candidate.step.spare > 0 &&
+                     each->candidate.step.spare != INT32_MAX;
     }
     return has_spare;
 }
@@ -197,7 +230,7 @@ static struct workload_status step_each_owner(const struct followed_workload *wo
 }
 
 // Returns when time alone changes the pod's step.
-static mono_t act_on_step(struct engine *engine, struct moving_pod *moving, bool yields, mono_t now)
+static mono_t act_on_step(struct engine *engine, struct moving_pod *moving, mono_t now)
 {
     const struct pod_step *step = &moving->candidate.step;
     struct followed_workload *workload = moving->workload;
@@ -207,17 +240,16 @@ static mono_t act_on_step(struct engine *engine, struct moving_pod *moving, bool
         moving->replaced_at = MIN(moving->replaced_at, now);
     else if (step->action == POD_HOLD)
         moving->replaced_at = NEVER;
-    if (step->action != moving->told.action || step->by_floor != moving->told.by_floor ||
+    bool recounted = moving->tracked->removal.state == REMOVAL_RECOUNTING &&
+                     confirm_step(engine, moving->tracked, now);
+    if (recounted || step->action != moving->told.action ||
+        step->by_floor != moving->told.by_floor ||
         (step->action != POD_HOLD && step->spare != moving->told.spare))
         alarm_set(&engine->reviews, &moving->tracked->review, now);
     if (step->by_floor && step->action != POD_RELEASE)
         report_floor(subject_of(engine, moving->tracked), step);
-    if (workload && workload->complete && !yields && workload->list == LIST_NONE &&
-        step->action == POD_HOLD && step->reason == AWAITS_READ &&
-        !moving->candidate.claims_unread && sibling_owner(moving->sibling)) {
-        workload->read_wanted = true;
-        workload->list = LIST_WANTED;
-    }
+    if (workload && (step->reason == AWAITS_START || step->reason == BECAUSE_REPLACED))
+        *workload->room_expected_until = now + QUOTA_FREED_WITHIN;
     schedule_give_back(engine, moving, now);
     act_on_held_step(engine, moving, now);
     return step->until;
@@ -240,10 +272,11 @@ void stop_following_workloads(struct engine *engine)
         stop_following(engine, workload);
 }
 
-static bool has_due_pod(const struct followed_workload *workload)
+static bool needs_all_pods(const struct followed_workload *workload)
 {
     const struct moving_pod *each = workload->moving;
-    while (each && !each->candidate.due && !each->candidate.early)
+    while (each && !each->candidate.due && !each->candidate.early &&
+           !each->sibling->member.detached)
         each = each->next;
     return each;
 }
@@ -254,14 +287,15 @@ void step_workload(struct engine *engine, struct followed_workload *workload, mo
     bool in_doubt = false;
     for (struct sibling *each = workload->siblings; each; each = each->next) {
         const struct tracked_node *node = store_find_node(&engine->store, each->member.node);
-        each->member.node_failed = node && node_has_failed(node->node);
+        each->member.node_failed = node && node->clocks.failure.ended_at == NEVER;
         mono_t at = workload->moving ? update_member(engine, each, now) : NEVER;
         wake = MIN(wake, at);
         in_doubt |=
             each->member.state == MEMBER_ACTIVE &&
             (each->member.request == REQUEST_REMOVING || each->member.request == REQUEST_DOUBTFUL);
     }
-    bool surplus = has_surplus(workload, now);
+    count_sets(workload, now);
+    bool surplus = has_surplus(workload);
     note_workload_checked(workload, now);
     if (!workload_kinds[workload->kind].resource && workload->complete) {
         count_unknown_owner(workload, now);
@@ -269,22 +303,22 @@ void step_workload(struct engine *engine, struct followed_workload *workload, mo
     }
     struct workload_view view = {.kind = workload->kind,
                                  .complete = workload->complete,
-                                 .checked_at = workload->checked_at,
+                                 .unreadable = workload->failures && workload->recounts,
                                  .read_at = workload->read_at,
+                                 .room_expected_until = *workload->room_expected_until,
                                  .over_quota_at = workload->over_quota_at,
                                  .given_back_until = workload->given_back_until,
                                  .has_surplus = surplus,
                                  .has_removal_in_doubt = in_doubt,
                                  .new_since = workload->new_since};
     struct workload_status status = step_each_owner(workload, view, now);
-    bool yields = view.complete && yields_to_unread(engine, workload, now);
-    if (yields) {
+    if (view.complete && yields_to_unread(engine, workload, now)) {
         view.complete = false;
         step_each_owner(workload, view, now);
         wake = MIN(wake, now + ORDER_WAIT / 5);
     }
     for (struct moving_pod *each = workload->moving; each; each = each->next) {
-        mono_t until = act_on_step(engine, each, yields, now);
+        mono_t until = act_on_step(engine, each, now);
         wake = MIN(wake, until);
     }
     bool lacks = surplus || status.new_pods.missing;
@@ -293,11 +327,11 @@ void step_workload(struct engine *engine, struct followed_workload *workload, mo
 
     mono_t kept_until = report_downtime(engine, workload, status.available_since, now);
     kept_until = MAX(kept_until, MAX(workload->kept_until, workload->given_back_until));
-    if (!workload->moving && !workload->failovers && !workload->departures && now >= kept_until) {
+    if (!workload->moving && !workload->departures && now >= kept_until) {
         stop_following(engine, workload);
         return;
     }
-    workload_keep_all(&engine->workloads, workload, has_due_pod(workload), now);
+    workload_keep_all(&engine->workloads, workload, needs_all_pods(workload), now);
     wake =
         MIN(MIN(wake, reports_at), MIN(status.changes_at, now < kept_until ? kept_until : NEVER));
     alarm_set(&engine->workload_steps, &workload->step, wake);
@@ -352,7 +386,7 @@ static mono_t matters_until(const struct tracked_pod *tracked, mono_t now)
            SUCCESSOR_CREATED_WITHIN;
 }
 
-static void stop_moving(struct engine *engine, struct tracked_pod *tracked, mono_t now)
+void leave_workload(struct engine *engine, struct tracked_pod *tracked, mono_t now)
 {
     struct moving_pod *moving = tracked->moving;
     if (!moving)
@@ -369,29 +403,12 @@ static void stop_moving(struct engine *engine, struct tracked_pod *tracked, mono
     tracked->moving = NULL;
 }
 
-void leave_workload(struct engine *engine, struct tracked_pod *tracked, mono_t now)
-{
-    end_failover(engine, tracked, now);
-    stop_moving(engine, tracked, now);
-}
-
-static bool has_open_node_in_domain(const struct engine *engine, const struct tracked_pod *tracked)
-{
-    const struct pod *pod = tracked->pod;
-    for (const struct tracked_node *each = spreads_over_domains(pod) ? engine->store.nodes : NULL;
-         each; each = each->hh.next) {
-        if (is_open_in_domain(pod, tracked->node->node, each->node))
-            return true;
-    }
-    return false;
-}
-
 // Nothing that is known of its workload matters, so the pod is all that the step needs.
 static void step_alone(const struct engine *engine, struct candidate *candidate,
                        const struct tracked_pod *tracked, mono_t now)
 {
     struct member member = member_of(tracked->pod, false, moment_from(now, engine->last_moment));
-    member.node_failed = node_has_failed(tracked->node->node);
+    member.node_failed = node_is_down(tracked->node->node);
     member.candidate = candidate;
     workload_step(&(struct workload_view){tracked->pod->workload,
                                           .members = (struct member *[]){&member}, .count = 1,
@@ -405,8 +422,11 @@ bool needs_workload_review(const struct engine *engine, const struct tracked_pod
                            mono_t now)
 {
     const struct pod *pod = tracked->pod;
-    const struct followed_workload *workload =
-        tracked->moving || tracked->failover ? NULL : workloads_find(&engine->workloads, pod);
+    const struct moving_pod *moving = tracked->moving;
+    if (moving) // Or the other nodes of its spread's domain may have been closed.
+        return moving->candidate.has_room_in_domain && moving->candidate.due &&
+               moving->told.action == POD_RELEASE && !has_open_node_in_domain(engine, tracked);
+    const struct followed_workload *workload = workloads_find(&engine->workloads, pod);
     if (!workload)
         return false;
     const struct sibling *sibling = workloads_find_sibling(&engine->workloads, pod->uid);
@@ -420,7 +440,11 @@ static bool same_settings(const struct candidate *a, const struct candidate *b)
            a->max_unavailable.count == b->max_unavailable.count &&
            a->max_unavailable.percent == b->max_unavailable.percent &&
            a->max_unavailable.automatic == b->max_unavailable.automatic &&
-           a->accepted_floor == b->accepted_floor && a->at_hard_end == b->at_hard_end;
+           a->accepted_floor == b->accepted_floor && a->at_hard_end == b->at_hard_end &&
+           a->for_caller == b->for_caller && a->due_to_failure == b->due_to_failure &&
+           a->failure_believed_at == b->failure_believed_at &&
+           a->node_failure.ended_at == b->node_failure.ended_at &&
+           a->has_room_in_domain == b->has_room_in_domain;
 }
 
 static struct pod_step review_moving_pod(struct engine *engine, struct tracked_pod *tracked,
@@ -431,30 +455,30 @@ static struct pod_step review_moving_pod(struct engine *engine, struct tracked_p
     struct moving_pod *moving = tracked->moving;
     struct followed_workload *workload = workloads_find(&engine->workloads, pod);
     if (moving && moving->workload != workload && moving->workload) {
-        stop_moving(engine, tracked, now);
+        leave_workload(engine, tracked, now);
         moving = NULL;
     }
     struct candidate fresh =
         moving ? moving->candidate
                : (struct candidate){.waiting_since = NEVER, .kept_back_since = NEVER};
     update_candidate(engine, &fresh, tracked);
-    fresh.due = fresh.early = false;
-    if (decision)
-        candidate_take_decision(&fresh, decision, tracked->node->node, now);
+    struct decide_input input = input_for(engine, tracked);
+    candidate_take_decision(&fresh, decision, &input, now);
+    fresh.for_caller = for_caller;
+    fresh.has_room_in_domain = fresh.due && has_open_node_in_domain(engine, tracked);
     bool matters =
-        workload_matters(&fresh, node_has_failed(tracked->node->node)) ||
+        workload_matters(&fresh, now) ||
         (decision && workload && (moving || needs_workload_review(engine, tracked, now)));
     bool has_record = pod->detachment || is_patched_unseen(moving, pod->version, now);
     if (!engine->sink.leading || (!matters && !has_record)) {
-        stop_moving(engine, tracked, now);
+        leave_workload(engine, tracked, now);
         step_alone(engine, &fresh, tracked, now);
         if (fresh.due)
             report_release(subject_of(engine, tracked), &fresh.step);
         return fresh.step;
     }
 
-    bool changed =
-        !moving || !same_settings(&fresh, &moving->candidate) || for_caller != moving->for_caller;
+    bool changed = !moving || !same_settings(&fresh, &moving->candidate);
     if (!moving) {
         moving = tracked->moving = xcalloc(1, sizeof *moving);
         *moving = (struct moving_pod){.tracked = tracked,
@@ -468,10 +492,9 @@ static struct pod_step review_moving_pod(struct engine *engine, struct tracked_p
     }
     workload = moving->workload;
     moving->candidate = fresh;
-    moving->for_caller = for_caller;
     if (!workload) {
         step_alone(engine, &moving->candidate, tracked, now);
-        act_on_step(engine, moving, false, now);
+        act_on_step(engine, moving, now);
         return moving->told = moving->candidate.step;
     }
     if (changed && decision) {
@@ -482,7 +505,8 @@ static struct pod_step review_moving_pod(struct engine *engine, struct tracked_p
             list_siblings_again(engine, workload, now);
             workload_keep_all(&engine->workloads, workload, true, now);
         }
-        moving->candidate.has_room_in_domain = has_open_node_in_domain(engine, tracked);
+        if (fresh.early && node_has_failed(tracked->node->node))
+            note_stop(workload, tracked, moment_from(now, engine->last_moment));
     }
     if (changed)
         step_workload(engine, workload, now);
@@ -493,22 +517,20 @@ struct pod_step review_in_workload(struct engine *engine, struct tracked_pod *tr
                                    const struct decision *decision, mono_t now)
 {
     const struct hold *hold = holds_find(engine->holds, tracked->pod);
-    if (hold && (!decision || decision->cause.deadline > now)) {
-        struct decision held = decision_of_hold(engine, hold, tracked);
-        end_failover(engine, tracked, now);
-        return review_moving_pod(engine, tracked, &held, true, now);
-    }
-    if (!decision || decision->replace_at > now || !node_has_failed(tracked->node->node)) {
-        end_failover(engine, tracked, now);
+    if (!hold || (decision && decision->cause.deadline <= now))
         return review_moving_pod(engine, tracked, decision, false, now);
-    }
-    struct pod_step step = review_failover(engine, tracked, decision, now);
-    if (step.give_back) { // That must wait for its siblings' Evictions.
-        struct pod_step with_siblings = review_moving_pod(engine, tracked, decision, false, now);
-        return decision->cause.deadline <= now ? with_siblings : step;
-    }
-    stop_moving(engine, tracked, now);
-    if (step.action == POD_RELEASE)
-        report_release(subject_of(engine, tracked), &step);
-    return step;
+    struct decision held = decision_of_hold(engine, hold, tracked);
+    return review_moving_pod(engine, tracked, &held, true, now);
+}
+
+mono_t step_holds_until(const struct tracked_pod *tracked)
+{
+    const struct moving_pod *moving = tracked->moving;
+    return moving ? count_holds_until(moving->workload, moving->candidate.step.needs) : NEVER;
+}
+
+bool confirm_step(struct engine *engine, const struct tracked_pod *tracked, mono_t now)
+{
+    const struct moving_pod *moving = tracked->moving;
+    return !moving || confirm_count(engine, moving->workload, moving->candidate.step.needs, now);
 }

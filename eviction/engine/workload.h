@@ -19,3 +19,9 @@ void note_pod_in_workload(struct engine *engine, const struct tracked_pod *track
 // For a queued pod whose turn has come: whether its step may have changed unnoticed.
 bool needs_workload_review(const struct engine *engine, const struct tracked_pod *tracked,
                            mono_t now);
+
+// Until when the reads behind the pod's step are fresh enough to send its request.
+mono_t step_holds_until(const struct tracked_pod *tracked);
+
+// Whether they are now. If not, its workload is read again.
+bool confirm_step(struct engine *engine, const struct tracked_pod *tracked, mono_t now);

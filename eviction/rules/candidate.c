@@ -1,11 +1,20 @@
 #include "eviction/rules/candidate.h"
 
 void candidate_take_decision(struct candidate *candidate, const struct decision *decision,
-                             const struct node *node, mono_t now)
+                             const struct decide_input *input, mono_t now)
 {
-    const struct recorded_workload *recorded = node_recorded_workload(node, candidate->pod);
-    candidate->due = decision->cause.deadline <= now;
-    candidate->early = decision->replace_at <= now;
+    candidate->node_failure = input->clocks->failure;
+    candidate->due = decision && decision->cause.deadline <= now;
+    candidate->early = decision && decision->replace_at <= now;
+    if (!decision)
+        return;
+    const struct recorded_workload *recorded = node_recorded_workload(input->node, candidate->pod);
+    candidate->due_at = decision->cause.deadline;
+    candidate->due_to_failure =
+        decision->failure_deadline <= now || node_is_out_of_service(input->node);
+    candidate->failure_believed_at = failure_believed_at(input, candidate->due_at);
+    candidate->needs_own_place =
+        candidate->pod->repels_in_domain || spreads_over_domains(candidate->pod);
     candidate->replace_first = decision->cause.effective.value[SETTING_REPLACE_FIRST];
     candidate->max_unavailable = decision->max_unavailable;
     candidate->accepted_floor = recorded ? recorded->floor : INT64_MAX;
@@ -40,7 +49,7 @@ static const char *find_spread(const struct pod *pod, const struct node *own,
 bool is_open_in_domain(const struct pod *pod, const struct node *own, const struct node *other)
 {
     return other != own && !other->cordoned && find_spread(pod, own, other, true) &&
-           taints_admit(pod, other) && !node_has_failed(other) &&
+           taints_admit(pod, other) && !node_is_down(other) &&
            placement_selects(pod->placement, &other->labels, other->name);
 }
 

@@ -4,9 +4,9 @@
 #include "eviction/rules/decide.h"
 #include "workload/step.h"
 
-// Sets the settings of a candidate that has its pod.
+// Sets the settings of a candidate that has its pod. `decision` is NULL if nothing moves the pod.
 void candidate_take_decision(struct candidate *candidate, const struct decision *decision,
-                             const struct node *node, mono_t now);
+                             const struct decide_input *input, mono_t now);
 
 // Whether it has a hard spread over domains that can hold several nodes.
 bool spreads_over_domains(const struct pod *pod);

@@ -1,5 +1,6 @@
 #include "eviction/rules/clocks.h"
 
+#include "eviction/rules/failures.h"
 #include "eviction/rules/policy.h"
 
 static struct taint_fingerprint fingerprint_of(const struct node *node, const struct taint *taint)
@@ -82,6 +83,39 @@ static const struct taint *find_taint_from(const struct node *node, const struct
     return NULL;
 }
 
+// The earliest sign of the failure, but never from before the node was last seen without one.
+static mono_t failure_began_at(const struct clocks *clocks, const struct node *node,
+                               struct moment now)
+{
+    mono_t at = node->unready ? past_api_time(node->ready_changed, now) : now.mono;
+    for (size_t i = 0; i < clocks->count; i++) {
+        struct taint of_any_effect = clocks->items[i].taint;
+        of_any_effect.effect = EFFECT_NO_EXECUTE;
+        if (taint_kind(&of_any_effect) != TAINT_OTHER)
+            at = MIN(at, clocks->items[i].outage_start);
+    }
+    return clocks->seen ? MAX(at, clocks->seen_at) : at;
+}
+
+// Returns whether the node has gone down or has returned.
+static bool update_failure(struct clocks *clocks, const struct node *node, struct sighting seen,
+                           struct moment now)
+{
+    struct node_failure before = clocks->seen ? clocks->failure : NO_NODE_FAILURE, after = before;
+    bool down = node_is_down(node), was_down = before.ended_at == NEVER;
+    if (down && !was_down)
+        after = (struct node_failure){seen.live ? now.mono : failure_began_at(clocks, node, now),
+                                      NEVER};
+    else if (!down && was_down)
+        after.ended_at = now.mono;
+    else if (!down && node->ready_changed.ms > clocks->ready_changed.ms) // It was down unseen.
+        after = (struct node_failure){MIN(mono_from_wall(node->ready_changed, now), now.mono),
+                                      past_api_time(node->ready_changed, now)};
+    clocks->failure = after;
+    clocks->ready_changed = node->ready_changed;
+    return after.began_at != before.began_at || after.ended_at != before.ended_at;
+}
+
 bool clocks_update(struct clocks *clocks, const struct node *node, struct sighting seen,
                    struct moment now, struct clocks *ended)
 {
@@ -110,6 +144,7 @@ bool clocks_update(struct clocks *clocks, const struct node *node, struct sighti
     }
     for (size_t i = 0; i < ended->count; i++)
         carry_outage(clocks, survivors, &ended->items[i], seen.live);
+    rewritten |= update_failure(clocks, node, seen, now);
     clocks->seen = true;
     clocks->seen_at = now.mono;
     return rewritten || ended->count || clocks->count > survivors;

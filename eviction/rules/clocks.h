@@ -1,7 +1,7 @@
 // When each taint of a node started, and when a pod arrived.
 #pragma once
 
-#include "model/objects.h"
+#include "workload/give_back.h"
 
 // How a version of an object came to be known.
 struct sighting {
@@ -39,6 +39,8 @@ struct clocks {
     uint64_t last_id;
     bool seen;
     mono_t seen_at;
+    struct node_failure failure;
+    wall_t ready_changed; // as the node last showed it
 };
 
 struct ledger_entry {

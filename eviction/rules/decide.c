@@ -1,6 +1,7 @@
 #include "eviction/rules/decide.h"
 
 #include "model/kinds.h"
+#include "workload/timing.h"
 
 const char *const verdict_names[] = {"stay", "evict", "skip"};
 const char *const fate_names[FATE_COUNT] = {"reschedules", "stays-gone", "returns", "lost"};
@@ -109,6 +110,15 @@ static mono_t after_outage(const struct decide_input *input, mono_t at)
     return at < input->took_over_at - OUTAGE_NOTICED ? input->took_over_at + OUTAGE_WAIT : at;
 }
 
+// A node that goes down under a due pod may only be blinking.
+mono_t failure_believed_at(const struct decide_input *input, mono_t due_at)
+{
+    mono_t began_at = input->clocks->failure.began_at;
+    if (began_at > due_at)
+        return after_outage(input, began_at + UNREADY_BLIP);
+    return input->regained_at == LONG_AGO ? LONG_AGO : input->regained_at + OUTAGE_WAIT;
+}
+
 static mono_t replace_at(const struct decide_input *input, const struct taint_decision *under_taint,
                          mono_t start, bool outage)
 {
@@ -202,6 +212,7 @@ struct decision decide(const struct decide_input *input, mono_t now)
     struct decision decision = {.fate = fate_of(pod, input->node),
                                 .cause = {.reason = REASON_NO_TAINT, .deadline = NEVER},
                                 .force_after = NEVER,
+                                .failure_deadline = NEVER,
                                 .replace_at = NEVER,
                                 .changes_at = NEVER};
 
@@ -240,6 +251,8 @@ struct decision decide(const struct decide_input *input, mono_t now)
             decision.exempt |= taint_kind(&under_taint.clock->taint) == TAINT_OUT_OF_SERVICE ||
                                taint_same(&under_taint.clock->taint, &eviction_taint);
         }
+        if (taint_kind(&under_taint.clock->taint) != TAINT_OTHER)
+            decision.failure_deadline = MIN(decision.failure_deadline, under_taint.deadline);
         decision.replace_at = MIN(decision.replace_at, under_taint.replace_at);
         if (under_taint.deadline > now)
             decision.changes_at = MIN(decision.changes_at, under_taint.deadline);

@@ -77,6 +77,7 @@ struct decision {
     struct max_unavailable max_unavailable; // the most over the same taints
     bool exempt;                            // from the policy's two limits
     bool at_hard_end;
+    mono_t failure_deadline; // the earliest under not-ready, unreachable or out-of-service
     mono_t replace_at; // the earliest under any taint; NEVER unless that is before the deadline
     mono_t changes_at; // when the next of those times, deadlines or hard ends comes
 };
@@ -86,6 +87,9 @@ struct taint_decision decide_taint(const struct decide_input *input,
 bool taint_decision_ends_stay(
     const struct taint_decision *under_taint); // by a deadline, or its own end
 struct decision decide(const struct decide_input *input, mono_t now);
+
+// When a pod that is due since `due_at` is taken to serve nobody, because its node is down.
+mono_t failure_believed_at(const struct decide_input *input, mono_t due_at);
 
 // What the operator is told of a fate.
 const char *fate_text(enum fate fate, enum workload workload);

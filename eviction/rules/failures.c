@@ -21,6 +21,21 @@ bool node_is_marked_failed(const struct node *node)
     return node_has_failed(node) || has_taint_key(node, taint_keys[TAINT_UNREACHABLE]);
 }
 
+bool node_is_down(const struct node *node)
+{
+    return node->unready || node_is_marked_failed(node) ||
+           has_taint_key(node, taint_keys[TAINT_NOT_READY]);
+}
+
+bool node_is_out_of_service(const struct node *node)
+{
+    for (size_t i = 0; i < node->taint_count; i++) {
+        if (taint_kind(&node->taints[i]) == TAINT_OUT_OF_SERVICE)
+            return true;
+    }
+    return false;
+}
+
 void node_counts_add(struct node_counts *counts, const struct node *node, int one_or_minus_one)
 {
     bool failed = node_is_marked_failed(node);

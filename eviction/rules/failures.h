@@ -11,6 +11,9 @@ struct node_counts {
 
 // The node lifecycle controller sets unreachable:NoSchedule at once, and NoExecute slowly.
 bool node_is_marked_failed(const struct node *node);
+// The first signs of a failure count too: its Ready condition, and a failure's taint of any effect.
+bool node_is_down(const struct node *node);
+bool node_is_out_of_service(const struct node *node);
 void node_counts_add(struct node_counts *counts, const struct node *node, int one_or_minus_one);
 bool all_nodes_have_failed(const struct node_counts *counts);
 

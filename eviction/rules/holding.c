@@ -1,5 +1,6 @@
 #include "eviction/rules/holding.h"
 
+#include "eviction/rules/failures.h"
 #include "eviction/rules/match.h"
 #include "model/kinds.h"
 
@@ -10,7 +11,8 @@ bool node_is_marked_for(const struct node *node, const struct pod *pod)
 
 bool pod_could_be_held(const struct policy *policy, const struct node *node, const struct pod *pod)
 {
-    if (pod->terminating || pod->phase == PHASE_FINISHED || pod->mirror || node_has_failed(node))
+    if (pod->terminating || pod->phase == PHASE_FINISHED || pod->mirror ||
+        node_is_out_of_service(node))
         return false;
     struct effective_settings settings = policy_settings_for(policy, node, pod, &eviction_taint);
     return settings.value[SETTING_FORCE_AFTER] &&

@@ -3,6 +3,7 @@
 #include "forecast/scheduler/volumes.h"
 
 #define OWN_SPREAD "topology spread constraints not met"
+#define OWN_PORT "host port in use"
 #define OWN_ANTI_AFFINITY "pod anti-affinity rules not met"
 
 static void record(struct attempt *attempt, const struct node_set *kept, const char *reason,
@@ -79,7 +80,7 @@ static void filter_ports(struct attempt *attempt, const struct placement *placem
         for (size_t j = 0; j < COUNT(rivals); j++) {
             port.address = rivals[j];
             refuse_occupied(attempt, tallies_listening(&cluster->tallies, port),
-                            cluster->index.by_name, "host port in use");
+                            cluster->index.by_name, OWN_PORT);
         }
     }
 }
@@ -277,7 +278,8 @@ bool attempt_is_kept_out(const struct attempt *attempt)
 {
     for (size_t i = 0; i < attempt->refusal_count; i++) {
         const char *reason = attempt->refusals[i].reason;
-        if (streq(reason, OWN_SPREAD) || streq(reason, OWN_ANTI_AFFINITY))
+        if (streq(reason, OWN_SPREAD) || streq(reason, OWN_ANTI_AFFINITY) ||
+            streq(reason, OWN_PORT))
             return true;
     }
     return false;

@@ -122,6 +122,7 @@ void snapshot_free(struct snapshot *snapshot)
     free(snapshot->pods);
     free(snapshot->budgets);
     json_decref(snapshot->ledger);
+    json_decref(snapshot->patch_obstacles);
     for (size_t i = 0; i < KIND_COUNT; i++)
         json_decref(snapshot->objects[i]);
     *snapshot = (struct snapshot){0};

@@ -13,6 +13,7 @@ struct snapshot {
     json_t *ledger; // the most recently written one; NULL without one
     size_t ledger_count;
     bool ledger_denied;
+    json_t *patch_obstacles; // by the UID of a ReplicaSet: why its pods can't be detached, or null
 
     // The other kinds are read seldom, so they stay JSON, by "namespace/name".
     json_t *objects[KIND_COUNT];

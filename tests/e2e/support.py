@@ -23,7 +23,7 @@ STATE_RULES = [rule("get update create", "leases", "coordination.k8s.io", ["evic
                rule("get watch update patch create", "configmaps", "", ["evictd-ledger"]),
                rule("list watch", "configmaps", "", ["evictd-policy"])]
 REMOVE_RULES = [rule("delete", "pods"), rule("create", "pods/eviction events"),
-                rule("patch", "pods pods/status")]
+                rule("patch", "pods pods/status"), rule("patch", "replicasets/status", "apps")]
 OWNER_RULES = [rule("get", "deployments replicasets statefulsets", "apps"),
                rule("get", "jobs", "batch"), rule("get", "persistentvolumeclaims")]
 RULES = READ_RULES + OWNER_RULES + STATE_RULES + REMOVE_RULES

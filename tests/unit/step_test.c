@@ -22,7 +22,6 @@ static void workload(enum workload kind, int64_t replicas)
                                     &t.owner,
                                     t.listed,
                                     .complete = true,
-                                    .checked_at = NOW,
                                     .read_at = NOW,
                                     .over_quota_at = LONG_AGO,
                                     .given_back_until = LONG_AGO,
@@ -46,6 +45,8 @@ static struct member *due(void)
     t.pods[i] = (struct pod){.workload = t.owner.workload, .ready = true};
     t.candidates[i] = (struct candidate){&t.pods[i],
                                          .due = true,
+                                         .due_at = AT(-600),
+                                         .node_failure = NO_NODE_FAILURE,
                                          .replace_first = 2 * MINUTE,
                                          .max_unavailable.automatic = true,
                                          .accepted_floor = INT64_MAX,
@@ -62,6 +63,7 @@ static struct member *detached(double at)
     struct member *member = due();
     t.pods[t.view.count - 1].detachment = &record;
     member->detached = true;
+    member->candidate->set.wanted = t.owner.replicas;
     member->candidate->detached_at = AT(at);
     member->candidate->available = member->candidate->replicas = t.owner.replicas;
     return member;
@@ -156,9 +158,10 @@ Test(step, the_floor_lets_no_pod_go_on_an_old_read_or_on_none)
     workload(WORKLOAD_STATEFUL_SET, 2);
     struct member *pod = due();
     serving();
-    t.view.checked_at = NOW - CHECKED_FOR - 1;
+    cr_expect_eq(step_of(pod).needs, NEEDS_PODS | NEEDS_OWNER);
+    t.view.unreadable = true;
     EXPECT_STEP(pod, POD_HOLD, AWAITS_READ);
-    t.view.checked_at = NOW;
+    t.view.unreadable = false;
     t.view.owner = NULL;
     EXPECT_STEP(pod, POD_HOLD, AWAITS_READ);
 }

@@ -22,6 +22,10 @@ rules:
   - apiGroups: [""]
     resources: [nodes, pods]
     verbs: [list]
+  # To see whether a detached pod is still needed.
+  - apiGroups: [apps]
+    resources: [deployments, replicasets]
+    verbs: [list]
   - apiGroups: [""]
     resources: [pods, pods/status]
     verbs: [patch]

@@ -24,6 +24,12 @@ rules:
   - apiGroups: [""]
     resources: [pods]
     verbs: [patch]
+  {{- if not (include "evictd.dryRun" .) }}
+  # To wake a ReplicaSet that a quota has made back off; confinement.yaml refuses all else.
+  - apiGroups: [apps]
+    resources: [replicasets/status]
+    verbs: [patch]
+  {{- end }}
   {{- end }}
   {{- with include "evictd.webhook" . }}
   # To publish its certificate; webhook.yaml refuses all else.
