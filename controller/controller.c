@@ -93,6 +93,8 @@ mono_t controller_step(struct controller *controller)
         wake_by(&wake, requests_step(&controller->requests, held_until));
     now = mono_now();
     wake_by(&wake, reviews_step(&controller->reviews, controller->acting && !stopping, now));
+    if (!stopping && controller->reviews.open) // One may be waiting for a read that it asked for.
+        wake_by(&wake, requests_step(&controller->requests, held_until));
     wake_by(&wake, object_watch_step(&controller->policy_watch.object, now));
     controller->policy_access.succeeded |= controller->policy_watch.object.watch.version != 0;
     // Without nodes it is not ready and takes no Lease, so nothing happens before the first policy.

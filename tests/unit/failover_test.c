@@ -23,6 +23,28 @@ Test(failover, the_replacement_starts_early_and_the_old_pod_goes_at_its_deadline
     cr_expect(w.downtime.node_failed && w.recovered == 3 && !w.unrecovered && !w.watches_all);
 }
 
+Test(failover, a_scale_down_throws_away_no_replacement_that_is_still_wanted)
+{
+    fail_node("defaults: {replaceAfter: 10s}", 4);
+    web.starts_in = MINUTE;
+    run_until(20);
+    web.replicas = 3;
+    run_until(100);
+    cr_expect(!count_sent(ACTION_GIVE_BACK, NULL) && web_pods() == 3 && w.pod_count == 8);
+}
+
+Test(failover, no_pod_is_detached_while_its_replica_set_has_one_to_delete)
+{
+    fail_node("defaults: {replaceAfter: 10s}", 2);
+    web.is_behind = true;
+    web.replicas = 1;
+    run_until(30);
+    cr_expect_eq(count_sent(ACTION_DETACH, NULL), 0);
+    web.is_behind = false;
+    run_until(31);
+    cr_expect_eq(count_sent(ACTION_DETACH, NULL), 1);
+}
+
 Test(failover, it_obeys_a_pause_and_a_dry_run)
 {
     fail_node("{paused: true, defaults: {replaceAfter: 10s}}", 1);

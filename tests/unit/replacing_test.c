@@ -200,6 +200,9 @@ Test(replacing, the_ledger_hears_of_an_eviction_that_is_let_through)
     run_until(1);
     cr_assert_eq(engine_admit_eviction(w.engine, &asked, w.now), ADMISSION_HOLD);
     run_until(10);
+    cr_assert_eq(engine_admit_eviction(w.engine, &asked, w.now), ADMISSION_UNDECIDED,
+                 "the pods were listed over 3 s ago");
+    run_until(10.1);
     uint64_t revision = engine_ledger_revision(w.engine);
     cr_assert_eq(engine_admit_eviction(w.engine, &asked, w.now), ADMISSION_ALLOW);
     cr_expect_gt(engine_ledger_revision(w.engine), revision);

@@ -237,7 +237,7 @@ Test(step, a_detached_pod_waits_through_a_blip_of_under_a_minute)
     cr_expect_eq(step_of(pod).action, POD_RELEASE);
 }
 
-Test(step, a_pod_that_is_no_longer_wanted_goes_back_even_from_a_failed_node)
+Test(step, a_pod_goes_back_from_a_failed_node_only_if_its_workload_wants_no_pods)
 {
     workload(WORKLOAD_DEPLOYMENT, 1);
     struct member *pod = detached(-1);
@@ -245,6 +245,92 @@ Test(step, a_pod_that_is_no_longer_wanted_goes_back_even_from_a_failed_node)
     cr_expect(step_of(pod).give_back);
     pod->node_failed = true;
     cr_expect(step_of(pod).give_back);
+    t.owner.replicas = 1;
+    pod->candidate->due = false;
+    serving();
+    cr_expect(!step_of(pod).give_back);
+}
+
+Test(step, a_pod_goes_back_only_if_its_replica_set_can_then_delete_no_pod_that_is_needed)
+{
+    workload(WORKLOAD_DEPLOYMENT, 1);
+    struct member *pod = detached(-1), *replacement = starting("m");
+    pod->candidate->due = false;
+    cr_expect(step_of(pod).give_back && !step_of(pod).redundant);
+    pod->candidate->set.wanted = 0;
+    cr_expect(!step_of(pod).give_back, "a rollout has scaled its ReplicaSet down");
+    pod->candidate->set.wanted = 1;
+    pod->ready = false;
+    cr_expect(!step_of(pod).give_back);
+    replacement->ready = true;
+    cr_expect(step_of(pod).give_back && step_of(pod).redundant);
+}
+
+Test(step, a_ready_condition_from_before_a_failure_is_not_believed_until_the_node_has_reported)
+{
+    workload(WORKLOAD_DEPLOYMENT, 1);
+    struct member *pod = detached(-20);
+    starting("m");
+    pod->candidate->due = false;
+    pod->candidate->node_failure = (struct node_failure){AT(-30), AT(-1)};
+    cr_expect(!step_of(pod).give_back && step_of(pod).until == AT(14));
+    pod->ready_at = NOW;
+    cr_expect(step_of(pod).give_back);
+}
+
+Test(step, a_node_that_blinks_releases_no_pod_that_its_floor_holds)
+{
+    workload(WORKLOAD_STATEFUL_SET, 3);
+    struct member *pod = due();
+    serving();
+    pod->node_failed = true;
+    pod->candidate->node_failure = (struct node_failure){AT(-2), NEVER};
+    pod->candidate->failure_believed_at = AT(58);
+    cr_expect(step_of(pod).action == POD_HOLD && step_of(pod).until == AT(58));
+    pod->ready = false;
+    pod->ready_at = AT(-2);
+    cr_expect_eq(step_of(pod).action, POD_HOLD);
+    pod->candidate->failure_believed_at = NOW;
+    cr_expect_eq(step_of(pod).action, POD_RELEASE);
+    pod->node_failed = false;
+    pod->candidate->node_failure.ended_at = AT(-1);
+    cr_expect(step_of(pod).action == POD_HOLD && step_of(pod).until == AT(58));
+}
+
+Test(step, a_pod_of_a_dead_node_is_replaced_first_until_its_deadline_for_that_failure)
+{
+    workload(WORKLOAD_DEPLOYMENT, 1);
+    struct member *pod = due();
+    pod->node_failed = true;
+    pod->ready = false;
+    cr_expect_eq(step_of(pod).action, POD_DETACH);
+    pod->candidate->due_to_failure = true;
+    cr_expect_eq(step_of(pod).action, POD_RELEASE);
+}
+
+Test(step, a_caller_waits_for_a_full_quota_only_while_another_move_may_make_room)
+{
+    workload(WORKLOAD_DEPLOYMENT, 1);
+    struct member *pod = due();
+    t.view.over_quota_at = NOW;
+    cr_expect_eq(step_of(pod).action, POD_DETACH);
+    pod->candidate->for_caller = true;
+    cr_expect_eq(step_of(pod).action, POD_RELEASE);
+    t.view.room_expected_until = AT(1);
+    cr_expect_eq(step_of(pod).action, POD_DETACH);
+}
+
+Test(step, a_leader_with_a_standby_goes_at_once_when_its_downtime_is_accepted)
+{
+    workload(WORKLOAD_DEPLOYMENT, 2);
+    struct member *pod = due(), *standby = serving();
+    standby->ready = false;
+    standby->ready_since.ms = 1;
+    cr_expect(step_of(pod).action == POD_DETACH && step_of(pod).has_standby);
+    pod->candidate->accepted_floor = 0;
+    cr_expect_eq(step_of(pod).action, POD_RELEASE);
+    standby->trouble = "CrashLoopBackOff";
+    cr_expect_eq(step_of(pod).action, POD_DETACH);
 }
 
 // Its ReplicaSet would count both, delete a third pod, and be one short once the Eviction lands.
@@ -301,6 +387,7 @@ Test(step, a_read_of_the_workload_does_not_restart_the_wait_to_go_back)
     t.view.complete = false;
     cr_assert_eq(step_at(pod, 30).reason, AWAITS_READ);
     t.owner.replicas = 1;
+    t.view.complete = true;
     cr_expect_eq(step_at(pod, 31).until, AT(45));
     cr_expect(step_at(pod, 45).give_back);
 }
