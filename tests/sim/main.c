@@ -168,6 +168,8 @@ static bool report(void)
         sum.floored += each->floored;
         sum.waves += each->waves;
         sum.held += each->held;
+        sum.blinks += each->blinks;
+        sum.wakes += each->wakes;
     }
     printf("simulation: %" PRIu64 " seeds held, through %" PRIu64 " Evictions (%" PRIu64
            " under the tight bound), %" PRIu64 " refusals, %" PRIu64 " DELETEs, %" PRIu64
@@ -177,12 +179,14 @@ static bool report(void)
     printf("draining: %" PRIu64 " detachments, %" PRIu64
            " Evictions held to an available replacement, %" PRIu64
            " patches that give back, %" PRIu64 " removals held to a floor, %" PRIu64
-           " waits for a wave, and %" PRIu64 " Evictions by others held\n",
-           sum.detachments, sum.replaced, sum.returns, sum.floored, sum.waves, sum.held);
+           " waits for a wave, %" PRIu64 " Evictions by others held, %" PRIu64
+           " removals in a blink, and %" PRIu64 " patches that wake a ReplicaSet\n",
+           sum.detachments, sum.replaced, sum.returns, sum.floored, sum.waves, sum.held, sum.blinks,
+           sum.wakes);
     // Checks hold trivially in a world where nothing happens.
     bool busy = sum.timed && sum.refusals && sum.deletes && sum.aborts && sum.unsent &&
                 sum.takeovers && sum.detachments && sum.replaced && sum.returns && sum.floored &&
-                sum.waves && sum.held;
+                sum.waves && sum.held && sum.wakes;
     return options.world ? results->seeds > 0 : busy || options.count < 500;
 }
 

@@ -13,7 +13,7 @@
 
 struct tally {
     uint64_t evictions, refusals, deletes, aborts, unsent, takeovers, timed;
-    uint64_t detachments, replaced, returns, floored, waves, held;
+    uint64_t detachments, replaced, returns, floored, waves, held, blinks, wakes;
 };
 
 // The product's clock takes no context, so the simulation's state is global too.

@@ -48,6 +48,32 @@ static void restart(span_t after)
     (one_in(2) ? replica_crash : replica_stop)(replica, after);
 }
 
+// A node stops being Ready, mostly for a moment, and perhaps gets the taint for that.
+static span_t blink(int index)
+{
+    if (faults.api != API_UP)
+        return soon();
+    const struct true_node *node = cluster.nodes[index];
+    if (node->unready && !is_failed(node) && one_in(4)) {
+        cluster_set_taint(index, UNREACHABLE, true);
+    } else if (node->taints[UNREACHABLE].on) {
+        cluster_set_taint(index, UNREACHABLE, false);
+    } else {
+        cluster_set_ready(index, node->unready);
+    }
+    return seconds_between(0, one_in(4) ? 80 : 10);
+}
+
+// The node that is in mid-blink, if there is one, and as a rule.
+static int blinking_node(void)
+{
+    for (int index = 0; index < 2; index++) {
+        if (cluster.nodes[index]->unready && !one_in(4))
+            return index;
+    }
+    return one_in(8) ? roll(2) : -1;
+}
+
 static void toggle_pause(void)
 {
     cluster.policy.paused = !cluster.policy.paused;
@@ -507,11 +533,13 @@ static void set_up_workload(int owner)
     faults.budgets_relent = true;
     faults.owners_stay = one_in(40);
     faults.patches_forbidden = one_in(40);
+    faults.give_backs_refused = one_in(15);
+    cluster.web.quota = one_in(8) ? replicas + roll(2) : 0;
     faults.webhook_takes[SHOP] = one_in(8) ? seconds_between(1, 10) : 0;
     trace("web is of kind %d, with %d replicas, maxSurge %d, maxUnavailable %d, minReadySeconds %d "
-          "and a budget for %d",
+          "and a budget for %d, under a quota of %d",
           owner, replicas, cluster.web.max_surge, cluster.web.max_unavailable,
-          cluster.web.min_ready, cluster.web.min_available);
+          cluster.web.min_ready, cluster.web.min_available, cluster.web.quota);
 }
 
 static void set_up_replacing(void)
@@ -551,6 +579,8 @@ static span_t act_replacing(void)
         restart(roll_span(one_in(2) ? SECOND : 20 * SECOND));
     } else if (what == 21 || (what < 26 && cluster.policy.paused)) {
         toggle_pause();
+    } else if (what == 26) {
+        blink(node);
     } else {
         return act_quiet();
     }
@@ -578,6 +608,14 @@ static span_t act_stateful(void)
     return faults.most_lag ? act_detached() : act_replacing();
 }
 
+// Pods tolerate the taint of a node that blinks, as they do by default.
+static void outlast_blinks(void)
+{
+    cluster.policy.has_rule = !one_in(4);
+    cluster.policy.rule_taint = UNREACHABLE;
+    cluster.policy.rule_grace = 20 + roll(100);
+}
+
 // Two nodes drain for long, with little else going on, so that every wait runs to its end.
 
 static void set_up_draining(void)
@@ -585,11 +623,14 @@ static void set_up_draining(void)
     set_up_workload(one_in(4) ? STATEFUL_SET : WEB);
     cluster.policy.max_unavailable = one_in(4) ? 0 : AUTOMATIC;
     faults.budgets_relent = false;
+    outlast_blinks();
 }
 
 static span_t act_draining(void)
 {
-    int what = roll(10);
+    int what = roll(10), node = blinking_node();
+    if (node >= 0)
+        return blink(node);
     if (what < 3)
         toggle_taint(roll(2), DRAIN);
     else if (what == 3)
@@ -637,7 +678,12 @@ static void set_up_callers(void)
 
 static span_t act_callers(void)
 {
-    int what = roll(20);
+    // No taint may evict here, so a node that blinks gets none.
+    int what = roll(20), node = blinking_node();
+    if (node >= 0 && faults.api == API_UP) {
+        cluster_set_ready(node, cluster.nodes[node]->unready);
+        return seconds_between(0, one_in(4) ? 80 : 10);
+    }
     if (what < 7)
         toggle_taint(roll(2), DRAIN);
     else if (what < 9)
@@ -757,6 +803,7 @@ void world_calm_down(void)
     faults.budgets_relent = faults.admission_denies_deletes = false;
     cluster.web.over_quota = cluster.web.never_ready = cluster.web.lands_anywhere = false;
     cluster.web.no_room = cluster.web.kept_out = false;
+    cluster.web.quota = 0;
     if (cluster.web.owner == WEB && faults.api == API_UP && one_in(4))
         abandon_deployment();
     else if (cluster.web.managed && faults.api == API_UP && one_in(4))

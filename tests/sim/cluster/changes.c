@@ -7,6 +7,8 @@ void change_node(int index)
     if (!old->exists || how == 0) {
         struct true_node *node = cluster_edit_node(index);
         *node = (struct true_node){.at = sim.now,
+                                   .created = sim.now,
+                                   .ready_since = sim.now,
                                    .version = node->version,
                                    .index = index,
                                    .generation = old->generation + !old->exists,
@@ -114,7 +116,8 @@ void change_workload(void)
         web->lands_anywhere = how == 2;
         web->no_room = how == 3;
         web->kept_out = how == 4;
-        trace("web's new pods fare in way %d", how);
+        web->quota = how == 5 ? MAX(web->replicas + roll(2), 1) : 0;
+        trace("web's new pods fare in way %d, with a quota of %d", how, web->quota);
     } else if (what < 11 && has_sets && web->exists) {
         web->changed_at = sim.now;
         controllers_begin_rollout();

@@ -27,8 +27,39 @@ struct true_node *cluster_edit_node(int index)
 
 void cluster_add_nodes(int count)
 {
-    while (count--)
-        cluster_edit_node(cluster.node_count++)->exists = true;
+    while (count--) {
+        struct true_node *node = cluster_edit_node(cluster.node_count++);
+        node->exists = true;
+        node->created = node->ready_since = sim.now - HOUR;
+    }
+}
+
+// The node lifecycle controller sets the pods unready one by one. A kubelet that is back reports
+// them within 10 s.
+static void set_ready(struct true_node *node, bool ready)
+{
+    if (node->unready != ready)
+        return;
+    node->unready = !ready;
+    node->ready_since = sim.now;
+    if (cluster.web.managed)
+        cluster.pods_follow_at[node->index] = sim.now + roll_span(one_in(2) ? SECOND : 10 * SECOND);
+    trace("node-%d is %s", node->index, ready ? "Ready" : "not Ready");
+}
+
+static void note_health(struct true_node *node, bool was_down)
+{
+    if (is_down(node) != was_down)
+        *(was_down ? &node->returned_at : &node->down_since) = sim.now;
+}
+
+void cluster_set_ready(int index, bool ready)
+{
+    struct true_node *node = cluster_edit_node(index);
+    bool was_down = is_down(node);
+    if (node->exists)
+        set_ready(node, ready);
+    note_health(node, was_down);
 }
 
 static void set_taint(struct true_node *node, int taint, bool on)
@@ -37,6 +68,7 @@ static void set_taint(struct true_node *node, int taint, bool on)
     // The API's times are whole seconds, so a taint that is back within one may look unchanged.
     if (!node->exists || on == state->on || (on && state->ended / SECOND == sim.now / SECOND))
         return;
+    bool was_down = is_down(node);
     node->taints_written = sim.now;
     state->on = on;
     if (on) {
@@ -53,6 +85,9 @@ static void set_taint(struct true_node *node, int taint, bool on)
     }
     trace("node-%d %s %s%s", node->index, on ? "gets" : "loses", taint_name(taint),
           on && state->dated ? ", with timeAdded" : "");
+    if (is_outage_taint(taint))
+        set_ready(node, !on && !node->taints[outage_twin(taint)].on);
+    note_health(node, was_down);
 }
 
 void cluster_set_taint(int index, int taint, bool on)

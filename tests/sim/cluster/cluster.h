@@ -24,10 +24,12 @@ struct true_taint {
 };
 
 struct true_node {
-    mono_t at, taints_written;
+    mono_t at, taints_written, created;
+    mono_t ready_since;             // the last change of its Ready condition, either way
+    mono_t down_since, returned_at; // the last of each, or 0
     uint64_t version;
     int index, generation;
-    bool exists;
+    bool exists, unready;
     struct true_taint taints[TAINTS];
     char *json; // once it has been served
 };
@@ -79,13 +81,19 @@ struct true_workload {
     int min_available; // of its budget; 0 without one
     mono_t changed_at, stalled_until;
     bool over_quota, never_ready, lands_anywhere, no_room, kept_out; // its new pods
-    bool quota_refused;                                              // its ReplicaFailure condition
+    int quota;          // the most pods that it may have, terminating ones too; 0 is any number
+    bool quota_refused; // its ReplicaFailure condition
 
     struct true_set {
         bool exists;
         int generation, replicas;
+        bool woken, quota_refused;
+        span_t back_off;
+        mono_t scaled_at, retry_at, expects_until;
     } sets[SETS];
     int newest_set;
+    int victims[SLOTS];  // the UIDs of the pods that a ReplicaSet has chosen to delete
+    int pod_states_seen; // by the ReplicaSet controller
 };
 enum { MOST_REPLICAS = 5 };
 
@@ -93,6 +101,7 @@ extern struct cluster {
     uint64_t version, compacted; // no watch or cached list is older than `compacted`
     int node_count, slot_count, node_states, pod_states, uids, taint_ids;
     struct true_node *nodes[NODES];
+    mono_t pods_follow_at[NODES];  // its last change of readiness
     struct true_pod *slots[SLOTS]; // a new pod takes the name of the one before it in its slot
     mono_t ends_at[SLOTS];         // of a terminating pod
     struct true_pod *pods[PODS];   // by UID, from 1
@@ -114,6 +123,7 @@ void cluster_begin(void);
 void cluster_add_nodes(int count);
 struct true_node *cluster_edit_node(int index);
 void cluster_set_taint(int index, int taint, bool on);
+void cluster_set_ready(int index, bool ready); // with no NoExecute taint, which can come much later
 void cluster_swap_outage_taints(int index);
 struct true_pod *cluster_add_pod(int slot, int namespace, int node, int owner);
 struct true_pod *cluster_edit_pod(int slot);
@@ -133,6 +143,17 @@ static inline bool is_outage_taint(int taint)
 static inline int outage_twin(int taint)
 {
     return NOT_READY + UNREACHABLE - taint;
+}
+
+static inline bool is_failed(const struct true_node *node)
+{
+    return node->taints[NOT_READY].on || node->taints[UNREACHABLE].on ||
+           node->taints[OUT_OF_SERVICE].on;
+}
+
+static inline bool is_down(const struct true_node *node)
+{
+    return node->unready || is_failed(node);
 }
 
 // `number` tells Jobs apart.
@@ -167,8 +188,15 @@ static inline bool is_available(const struct true_pod *pod)
 void controllers_begin_rollout(void);
 bool controllers_are_idle(void);
 bool budget_allows(const struct true_pod *pod);
+bool quota_has_room(void);
+int controllers_pick_node(void);
 void controllers_add_pod(int set, int node);
 bool controllers_tick(void); // whether they changed anything
+
+// replica_sets.c
+int replica_set_count(int set, bool available);
+void replica_set_scale(int number, int replicas);
+void replica_sets_tick(void);
 
 // changes.c: random ones
 void change_node(int index);

@@ -4,18 +4,14 @@
 
 static struct true_workload *const web = &cluster.web;
 
-static bool is_member(const struct true_pod *pod, int set)
+bool quota_has_room(void)
 {
-    return is_managed(pod) && is_alive(pod) && !pod->detached && pod->replica_set == set;
-}
-
-static int count_members(int set, bool available)
-{
-    int count = 0;
-    for (int slot = 0; slot < cluster.slot_count; slot++)
-        count += is_member(cluster.slots[slot], set) &&
-                 (!available || is_available(cluster.slots[slot]));
-    return count;
+    int used = 0;
+    for (int slot = 0; web->quota && slot < cluster.slot_count; slot++) {
+        const struct true_pod *pod = cluster.slots[slot];
+        used += is_managed(pod) && pod->exists && !pod->finished;
+    }
+    return !web->over_quota && (!web->quota || used < web->quota);
 }
 
 // As the Eviction API does it: a pod that is not Ready goes only while the budget is met.
@@ -36,7 +32,7 @@ static bool is_schedulable(const struct true_node *node)
     bool tainted = false;
     for (int taint = 0; taint < TAINTS; taint++)
         tainted |= node->taints[taint].on;
-    return node->exists && !tainted;
+    return node->exists && !node->unready && !tainted;
 }
 
 static bool has_detached_pod(void)
@@ -48,7 +44,7 @@ static bool has_detached_pod(void)
     return false;
 }
 
-static int pick_node(void)
+int controllers_pick_node(void)
 {
     int first = roll(cluster.node_count);
     if (web->no_room || (web->kept_out && has_detached_pod()))
@@ -89,15 +85,30 @@ void controllers_add_pod(int set, int node)
         add_pod_in(slot, set, node);
 }
 
+// Most pods serve again as soon as their node is back. Some must start anew, and some never do.
+static void cut_off(const struct true_pod *old)
+{
+    struct true_pod *pod = cluster_edit_pod(old->slot);
+    pod->ready = false;
+    pod->ready_since = sim.now;
+    pod->starts_at = one_in(10) ? NEVER : sim.now + (one_in(5) ? roll_span(MINUTE) : 0);
+    trace("pod %d is not Ready, like its node", pod->uid);
+}
+
 static void run_pod(const struct true_pod *pod)
 {
-    int node = pod->node == NOWHERE ? pick_node() : NOWHERE;
+    int node = pod->node == NOWHERE ? controllers_pick_node() : NOWHERE;
     if (node != NOWHERE) {
         bind_pod(cluster_edit_pod(pod->slot), node);
         trace("pod %d is bound to node-%d", pod->uid, node);
     } else if (pod->node != NOWHERE && !cluster.nodes[pod->node]->exists && one_in(100)) {
         cluster_terminate(pod->slot, NULL);
-    } else if (is_alive(pod) && pod->starts_at && sim.now >= pod->starts_at) {
+    } else if (!is_alive(pod) || sim.now < cluster.pods_follow_at[pod->node]) {
+        return;
+    } else if (cluster.nodes[pod->node]->unready) {
+        if (pod->ready && one_in(2))
+            cut_off(pod);
+    } else if (pod->starts_at && sim.now >= pod->starts_at) {
         struct true_pod *started = cluster_edit_pod(pod->slot);
         started->ready = true;
         started->ready_since = sim.now;
@@ -108,25 +119,6 @@ static void run_pod(const struct true_pod *pod)
 
 // ---- The workload's controllers
 
-// A surplus goes from the pods that are not Ready, and then from any.
-static void keep_count(int set)
-{
-    const struct true_pod *worst = NULL;
-    int count = count_members(set, false);
-    for (int slot = 0; count > web->sets[set].replicas && slot < cluster.slot_count; slot++) {
-        const struct true_pod *pod = cluster.slots[slot];
-        if (is_member(pod, set) &&
-            (!worst || (pod->ready == worst->ready ? one_in(2) : worst->ready)))
-            worst = pod;
-    }
-    bool lacks = count < web->sets[set].replicas;
-    web->quota_refused |= lacks && web->over_quota;
-    if (worst)
-        cluster_terminate(worst->slot, NULL);
-    else if (lacks && !web->over_quota)
-        controllers_add_pod(set, pick_node());
-}
-
 void controllers_begin_rollout(void)
 {
     if (web->newest_set + 1 < SETS)
@@ -134,28 +126,39 @@ void controllers_begin_rollout(void)
     trace("web's newest ReplicaSet is %d", web->newest_set);
 }
 
-// The arithmetic of Kubernetes' rolling update.
+// The oldest goes first. `unhealthy` takes from each only as many as it lacks available pods.
+static void scale_down_old_sets(int most, bool unhealthy)
+{
+    for (int set = 0; set < web->newest_set && most > 0; set++) {
+        int replicas = web->sets[set].replicas;
+        int fewer = MIN(most, MAX(replicas - (unhealthy ? replica_set_count(set, true) : 0), 0));
+        replica_set_scale(set, replicas - fewer);
+        most -= fewer;
+    }
+}
+
+// The arithmetic of Kubernetes' rolling update, to which a detached pod is not available.
 static void roll_out(void)
 {
-    struct true_set *newest = &web->sets[web->newest_set];
+    const struct true_set *newest = &web->sets[web->newest_set];
     int old = 0, available = 0, least = MAX(web->replicas - web->max_unavailable, 0);
     for (int set = 0; set <= web->newest_set; set++) {
-        old += set < web->newest_set ? web->sets[set].replicas : 0;
-        available += MIN(count_members(set, true), web->sets[set].replicas);
+        struct true_set *each = &web->sets[set];
+        old += each != newest ? each->replicas : 0;
+        available += each->replicas ? MIN(replica_set_count(set, true), each->replicas) : 0;
+        if (each != newest && each->exists && !each->replicas && !replica_set_count(set, false) &&
+            one_in(40))
+            each->exists = false;
     }
     int room = web->replicas + (web->recreates ? 0 : web->max_surge) - old;
-    newest->replicas = MIN(MAX(newest->replicas, web->recreates && old ? 0 : room), web->replicas);
-    int spare = old + MIN(count_members(web->newest_set, true), newest->replicas) - least;
-    for (int set = 0; set < web->newest_set; set++) {
-        struct true_set *each = &web->sets[set];
-        bool unhealthy = count_members(set, true) < each->replicas;
-        if (each->replicas && (web->recreates || (unhealthy ? spare > 0 : available > least))) {
-            each->replicas--;
-            trace("ReplicaSet %d is scaled to %d", set, each->replicas);
-            return;
-        }
-        if (each->exists && !each->replicas && !count_members(set, false) && one_in(40))
-            each->exists = false;
+    replica_set_scale(web->newest_set,
+                      MIN(MAX(newest->replicas, web->recreates && old ? 0 : room), web->replicas));
+    int spare = old + MIN(replica_set_count(web->newest_set, true), newest->replicas) - least;
+    if (web->recreates) {
+        scale_down_old_sets(old, false);
+    } else if (spare > 0) {
+        scale_down_old_sets(spare, true);
+        scale_down_old_sets(available - least, false);
     }
 }
 
@@ -167,14 +170,15 @@ static bool has_owner(const struct true_pod *pod)
 
 static void run_deployment(void)
 {
-    web->quota_refused = false;
     for (int set = 0; set <= web->newest_set; set++) {
         struct true_set *each = &web->sets[set];
         each->exists &= web->exists && each->generation == web->generation;
         each->replicas *= each->exists;
-        if (each->exists)
-            keep_count(set);
     }
+    replica_sets_tick();
+    web->quota_refused = false;
+    for (int set = 0; set <= web->newest_set; set++)
+        web->quota_refused |= web->sets[set].exists && web->sets[set].quota_refused;
     for (int slot = 0; slot < cluster.slot_count; slot++) {
         const struct true_pod *pod = cluster.slots[slot];
         if (is_managed(pod) && pod->exists && !pod->terminating && !has_owner(pod))
@@ -192,8 +196,8 @@ static void run_stateful_set(void)
         bool wanted = slot <= web->replicas;
         if (pod && pod->exists && !pod->terminating && (!wanted || pod->finished))
             cluster_terminate(slot, NULL);
-        else if (wanted && !(pod && pod->exists) && !web->over_quota)
-            add_pod_in(slot, 0, pick_node());
+        else if (wanted && !(pod && pod->exists) && quota_has_room())
+            add_pod_in(slot, 0, controllers_pick_node());
     }
 }
 
@@ -217,7 +221,9 @@ bool controllers_are_idle(void)
     for (int slot = 0; slot < cluster.slot_count; slot++) {
         const struct true_pod *pod = cluster.slots[slot];
         bool starts =
-            (pod->starts_at && pod->starts_at != NEVER) || (pod->ready && !is_available(pod));
+            cluster.nodes[pod->node]->unready
+                ? pod->ready
+                : (pod->starts_at && pod->starts_at != NEVER) || (pod->ready && !is_available(pod));
         if (is_managed(pod) && pod->exists &&
             (sim.now < pod->at + SECOND || pod->terminating || (is_alive(pod) && starts)))
             return false;

@@ -57,6 +57,10 @@ static void patch_version(struct request *request, const struct true_pod *old)
         server_refuse(request, FAILED, 409, "the object has been modified", "");
         return;
     }
+    if (request->route == GIVE_BACK && faults.give_backs_refused) {
+        server_refuse(request, REFUSED, 400, "admission webhook denied the request", "");
+        return;
+    }
     if (request->route == CLEAR_DISRUPTION) {
         cluster_edit_pod(old->slot)->disruption = NULL;
     } else if (!detaches || !faults.owners_stay) {

@@ -39,8 +39,10 @@ const char *render_node(const struct true_node *node)
     struct buffer out = {0};
     buffer_printf(&out,
                   "{\"metadata\":{\"name\":\"node-%d\",\"uid\":\"node-%d-%d\","
-                  "\"resourceVersion\":\"%" PRIu64 "\",\"managedFields\":[{",
+                  "\"resourceVersion\":\"%" PRIu64 "\",",
                   node->index, node->index, node->generation, node->version);
+    add_time(&out, "creationTimestamp", node->created);
+    buffer_puts(&out, ",\"managedFields\":[{");
     add_time(&out, "time", node->taints_written);
     buffer_puts(&out, ",\"fieldsV1\":{\"f:spec\":{\"f:taints\":{}}}}]},\"spec\":{\"taints\":[");
     const char *opening = "{";
@@ -57,7 +59,12 @@ const char *render_node(const struct true_node *node)
         }
         buffer_puts(&out, "}");
     }
-    buffer_puts(&out, "]}}");
+    buffer_printf(&out, "]},\"status\":{\"conditions\":[{\"type\":\"Ready\",\"status\":\"%s\",",
+                  !node->unready               ? "True"
+                  : node->taints[NOT_READY].on ? "False"
+                                               : "Unknown");
+    add_time(&out, "lastTransitionTime", node->ready_since);
+    buffer_puts(&out, "}]}}");
     return node_history[node - node_history].json = buffer_take(&out);
 }
 

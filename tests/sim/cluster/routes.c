@@ -22,6 +22,7 @@ const char *const route_names[ROUTES] = {"livez",
                                          "detachment",
                                          "give-back",
                                          "clearing of the condition",
+                                         "waking of a ReplicaSet",
                                          "Lease read",
                                          "Lease write",
                                          "ledger read",
@@ -172,6 +173,25 @@ static bool route_owner(struct request *request, const char *path)
     return true;
 }
 
+static bool is_operation(const json_t *operation, const char *op, const char *path)
+{
+    return streq(json_string_value(json_object_get(operation, "op")), op) &&
+           streq(json_string_value(json_object_get(operation, "path")), path);
+}
+
+// It may change only the time of a ReplicaFailure condition.
+static enum route route_wake(const char *path, const json_t *body)
+{
+    const json_t *test = json_array_get(body, 0);
+    if (!strstr(path, "/replicasets/") || !strstr(path, "/status") || json_array_size(body) != 2 ||
+        !is_operation(test, "test", "/status/conditions/0/type") ||
+        !streq(json_string_value(json_object_get(test, "value")), "ReplicaFailure") ||
+        !is_operation(json_array_get(body, 1), "replace",
+                      "/status/conditions/0/lastTransitionTime"))
+        violated("record", "a patch of %s does more than wake a ReplicaSet", path);
+    return WAKE_SET;
+}
+
 static enum route find_route(struct request *request, const char *path, const json_t *body)
 {
     if (streq(path, "/livez"))
@@ -200,7 +220,7 @@ static enum route find_route(struct request *request, const char *path, const js
         return FIND_POD;
     }
     if (route_owner(request, path))
-        return READ_OWNER;
+        return body ? route_wake(path, body) : READ_OWNER;
     if (strstr(path, "/persistentvolumeclaims/")) {
         request->namespace = namespace_in(path);
         return READ_CLAIM;
@@ -220,6 +240,6 @@ static enum route find_route(struct request *request, const char *path, const js
 void route_request(struct request *request, const struct call *call)
 {
     request->node = request->namespace = request->slot = request->uid = -1;
-    request->owner = request->number = request->replicas = -1;
+    request->owner = request->number = request->replicas = request->set_replicas = -1;
     request->route = find_route(request, call->path, call->body);
 }

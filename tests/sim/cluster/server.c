@@ -188,6 +188,9 @@ void server_serve(struct request *request)
     case READ_OWNER:
         serve_owner(request);
         break;
+    case WAKE_SET:
+        serve_wake(request);
+        break;
     case READ_CLAIM:
         serve_claim(request);
         break;

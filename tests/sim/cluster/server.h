@@ -25,7 +25,7 @@ extern struct faults {
     bool unreadable[NODES], reads_hang;
     span_t webhook_takes[NAMESPACES];
     bool webhook_skips_evictions;
-    bool deletes_forbidden, patches_forbidden, owners_stay, flaps;
+    bool deletes_forbidden, patches_forbidden, give_backs_refused, owners_stay, flaps;
     int seats; // removals that are served at once before the rest are throttled; 0 is any number
     span_t seat_time;
     enum ledger_fault ledger;
@@ -55,6 +55,7 @@ enum route {
     DETACH,
     GIVE_BACK,
     CLEAR_DISRUPTION,
+    WAKE_SET,
     READ_LEASE,
     WRITE_LEASE,
     READ_LEDGER,
@@ -104,6 +105,7 @@ struct request {
     uint64_t served_version;
     bool quota_refused, changed_owner;
     int replicas, generation; // of the managed workload; the first is -1 for another
+    int set_replicas;         // of one of its ReplicaSets; -1 for another
     mono_t bookmark_at, closes_at;
     int cursor; // of a watch, in the history
     bool event_on_its_way, expired;
@@ -133,8 +135,8 @@ static inline bool is_watch(enum route route)
 
 static inline bool is_write(enum route route)
 {
-    return is_removal(route) || is_return(route) || route == POST_EVENT || route == WRITE_LEASE ||
-           route == WRITE_LEDGER;
+    return is_removal(route) || is_return(route) || route == WAKE_SET || route == POST_EVENT ||
+           route == WRITE_LEASE || route == WRITE_LEDGER;
 }
 
 // faults.c
@@ -168,6 +170,7 @@ void server_end(void);
 
 // workloads.c
 void serve_owner(struct request *request);
+void serve_wake(struct request *request);
 void serve_claim(struct request *request);
 
 // removals.c

@@ -1,6 +1,10 @@
 // The owners of pods and their claims, as the API server serves them.
 #include "tests/sim/cluster/server.h"
 
+static const char replica_failure[] =
+    ",\"status\":{\"conditions\":[{\"type\":\"ReplicaFailure\",\"status\":"
+    "\"True\",\"message\":\"exceeded quota: full\"}]}";
+
 // A pod that has gone is wanted back until another takes its slot.
 static int count_wanted(const struct request *request)
 {
@@ -14,6 +18,7 @@ static int count_wanted(const struct request *request)
 static void serve_replica_set(struct request *request)
 {
     const struct true_set *set = &cluster.web.sets[request->number];
+    request->set_replicas = set->exists ? set->replicas : 0;
     if (!set->exists) {
         server_refuse(request, NOT_FOUND, 404, "not found", "\"name\":\"web\"");
         return;
@@ -22,9 +27,23 @@ static void serve_replica_set(struct request *request)
     buffer_printf(&request->reply.body,
                   "{\"metadata\":{\"uid\":\"owner-%d-%d-%d\",\"ownerReferences\":[{\"uid\":"
                   "\"web-%d\",\"controller\":true}]},\"spec\":{\"replicas\":%d,"
-                  "\"minReadySeconds\":%d}}",
-                  SHOP, WEB, request->number, set->generation, set->replicas,
-                  cluster.web.min_ready);
+                  "\"minReadySeconds\":%d}%s}",
+                  SHOP, WEB, request->number, set->generation, set->replicas, cluster.web.min_ready,
+                  set->quota_refused ? replica_failure : "");
+}
+
+void serve_wake(struct request *request)
+{
+    struct true_set *set = &cluster.web.sets[request->number];
+    bool managed = cluster.web.owner == WEB && request->namespace == SHOP;
+    if (managed && !set->exists) {
+        server_refuse(request, NOT_FOUND, 404, "not found", "\"name\":\"web\"");
+    } else if (!managed || !set->quota_refused) {
+        server_refuse(request, FAILED, 422, "the server rejected our request", "");
+    } else {
+        set->woken = true;
+        serve_replica_set(request);
+    }
 }
 
 void serve_owner(struct request *request)
@@ -63,8 +82,7 @@ void serve_owner(struct request *request)
                   web->recreates ? "Recreate" : "RollingUpdate", web->max_surge,
                   web->max_unavailable);
     if (managed && web->quota_refused)
-        buffer_puts(out, ",\"status\":{\"conditions\":[{\"type\":\"ReplicaFailure\",\"status\":"
-                         "\"True\",\"message\":\"exceeded quota: full\"}]}");
+        buffer_puts(out, replica_failure);
     buffer_puts(out, "}");
 }
 

@@ -1,5 +1,5 @@
-// Each removal is judged when it takes effect. Its sender may count on the pods that it had been
-// told were available, as it can't know better, but never on one that an evictd has removed since.
+// Each removal is judged when it takes effect. Its sender may count on the pods that a fresh list
+// and the events since showed as available, but never on one that an evictd has removed since.
 #include "tests/sim/model/model.h"
 
 bool may_overlap(void)
@@ -27,22 +27,38 @@ int lowest_floor(const struct true_policy *policy, unsigned taints, int replicas
     return lowest;
 }
 
-bool is_known_to_have_failed(const struct true_node *node)
+bool is_known_to_be_down(const struct true_node *node)
 {
-    return node && node->exists && is_failed(node);
+    return node && node->exists && is_down(node);
 }
 
 bool is_told_available(const struct view *view, const struct true_pod *pod)
 {
     return pod && is_managed(pod) && is_available(pod) &&
-           !is_known_to_have_failed(view->nodes[pod->node]);
+           !is_known_to_be_down(view->nodes[pod->node]);
+}
+
+// A replica that has not read the workload must take it as it is.
+int told_floor(const struct view *view, const struct true_pod *pod)
+{
+    int replicas = view->replicas < 0 ? cluster.web.replicas : view->replicas;
+    return lowest_floor(&view->replica->policy, may_go(view, pod, sim.now), replicas);
+}
+
+static bool may_be_due_for_failure(const struct view *view, const struct true_pod *pod)
+{
+    const struct true_node *node = view->nodes[pod->node];
+    const struct told_pod *told = &view->pods[pod->uid];
+    unsigned due = may_go(view, told->newest, sim.now) | may_go(view, told->applied, sim.now);
+    return (node && node->taints[OUT_OF_SERVICE].on) || HAS(due, NOT_READY) ||
+           HAS(due, UNREACHABLE);
 }
 
 // These two go by any version of the pod that evictd may have applied.
 bool may_be_exempt(const struct view *view, const struct true_pod *pod)
 {
     const struct true_set *set = &cluster.web.sets[pod->replica_set];
-    return is_known_to_have_failed(view->nodes[pod->node]) ||
+    return may_be_due_for_failure(view, pod) ||
            may_be_at_hard_end(view, view->pods[pod->uid].newest) ||
            (pod->owner == WEB &&
             (set->generation != view->generation || (!pod->detached && !set->exists)));
@@ -55,6 +71,17 @@ bool floor_may_be_overridden(const struct view *view, const struct true_pod *pod
            force_may_be_due(view, newest, sim.now);
 }
 
+void floor_note_reliance(const struct view *view, struct request *request, int floor)
+{
+    request->floor = floor;
+    if (floor > 0 && !is_fresh(view->siblings_listed_at))
+        violated("floor", "pod %d goes without a fresh list of its siblings", request->uid);
+    for (int uid = 1; uid <= cluster.uids; uid++) {
+        if (is_told_available(view, view->pods[uid].sibling))
+            request->told_available[cluster.pods[uid]->slot] = uid;
+    }
+}
+
 void floor_note_request(const struct view *view, struct request *request)
 {
     const struct told_pod *told = &view->pods[request->uid];
@@ -63,21 +90,16 @@ void floor_note_request(const struct view *view, struct request *request)
     if (!is_told_available(view, pod) || may_be_exempt(view, pod) ||
         floor_may_be_overridden(view, pod))
         return;
-    // A replica that has not read the workload must take it as it is.
-    int replicas = view->replicas < 0 ? cluster.web.replicas : view->replicas;
-    request->floor =
-        lowest_floor(&view->replica->policy, may_go(view, told->newest, sim.now), replicas);
-    for (int uid = 1; uid <= cluster.uids; uid++) {
-        if (is_told_available(view, view->pods[uid].sibling))
-            request->told_available[cluster.pods[uid]->slot] = uid;
-    }
+    if (request->route != DETACH)
+        floor_note_reliance(view, request, told_floor(view, told->newest));
 }
 
 static bool counts(const struct request *request, const struct true_pod *pod)
 {
     return pod->uid != request->uid && is_managed(pod) &&
-           (is_available(pod) || (request->told_available[pod->slot] == pod->uid &&
-                                  !model.pods[pod->uid].removed_by_evictd));
+           ((is_available(pod) && !is_down(cluster.nodes[pod->node])) ||
+            (request->told_available[pod->slot] == pod->uid &&
+             !model.pods[pod->uid].removed_by_evictd));
 }
 
 // Each pod that was made while one was detached stands in for one detached pod, once.
@@ -100,9 +122,8 @@ void floor_check_landing(const struct request *request)
         others += counts(request, cluster.pods[uid]);
     model.pods[pod->uid].removed_by_evictd = true;
     bool replaced = pod->detached && is_available(pod) && take_replacement(request);
-    // A pod has no floor once its node has failed, even if that was after the request.
-    if (request->floor <= 0 || !is_available(pod) ||
-        is_known_to_have_failed(cluster.nodes[pod->node]))
+    // A pod serves nobody once its node is down, even if that was after the request.
+    if (request->floor <= 0 || !is_available(pod) || is_known_to_be_down(cluster.nodes[pod->node]))
         return;
     sim.tally->floored++;
     if (others < request->floor && !replaced)

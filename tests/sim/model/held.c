@@ -42,7 +42,17 @@ static mono_t steady_since(const struct true_pod *pod)
     const struct true_node *node = cluster.nodes[pod->node];
     return !node->exists || !node->taints[DRAIN].on
                ? NEVER
-               : MAX(MAX(model.clear_since, model.reloaded_at), node->at);
+               : MAX(MAX(model.clear_since, model.reloaded_at), node->taints[DRAIN].since);
+}
+
+static bool has_been_told_of_kept_out(const struct view *view)
+{
+    for (int uid = 1; uid <= cluster.uids; uid++) {
+        const struct true_pod *pod = view->pods[uid].sibling;
+        if (pod && is_alive(pod) && pod->kept_out)
+            return true;
+    }
+    return false;
 }
 
 static void note_floor(struct tool *caller, const struct true_pod *pod)
@@ -57,17 +67,22 @@ static void note_floor(struct tool *caller, const struct true_pod *pod)
         cluster.policy.paused || time_add(steady_since(pod), 2 * SECOND) > caller->asked_at ||
         model.faults_end_at > record->first_asked_at)
         return;
-    if (!is_told_available(view, told ? told : pod) || (!told && !is_settled(pod->at)) ||
+    bool blinks = told && caller->held_since >= steady_since(pod) &&
+                  blink_holds(view, told, caller->held_since);
+    if ((!blinks && !is_told_available(view, told ? told : pod)) ||
+        (!told && !is_settled(pod->at)) ||
         (pod->owner == WEB && (!set->exists || !cluster.web.exists ||
                                (view->replicas >= 0 && set->generation != view->generation))))
         return;
     int replicas = view->replicas < 0 ? cluster.web.replicas : view->replicas;
     int floor = floor_under(&(struct true_policy){.max_unavailable = AUTOMATIC}, PLAIN, replicas);
-    caller->eviction.floor = record->detachment.failed ? MIN(floor, replicas - 1) : floor;
-    for (int uid = 1; uid <= cluster.uids; uid++) {
-        if (is_told_available(view, view->pods[uid].sibling))
-            caller->eviction.told_available[cluster.pods[uid]->slot] = uid;
-    }
+    // A pod that can't be replaced first has the floor of one that may not overlap.
+    if (record->detachment.failed || view->saw_quota || has_been_told_of_kept_out(view))
+        floor = MIN(floor, replicas - 1);
+    if (blinks)
+        blink_check_release(view, told, floor);
+    else
+        floor_note_reliance(view, &caller->eviction, floor);
 }
 
 void held_note_answer(struct tool *caller, bool refused)

@@ -13,6 +13,9 @@
 //   outage.c    the wait for not-ready and unreachable
 //   waves.c     no pod goes while a lower wave holds it
 //   floor.c     no workload is taken below its floor
+//   blink.c     a node that blinks releases no pod that the floor held
+//   sets.c      a pod goes back only when that is free, and none is detached from a surplus
+//   quota.c     a replacement is created as soon as a quota has room for it
 //   replacing.c no pod is detached past maxSurge, or evicted before its replacement is available
 //   failover.c  replaceAfter starts a replacement on time, but not when every node has failed
 //   held.c      others' Evictions are held to the floor, and no longer than forceAfter
@@ -28,6 +31,8 @@
 #define ONLY(taint) (1U << (taint))
 
 #define READ_FRESH_FOR (3 * SECOND)
+// A kubelet that is back has reported its pods by then.
+#define PODS_REPORTED_WITHIN (15 * SECOND)
 // emptyWithin leaves this long for the requests that force a pod.
 #define HARD_END_LEAD (3 * SECOND)
 
@@ -44,6 +49,7 @@ struct told_pod {
     const struct true_pod *applied; // without the events that wait for a running list
     const struct true_pod *sibling; // the newest, with what its workload's lists have shown
     struct attempt last, last_eviction, last_patch;
+    uint64_t touched_version; // the one that it knew when it last tried to detach or remove the pod
     int throttled_patches;
     bool may_hold_token; // of maxEvictionsPerSecond
     mono_t throttled_at, quiet_until;
@@ -64,7 +70,12 @@ struct view {
     mono_t held_until, took_over_at;
     bool nodes_listed, leading, consulted; // the ledger, since it took over
     mono_t answered_at, outage_wait_until;
-    int replicas, generation; // of the managed workload, as last read
+    int replicas, generation;                 // of the managed workload, as last read
+    mono_t owner_read_at, siblings_listed_at; // when the last of each arrived, or 0
+    struct told_set {
+        int replicas;
+        mono_t read_at;
+    } sets[SETS];
     bool saw_quota;
     bool writes_refused;
     double tokens;
@@ -103,7 +114,7 @@ struct pod_record {
         bool failed;          // a patch did
         int available_before; // the least that its Deployment is sure to have had
         int replicas;         // that its sender took the Deployment to want
-        mono_t free_since, had_cause_at, wanted_at;
+        mono_t free_since, had_cause_at, wanted_at, needed_at;
         mono_t due_since; // by what the leader was told, or 0
     } detachment;
     mono_t first_asked_at, asked_at;  // by a caller, or 0
@@ -142,6 +153,10 @@ extern struct model {
     mono_t all_failed_at;           // the last time that every node had failed, or 0
     int early_detachments[NODES];
     mono_t first_detached_at; // or 0
+    struct set_record {
+        int lacks_uid;        // the last pod that was detached from it, until it has enough again
+        mono_t obstructed_at; // the last time that evictd could not have made it create a pod
+    } sets[SETS];
 
     int pod_count, taint_count; // of the records that have been cleared for this seed
     struct pod_record pods[PODS];
@@ -158,6 +173,11 @@ static inline struct view *view_of(const struct replica *replica)
 static inline span_t clock_error(void)
 {
     return sim.most_skew - sim.least_skew;
+}
+
+static inline bool is_fresh(mono_t arrived_at)
+{
+    return sim.now <= arrived_at + READ_FRESH_FOR;
 }
 
 static inline bool has_siblings(const struct true_pod *pod)
@@ -252,16 +272,35 @@ void waves_check(const struct view *view, const struct request *request);
 
 // floor.c
 bool may_overlap(void);
-bool is_known_to_have_failed(const struct true_node *node);                 // accepts NULL
+bool is_known_to_be_down(const struct true_node *node);                     // accepts NULL
 int floor_under(const struct true_policy *policy, int taint, int replicas); // -1 without one
 int lowest_floor(const struct true_policy *policy, unsigned taints, int replicas);
+int told_floor(const struct view *view, const struct true_pod *pod);
 bool may_be_exempt(const struct view *view, const struct true_pod *pod); // from all waits
 bool floor_may_be_overridden(const struct view *view, const struct true_pod *pod);
 bool is_told_available(const struct view *view, const struct true_pod *pod);
+void floor_note_reliance(const struct view *view, struct request *request, int floor);
 void floor_note_request(const struct view *view, struct request *request);
 void floor_check_landing(const struct request *request);
 
+// blink.c
+bool blink_holds(const struct view *view, const struct true_pod *pod, mono_t due_by); // for sure
+void blink_check_release(const struct view *view, const struct true_pod *pod, int floor);
+void blink_check(const struct view *view, const struct request *request);
+
+// sets.c
+void sets_check_give_back(const struct view *view, const struct request *request);
+void sets_check_detachment(const struct view *view, const struct request *request);
+bool is_sure_to_be_spared(const struct true_pod *pod); // so it is free to give it back
+
+// quota.c
+void quota_note_detachment(const struct true_pod *pod);
+void quota_check_wake(const struct view *view, const struct request *request);
+void quota_tick(void);
+
 // replacing.c
+bool is_past_return(const struct true_node *node); // its pods' Ready conditions can be trusted
+bool is_sure_to_be_available(const struct true_pod *pod);
 bool removal_may_be_in_doubt(void);
 bool is_settled(mono_t since); // the leader has seen what happened then
 void model_note_owner_change(const struct request *request);
@@ -300,5 +339,4 @@ const struct true_pod *model_find_removable(void);
 
 // order.c
 bool goes_last(const struct true_pod *pod);
-bool is_failed(const struct true_node *node);
 void order_check(const struct view *view, const struct request *request);

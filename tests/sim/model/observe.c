@@ -33,6 +33,7 @@ void model_tick(void)
     replacing_tick();
     failover_tick();
     owners_tick();
+    quota_tick();
     lateness_check();
 }
 
@@ -169,6 +170,8 @@ static void note_pod_list(struct view *view, const struct request *list)
 
 static void note_sibling_list(struct view *view, const struct request *list)
 {
+    if (list->namespace == SHOP && (list->owner == cluster.web.owner || list->owner < 0))
+        view->siblings_listed_at = sim.now;
     for (int uid = 1; uid <= cluster.uids; uid++) {
         const struct true_pod *pod = cluster_pod_at(uid, list->served_version);
         if (pod && is_managed(pod) && list->namespace == SHOP &&
@@ -179,6 +182,7 @@ static void note_sibling_list(struct view *view, const struct request *list)
 
 static void note_owner_read(struct view *view, const struct request *read)
 {
+    view->owner_read_at = sim.now;
     view->replicas = read->replicas;
     view->generation = read->generation;
     view->saw_quota |= read->quota_refused;
@@ -211,6 +215,14 @@ void model_note_request(struct request *request)
     leader_note_request(view, request);
     if (is_return(request->route))
         owners_check(view, request);
+    if (request->route == GIVE_BACK)
+        sets_check_give_back(view, request);
+    if (request->route == DETACH)
+        sets_check_detachment(view, request);
+    if (request->route == WAKE_SET)
+        quota_check_wake(view, request);
+    if (is_removal(request->route) && view->pods[request->uid].sibling)
+        view->pods[request->uid].touched_version = view->pods[request->uid].sibling->version;
     if (is_for_caller(request)) {
         request->confirmed_until = NEVER;
         held_check_detachment(view, request);
@@ -228,6 +240,7 @@ void model_note_request(struct request *request)
         waves_check(view, request);
         replacing_check(view, request);
         failover_check(view, request);
+        blink_check(view, request);
         floor_note_request(view, request);
     }
     limits_note_request(view, request);
@@ -290,6 +303,9 @@ void model_note_end(const struct request *request)
     else if (request->route == READ_OWNER && request->replicas >= 0 &&
              (accepted || request->answer == NOT_FOUND))
         note_owner_read(view, request);
+    else if (request->route == READ_OWNER && request->set_replicas >= 0 &&
+             (accepted || request->answer == NOT_FOUND))
+        view->sets[request->number] = (struct told_set){request->set_replicas, sim.now};
 }
 
 void model_after_step(const struct replica *replica)

@@ -8,12 +8,6 @@ bool goes_last(const struct true_pod *pod)
     return pod->slot == OWN_SLOT || pod->owner == DAEMON_SET;
 }
 
-bool is_failed(const struct true_node *node)
-{
-    return node->taints[NOT_READY].on || node->taints[UNREACHABLE].on ||
-           node->taints[OUT_OF_SERVICE].on;
-}
-
 // Lower goes first.
 static int rank(const struct true_pod *pod)
 {

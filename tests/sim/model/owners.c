@@ -44,6 +44,7 @@ static mono_t given_back_by(const struct true_pod *pod, mono_t from)
 {
     const struct true_node *node = cluster.nodes[pod->node];
     from = MAX(MAX(from, model.clear_since), pod->at);
+    from = MAX(from, model.pods[pod->uid].detachment.needed_at);
     if (node->generation)
         from = MAX(from, node->at) + LOOKS_EVERY;
     if (!model.pods[pod->uid].detachment.answered)
@@ -61,6 +62,8 @@ void owners_tick(void)
         struct pod_record *record = &model.pods[pod->uid];
         if (!is_unwanted(pod))
             record->detachment.wanted_at = sim.now;
+        if (pod->detached && is_alive(pod) && !is_sure_to_be_spared(pod))
+            record->detachment.needed_at = sim.now;
         // A low rate of requests is in the way too.
         if (!way_is_clear() || deployment.qps < 100 || !is_alive(pod) || !pod->detached ||
             !cluster.nodes[pod->node]->exists)
@@ -72,13 +75,14 @@ void owners_tick(void)
     }
 }
 
-// A detached pod may be left only while it is due, and its Deployment still wants its replacement.
+// A detached pod may be left only while its workload needs it, or while it is due and its
+// Deployment still wants its replacement.
 bool model_workload_is_whole(bool must_be)
 {
     bool whole = !cluster.web.managed || controllers_are_idle();
     for (int slot = 0; slot < cluster.slot_count; slot++) {
         const struct true_pod *pod = cluster.slots[slot];
-        if (!pod->exists || pod->terminating || !pod->detached ||
+        if (!pod->exists || pod->terminating || !pod->detached || !is_sure_to_be_spared(pod) ||
             (will_be_due(pod) && cluster.web.exists && !is_unwanted(pod)))
             continue;
         whole = false;

@@ -35,13 +35,21 @@ static bool is_being_detached(const struct replica *replica, const struct true_p
     return false;
 }
 
+// A new leader may take the time of the node's return from its Ready condition, a second late.
+bool is_past_return(const struct true_node *node)
+{
+    return !is_down(node) &&
+           (!node->returned_at || is_settled(MAX(node->returned_at, model.faults_end_at) +
+                                             PODS_REPORTED_WITHIN + SECOND));
+}
+
 // A Ready time that a list has shown counts a second late.
-static bool is_sure_to_be_available(const struct true_pod *pod)
+bool is_sure_to_be_available(const struct true_pod *pod)
 {
     const struct true_node *node = cluster.nodes[pod->node];
     mono_t known_at = MAX(pod->ready_since + SECOND,
                           pod->ready_since < SIM_START && !clock_error() ? 0 : model.clear_since);
-    return is_managed(pod) && is_available(pod) && !is_failed(node) &&
+    return is_managed(pod) && is_available(pod) && is_past_return(node) &&
            is_settled(
                MAX(MAX(pod->at, node->at), time_add(known_at, cluster.web.min_ready * SECOND)));
 }
@@ -81,12 +89,12 @@ static void check_surge(const struct view *view, const struct request *request)
                  is_alive(told) &&
                  cluster.web.sets[pod->replica_set].generation == view->generation &&
                  !pod->restored && !removal_may_be_in_doubt() &&
-                 !is_known_to_have_failed(view->nodes[pod->node]) &&
+                 !is_known_to_be_down(view->nodes[pod->node]) &&
                  ((pod->detached && known) || is_being_detached(view->replica, pod));
     }
     if (!may_overlap())
         violated("overlap", "pod %d is detached though two pods may not overlap", request->uid);
-    else if (count > cluster.web.max_surge && !is_known_to_have_failed(view->nodes[request->node]))
+    else if (count > cluster.web.max_surge && !is_known_to_be_down(view->nodes[request->node]))
         violated("surge", "pod %d is detached past maxSurge", request->uid);
 }
 
@@ -203,6 +211,7 @@ void model_note_owner_change(const struct request *request)
         return;
     }
     model.first_detached_at = model.first_detached_at ? model.first_detached_at : sim.now;
+    quota_note_detachment(cluster.pods[request->uid]);
     record->detachment.landed_sent = request->reply.began;
     record->detachment.landed = sim.now;
     record->detachment.answered = false;

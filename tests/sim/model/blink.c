@@ -1,0 +1,73 @@
+// A node that blinks releases no pod that the floor was holding, though its pods turn unready.
+#include "tests/sim/model/model.h"
+
+#define BLINK MINUTE
+// The API's times are whole seconds, and a watch takes a moment.
+#define TIMES_AGREE_WITHIN (2 * SECOND)
+
+// When its node went down under the Ready pod, if that was under a minute ago. Otherwise 0.
+static mono_t blink_began(const struct view *view, const struct true_pod *pod)
+{
+    const struct true_node *node = view->nodes[pod->node];
+    if (!node || !node->exists || !node->down_since || node->taints[OUT_OF_SERVICE].on ||
+        clock_error() || sim.now > node->down_since + BLINK - TIMES_AGREE_WITHIN)
+        return 0;
+    // A pod that fails after its node is back has failed by itself.
+    if (!is_down(node) && (pod->ready || pod->ready_since > node->returned_at - TIMES_AGREE_WITHIN))
+        return 0;
+    const struct true_pod *before = pod;
+    while (before && before->at >= node->down_since)
+        before = before->previous;
+    bool served = before && before->ready &&
+                  before->ready_since + cluster.web.min_ready * SECOND < node->down_since;
+    return served && is_alive(pod) ? node->down_since : 0;
+}
+
+bool blink_holds(const struct view *view, const struct true_pod *pod, mono_t due_by)
+{
+    return due_by < blink_began(view, pod) - TIMES_AGREE_WITHIN;
+}
+
+// The latest that the pod came due, under the taints that its sender knows as they are.
+static mono_t came_due_by(const struct view *view, const struct true_pod *pod)
+{
+    const struct true_node *told = view->nodes[pod->node], *node = cluster.nodes[pod->node];
+    unsigned due = will_be_due(pod) & will_be_due(view->pods[pod->uid].newest);
+    mono_t at = NEVER;
+    for (int taint = 0; taint < TAINTS; taint++) {
+        if (HAS(due, taint) && told->taints[taint].on &&
+            told->taints[taint].id == node->taints[taint].id)
+            at = MIN(at, must_go_at(pod, taint));
+    }
+    return MAX(at, model.reloaded_at);
+}
+
+// A detached pod may also go for a replacement of its own.
+void blink_check_release(const struct view *view, const struct true_pod *pod, int floor)
+{
+    int others = 0;
+    bool replaced = false;
+    for (int uid = 1; uid <= cluster.uids; uid++) {
+        const struct true_pod *other = view->pods[uid].sibling;
+        if (uid == pod->uid || !is_told_available(view, other))
+            continue;
+        others++;
+        replaced |=
+            model.pods[pod->uid].detachment.sent && other->created >= model.first_detached_at;
+    }
+    sim.tally->blinks++;
+    if (others < floor && !replaced)
+        violated("blink", "pod %d goes as its node blinks, and leaves %d under a floor of %d",
+                 pod->uid, others, floor);
+}
+
+void blink_check(const struct view *view, const struct request *request)
+{
+    const struct told_pod *told = &view->pods[request->uid];
+    const struct true_pod *pod = told->sibling;
+    if (request->route != EVICT || !pod || !told->newest || !is_managed(pod) ||
+        !blink_holds(view, pod, came_due_by(view, pod)) || may_be_exempt(view, pod) ||
+        floor_may_be_overridden(view, pod))
+        return;
+    blink_check_release(view, pod, told_floor(view, told->newest));
+}

@@ -1,0 +1,51 @@
+// A ReplicaSet that a quota has refused backs off, and the end of a detached pod does not wake it.
+// So evictd must.
+#include "tests/sim/model/model.h"
+
+#define CREATED_WITHIN (5 * SECOND)
+
+void quota_note_detachment(const struct true_pod *pod)
+{
+    model.sets[pod->replica_set].lacks_uid = pod->uid;
+}
+
+// A new leader follows only the pods that are still there.
+static bool is_followed(const struct true_pod *pod)
+{
+    return pod->detached && !pod->finished &&
+           (is_alive(pod) || (model.pods[pod->uid].removed_by_evictd &&
+                              pod->deleted_at > MAX(model.clear_since, model.reloaded_at)));
+}
+
+static bool could_create(const struct true_set *set)
+{
+    return quota_has_room() && set->quota_refused && sim.now >= cluster.web.stalled_until &&
+           way_is_clear() && !cluster.policy.paused && !cluster.policy.dry_run &&
+           deployment.qps >= 100;
+}
+
+void quota_tick(void)
+{
+    for (int number = 0; cluster.web.owner == WEB && number <= cluster.web.newest_set; number++) {
+        const struct true_set *set = &cluster.web.sets[number];
+        struct set_record *record = &model.sets[number];
+        if (!set->exists || replica_set_count(number, false) >= set->replicas)
+            record->lacks_uid = 0;
+        if (!record->lacks_uid || !could_create(set) ||
+            !is_followed(cluster.pods[record->lacks_uid]))
+            record->obstructed_at = sim.now;
+        if (sim.now > record->obstructed_at + CREATED_WITHIN)
+            violated("quota", "the quota has room, and pod %d gets no replacement",
+                     record->lacks_uid);
+    }
+}
+
+void quota_check_wake(const struct view *view, const struct request *request)
+{
+    sim.tally->wakes++;
+    if (!view->leading || view->replica->policy.dry_run)
+        violated("standby", "ReplicaSet %d is woken by a standby, or in a dry run",
+                 request->number);
+    if (!view->saw_quota)
+        violated("quota", "ReplicaSet %d is woken though no quota has refused", request->number);
+}

@@ -1,0 +1,103 @@
+// A ReplicaSet that has a pod too many deletes one of its own choice. So a pod goes back only when
+// the workload can spare any of them, and none is taken from a ReplicaSet that is about to choose.
+#include "tests/sim/model/model.h"
+
+static bool is_being_given_back(const struct view *view, const struct true_pod *pod)
+{
+    for (const struct request *each = network_requests; each; each = each->next) {
+        if (each->replica == view->replica && !each->cancelled && each->route == GIVE_BACK &&
+            each->version == pod->version)
+            return true;
+    }
+    return false;
+}
+
+// A kubelet reports its node first, so a Ready condition from before that may be stale.
+static bool may_be_stale(const struct true_node *node, const struct true_pod *pod)
+{
+    return node && node->exists && node->down_since && !clock_error() &&
+           pod->ready_since < node->ready_since - SECOND &&
+           sim.now < node->ready_since + PODS_REPORTED_WITHIN - SECOND;
+}
+
+static void check_can_spare(const struct view *view, const struct true_pod *pod)
+{
+    int available = 0, ready_in_set = 0;
+    for (int uid = 1; uid <= cluster.uids; uid++) {
+        const struct true_pod *other = view->pods[uid].sibling;
+        if (!other || uid == pod->uid || !is_managed(other) || !is_alive(other) ||
+            (other->detached && !is_being_given_back(view, other)))
+            continue;
+        available += is_told_available(view, other);
+        // One that its sender has tried to detach or remove may have left the ReplicaSet.
+        ready_in_set += other->ready && other->replica_set == pod->replica_set &&
+                        view->pods[uid].touched_version < other->version;
+    }
+    const struct told_set *set = &view->sets[pod->replica_set];
+    if (available >= view->replicas)
+        return;
+    if (!pod->ready || may_be_stale(view->nodes[pod->node], pod))
+        violated("free", "pod %d is given back though it may not serve", pod->uid);
+    else if (!is_fresh(set->read_at))
+        violated("free", "pod %d is given back without a fresh read of its ReplicaSet", pod->uid);
+    else if (set->replicas <= ready_in_set)
+        violated("free", "pod %d is given back to a ReplicaSet that has no place for it", pod->uid);
+}
+
+void sets_check_give_back(const struct view *view, const struct request *request)
+{
+    const struct true_pod *pod = view->pods[request->uid].sibling;
+    // A patch that names an older version will fail, and one for an attached pod only tidies up.
+    if (!pod || pod->version != request->version || !pod->detached || !is_alive(pod))
+        return;
+    if (!view->replicas ||
+        (view->replicas > 0 && cluster.web.sets[pod->replica_set].generation != view->generation))
+        return;
+    if (is_known_to_be_down(view->nodes[pod->node]))
+        violated("free", "pod %d is given back on a node that is down", pod->uid);
+    else if (!is_fresh(view->owner_read_at) || !is_fresh(view->siblings_listed_at))
+        violated("free", "pod %d is given back without a fresh read of its workload", pod->uid);
+    else
+        check_can_spare(view, pod);
+}
+
+void sets_check_detachment(const struct view *view, const struct request *request)
+{
+    int number = cluster.pods[request->uid]->replica_set, count = 0;
+    for (int uid = 1; uid <= cluster.uids; uid++) {
+        const struct true_pod *pod = view->pods[uid].sibling;
+        count += pod && is_managed(pod) && is_alive(pod) && !pod->detached &&
+                 pod->replica_set == number &&
+                 (uid == request->uid || view->pods[uid].touched_version < pod->version);
+    }
+    if (!view->sets[number].read_at || !view->siblings_listed_at)
+        violated("surplus", "pod %d is detached before its ReplicaSet's pods are counted",
+                 request->uid);
+    else if (count > view->sets[number].replicas)
+        violated("surplus", "pod %d is detached from a ReplicaSet with too many pods",
+                 request->uid);
+}
+
+// In truth, and for long enough that the leader knows it.
+bool is_sure_to_be_spared(const struct true_pod *pod)
+{
+    const struct true_workload *web = &cluster.web;
+    const struct true_node *node = cluster.nodes[pod->node];
+    if (!web->exists || !web->replicas || web->sets[pod->replica_set].generation != web->generation)
+        return true;
+    if (is_down(node))
+        return false;
+    int available = 0, ready_in_set = 0;
+    for (int slot = 0; slot < cluster.slot_count; slot++) {
+        const struct true_pod *other = cluster.slots[slot];
+        if (other == pod || !is_managed(other) || !is_alive(other))
+            continue;
+        available += !other->detached && is_sure_to_be_available(other) && !will_be_due(other) &&
+                     !may_be_held(other) &&
+                     web->sets[other->replica_set].generation == web->generation;
+        ready_in_set += other->ready && other->replica_set == pod->replica_set;
+    }
+    return available >= web->replicas ||
+           (pod->ready && is_past_return(node) &&
+            MIN(web->sets[pod->replica_set].replicas, web->replicas) > ready_in_set);
+}
