@@ -112,7 +112,7 @@ struct request {
 
     // The model's notes.
     mono_t confirmed_until, ledger_covers;
-    bool pod_seen_leaving, may_be_forced;
+    bool pod_seen_leaving, may_be_forced, stranded;
     int floor;                 // that a removal must leave standing
     int told_available[SLOTS]; // the UIDs that its sender could count on, by slot
     struct request *next;

@@ -2,6 +2,8 @@
 #include "tests/sim/model/model.h"
 
 #define BLINK MINUTE
+// A pod that turns unready waits this long for news of its node.
+#define NODE_NEWS_LATE_BY (3 * SECOND)
 // The API's times are whole seconds, and a watch takes a moment.
 #define TIMES_AGREE_WITHIN (2 * SECOND)
 
@@ -26,6 +28,21 @@ static mono_t blink_began(const struct view *view, const struct true_pod *pod)
 bool blink_holds(const struct view *view, const struct true_pod *pod, mono_t due_by)
 {
     return due_by < blink_began(view, pod) - TIMES_AGREE_WITHIN;
+}
+
+// A new leader can't tell since when a node with only a taint has been down.
+bool blink_may_hold(const struct true_pod *pod, mono_t at)
+{
+    const struct true_node *node = cluster.nodes[pod->node];
+    if (is_down(node))
+        return at <= MAX(MAX(node->down_since, model.clear_since) + BLINK + TIMES_AGREE_WITHIN,
+                         model.outage_wait_ends_by);
+    if (pod->ready)
+        return false;
+    mono_t until = MAX(pod->ready_since, model.clear_since) + NODE_NEWS_LATE_BY;
+    if (node->returned_at && pod->ready_since <= node->returned_at + TIMES_AGREE_WITHIN)
+        until = MAX(MAX(until, pod->ready_since + BLINK), node->returned_at + PODS_REPORTED_WITHIN);
+    return at <= until + SECOND;
 }
 
 // The latest that the pod came due, under the taints that its sender knows as they are.

@@ -15,6 +15,7 @@
 //   floor.c     no workload is taken below its floor
 //   blink.c     a node that blinks releases no pod that the floor held
 //   sets.c      a pod goes back only when that is free, and none is detached from a surplus
+//   stranded.c  a pod that can't go back is evicted only when its workload is whole without it
 //   quota.c     a replacement is created as soon as a quota has room for it
 //   replacing.c no pod is detached past maxSurge, or evicted before its replacement is available
 //   failover.c  replaceAfter starts a replacement on time, but not when every node has failed
@@ -50,7 +51,7 @@ struct told_pod {
     const struct true_pod *sibling; // the newest, with what its workload's lists have shown
     struct attempt last, last_eviction, last_patch;
     uint64_t touched_version; // the one that it knew when it last tried to detach or remove the pod
-    int throttled_patches;
+    int throttled_patches, refused_give_backs;
     bool may_hold_token; // of maxEvictionsPerSecond
     mono_t throttled_at, quiet_until;
 };
@@ -285,13 +286,21 @@ void floor_check_landing(const struct request *request);
 
 // blink.c
 bool blink_holds(const struct view *view, const struct true_pod *pod, mono_t due_by); // for sure
+bool blink_may_hold(const struct true_pod *pod, mono_t at);
 void blink_check_release(const struct view *view, const struct true_pod *pod, int floor);
 void blink_check(const struct view *view, const struct request *request);
 
 // sets.c
+bool wants_no_pods(const struct view *view, const struct true_pod *pod); // its Deployment, as told
 void sets_check_give_back(const struct view *view, const struct request *request);
 void sets_check_detachment(const struct view *view, const struct request *request);
-bool is_sure_to_be_spared(const struct true_pod *pod); // so it is free to give it back
+bool is_sure_to_be_replaced(const struct true_pod *pod); // its workload is available without it
+bool is_sure_to_be_spared(const struct true_pod *pod);   // so it is free to give it back
+
+// stranded.c
+void stranded_note_give_back(struct view *view, const struct request *request);
+bool is_stranded(const struct view *view, const struct request *request);
+void stranded_check(const struct view *view, const struct request *request);
 
 // quota.c
 void quota_note_detachment(const struct true_pod *pod);

@@ -223,7 +223,11 @@ void model_note_request(struct request *request)
         quota_check_wake(view, request);
     if (is_removal(request->route) && view->pods[request->uid].sibling)
         view->pods[request->uid].touched_version = view->pods[request->uid].sibling->version;
-    if (is_for_caller(request)) {
+    request->stranded = is_stranded(view, request);
+    if (request->stranded) {
+        request->confirmed_until = sim.now + READ_FRESH_FOR;
+        stranded_check(view, request);
+    } else if (is_for_caller(request)) {
         request->confirmed_until = NEVER;
         held_check_detachment(view, request);
         replacing_check(view, request);
@@ -292,6 +296,8 @@ void model_note_end(const struct request *request)
     leader_note_end(view, request);
     if (is_removal(request->route))
         note_removal_end(view, request);
+    else if (request->route == GIVE_BACK)
+        stranded_note_give_back(view, request);
     else if (request->route == LIST_NODES && accepted)
         note_node_list(view, request);
     else if (request->route == LIST_PODS && accepted)
@@ -317,7 +323,7 @@ void model_after_step(const struct replica *replica)
     // A process that is stopping waits a moment for its answers.
     for (struct request *each = network_requests; each; each = each->next) {
         if (each->replica == replica && !each->cancelled && is_removal(each->route) &&
-            !is_for_caller(each) && !replica->stopping)
+            !is_for_caller(each) && !each->stranded && !replica->stopping)
             removal_check_running(view, each);
     }
 }

@@ -2,6 +2,8 @@
 
 // A list of the node's pods and the patch, which may conflict and be sent again.
 #define GIVEN_BACK_WITHIN (4 * SECOND)
+// Three patches, or one of the longest back-offs.
+#define REFUSALS_TAKE (8 * SECOND)
 // A request without an answer may land late, so evictd looks again after this long.
 #define LOOKS_AGAIN_AFTER (45 * SECOND)
 // It looks this often for the pods of a node that was deleted, and at the owner of a due pod.
@@ -40,6 +42,15 @@ bool is_unwanted(const struct true_pod *pod)
            cluster.web.replicas < MAX(model.pods[pod->uid].detachment.replicas, 1);
 }
 
+// It is free to give it back or, where that is refused, to evict it.
+static bool can_be_let_go(const struct true_pod *pod)
+{
+    return is_sure_to_be_spared(pod) &&
+           (!faults.give_backs_refused ||
+            (is_sure_to_be_replaced(pod) && cluster.stances[SHOP][WEB] == ALLOWS &&
+             budget_allows(pod) && !cluster.policy.paused && !cluster.policy.dry_run));
+}
+
 static mono_t given_back_by(const struct true_pod *pod, mono_t from)
 {
     const struct true_node *node = cluster.nodes[pod->node];
@@ -52,7 +63,7 @@ static mono_t given_back_by(const struct true_pod *pod, mono_t from)
     // It waits for the answers to its siblings' Evictions, unless no pod is wanted.
     if (model.doubt_at || webhook_is_slow() || model.faults_end_at)
         from += LOOKS_AGAIN_AFTER;
-    return from + GIVEN_BACK_WITHIN;
+    return from + GIVEN_BACK_WITHIN + (faults.give_backs_refused ? REFUSALS_TAKE : 0);
 }
 
 void owners_tick(void)
@@ -62,7 +73,7 @@ void owners_tick(void)
         struct pod_record *record = &model.pods[pod->uid];
         if (!is_unwanted(pod))
             record->detachment.wanted_at = sim.now;
-        if (pod->detached && is_alive(pod) && !is_sure_to_be_spared(pod))
+        if (pod->detached && is_alive(pod) && !can_be_let_go(pod))
             record->detachment.needed_at = sim.now;
         // A low rate of requests is in the way too.
         if (!way_is_clear() || deployment.qps < 100 || !is_alive(pod) || !pod->detached ||
@@ -82,7 +93,7 @@ bool model_workload_is_whole(bool must_be)
     bool whole = !cluster.web.managed || controllers_are_idle();
     for (int slot = 0; slot < cluster.slot_count; slot++) {
         const struct true_pod *pod = cluster.slots[slot];
-        if (!pod->exists || pod->terminating || !pod->detached || !is_sure_to_be_spared(pod) ||
+        if (!pod->exists || pod->terminating || !pod->detached || !can_be_let_go(pod) ||
             (will_be_due(pod) && cluster.web.exists && !is_unwanted(pod)))
             continue;
         whole = false;

@@ -266,6 +266,16 @@ static struct others count_others(const struct true_pod *pod)
     return others;
 }
 
+static bool is_due_for_failure(const struct true_pod *pod, mono_t at)
+{
+    unsigned due = will_be_due(pod);
+    for (int taint = NOT_READY; taint <= UNREACHABLE; taint++) {
+        if (HAS(due, taint) && must_go_at(pod, taint) <= at)
+            return true;
+    }
+    return cluster.nodes[pod->node]->taints[OUT_OF_SERVICE].on;
+}
+
 bool workload_lets_go(const struct true_pod *pod, mono_t at)
 {
     const struct true_workload *web = &cluster.web;
@@ -276,9 +286,14 @@ bool workload_lets_go(const struct true_pod *pod, mono_t at)
     bool owner_is_known = is_settled(web->changed_at + OWNER_SEEN_WITHIN);
     if (pod->detached && (is_unwanted(pod) || !owner_is_known))
         return false;
-    if (is_failed(cluster.nodes[pod->node]))
+    bool down = is_down(cluster.nodes[pod->node]);
+    if (is_due_for_failure(pod, at))
         return true;
-    if (!pod->ready && !model.doubt_at)
+    if (blink_may_hold(pod, at) && (!may_overlap() || !down))
+        return false;
+    if (down && !may_overlap())
+        return true;
+    if (!pod->ready && !down && !model.doubt_at)
         return !pod->detached ||
                at > MAX(pod->ready_since, model.clear_since) + UNREADY_BLIP + SECOND;
     struct others others = count_others(pod);
@@ -303,7 +318,7 @@ bool workload_lets_go(const struct true_pod *pod, mono_t at)
     if (!pod->detached && !web->exists)
         return false;
     if (!pod->detached)
-        return may_overlap() ? others.detached < web->max_surge && !faults.owners_stay
+        return may_overlap() ? (down || others.detached < web->max_surge) && !faults.owners_stay
                              : floor_stands;
     if (others.lasting >= web->replicas)
         return true;

@@ -44,14 +44,19 @@ static void check_can_spare(const struct view *view, const struct true_pod *pod)
         violated("free", "pod %d is given back to a ReplicaSet that has no place for it", pod->uid);
 }
 
+bool wants_no_pods(const struct view *view, const struct true_pod *pod)
+{
+    return !view->replicas || (view->replicas > 0 &&
+                               cluster.web.sets[pod->replica_set].generation != view->generation);
+}
+
 void sets_check_give_back(const struct view *view, const struct request *request)
 {
     const struct true_pod *pod = view->pods[request->uid].sibling;
     // A patch that names an older version will fail, and one for an attached pod only tidies up.
     if (!pod || pod->version != request->version || !pod->detached || !is_alive(pod))
         return;
-    if (!view->replicas ||
-        (view->replicas > 0 && cluster.web.sets[pod->replica_set].generation != view->generation))
+    if (wants_no_pods(view, pod))
         return;
     if (is_known_to_be_down(view->nodes[pod->node]))
         violated("free", "pod %d is given back on a node that is down", pod->uid);
@@ -78,26 +83,38 @@ void sets_check_detachment(const struct view *view, const struct request *reques
                  request->uid);
 }
 
-// In truth, and for long enough that the leader knows it.
-bool is_sure_to_be_spared(const struct true_pod *pod)
+// ---- In truth, and for long enough that the leader knows it
+
+static bool is_abandoned(const struct true_pod *pod)
 {
     const struct true_workload *web = &cluster.web;
-    const struct true_node *node = cluster.nodes[pod->node];
-    if (!web->exists || !web->replicas || web->sets[pod->replica_set].generation != web->generation)
-        return true;
-    if (is_down(node))
-        return false;
-    int available = 0, ready_in_set = 0;
+    return !web->exists || !web->replicas ||
+           web->sets[pod->replica_set].generation != web->generation;
+}
+
+bool is_sure_to_be_replaced(const struct true_pod *pod)
+{
+    int available = 0;
     for (int slot = 0; slot < cluster.slot_count; slot++) {
         const struct true_pod *other = cluster.slots[slot];
-        if (other == pod || !is_managed(other) || !is_alive(other))
-            continue;
         available += !other->detached && is_sure_to_be_available(other) && !will_be_due(other) &&
-                     !may_be_held(other) &&
-                     web->sets[other->replica_set].generation == web->generation;
-        ready_in_set += other->ready && other->replica_set == pod->replica_set;
+                     !may_be_held(other) && !is_abandoned(other);
     }
-    return available >= web->replicas ||
+    return is_abandoned(pod) || available >= cluster.web.replicas;
+}
+
+bool is_sure_to_be_spared(const struct true_pod *pod)
+{
+    const struct true_node *node = cluster.nodes[pod->node];
+    if (is_abandoned(pod) || is_down(node))
+        return is_abandoned(pod);
+    int ready_in_set = 0;
+    for (int slot = 0; slot < cluster.slot_count; slot++) {
+        const struct true_pod *other = cluster.slots[slot];
+        ready_in_set += other != pod && is_managed(other) && is_alive(other) && other->ready &&
+                        other->replica_set == pod->replica_set;
+    }
+    return is_sure_to_be_replaced(pod) ||
            (pod->ready && is_past_return(node) &&
-            MIN(web->sets[pod->replica_set].replicas, web->replicas) > ready_in_set);
+            MIN(cluster.web.sets[pod->replica_set].replicas, cluster.web.replicas) > ready_in_set);
 }
