@@ -77,7 +77,7 @@ struct view {
         int replicas;
         mono_t read_at;
     } sets[SETS];
-    bool saw_quota;
+    bool saw_quota, quota_refuses; // in any read, and in the last
     bool writes_refused;
     double tokens;
     mono_t tokens_at;
@@ -113,6 +113,7 @@ struct pod_record {
         mono_t landed;
         bool answered;        // its sender learned that it worked
         bool failed;          // a patch did
+        bool refused;         // by admission
         int available_before; // the least that its Deployment is sure to have had
         int replicas;         // that its sender took the Deployment to want
         mono_t free_since, had_cause_at, wanted_at, needed_at;

@@ -185,6 +185,7 @@ static void note_owner_read(struct view *view, const struct request *read)
     view->owner_read_at = sim.now;
     view->replicas = read->replicas;
     view->generation = read->generation;
+    view->quota_refuses = read->quota_refused;
     view->saw_quota |= read->quota_refused;
 }
 

@@ -173,11 +173,16 @@ static void check_eviction(const struct view *view, const struct true_pod *pod)
         return;
     bool time_is_up = time_may_be_up(view, pod) || time_may_be_up(view, cluster.pods[pod->uid]);
     bool blips = pod->detached && sim.now < pod->ready_since + UNREADY_BLIP - clock_error();
+    // A pod of a dead node has no floor to keep it. blink.c sees that the node is dead.
+    bool down = is_known_to_be_down(view->nodes[pod->node]);
+    bool may_make_way = may_have_floor || down;
     if (!may_overlap() || !is_alive(pod) || !view->replicas || may_be_exempt(view, pod) ||
-        (!pod->ready && !blips) || (time_is_up && may_have_none))
+        (!pod->ready && !blips && !down) || (time_is_up && (may_have_none || down)))
         return;
     if (!pod->detached && !(cluster.pods[pod->uid]->detached && record->detachment.answered)) {
-        if (!(may_have_floor && view->saw_quota) && !(time_is_up && record->detachment.failed))
+        // Waiting does not change the mind of a quota, or of admission.
+        if (!(may_make_way && (view->saw_quota || record->detachment.refused)) &&
+            !(time_is_up && record->detachment.failed))
             violated("replace-first", "pod %d is evicted without being detached", pod->uid);
         return;
     }
@@ -185,7 +190,8 @@ static void check_eviction(const struct view *view, const struct true_pod *pod)
     sim.tally->replaced++;
     if (others.serving >= MIN(record->detachment.available_before, view->replicas))
         return;
-    if (!forced && !(may_have_floor && (time_is_up || others.kept_out)))
+    // A pod that can't go back gives its share of a quota to its replacement.
+    if (!forced && !(may_make_way && (time_is_up || others.kept_out || view->quota_refuses)))
         violated("replace-first", "pod %d is evicted before its replacement is available",
                  pod->uid);
     else if (others.starting > others.detached && !clock_error())
@@ -230,6 +236,7 @@ void replacing_note_end(const struct request *request)
         return;
     record->detachment.answered |=
         request->answer == ACCEPTED && record->detachment.landed_sent == request->reply.began;
+    record->detachment.refused |= request->answer == ACCEPTED && !request->changed_owner;
     record->detachment.failed |= request->answer != ACCEPTED || !record->detachment.answered;
 }
 

@@ -115,6 +115,6 @@ bool is_sure_to_be_spared(const struct true_pod *pod)
                         other->replica_set == pod->replica_set;
     }
     return is_sure_to_be_replaced(pod) ||
-           (pod->ready && is_past_return(node) &&
+           (pod->ready && !pod->finished && is_past_return(node) &&
             MIN(cluster.web.sets[pod->replica_set].replicas, cluster.web.replicas) > ready_in_set);
 }
