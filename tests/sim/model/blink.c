@@ -30,19 +30,23 @@ bool blink_holds(const struct view *view, const struct true_pod *pod, mono_t due
     return due_by < blink_began(view, pod) - TIMES_AGREE_WITHIN;
 }
 
-// A new leader can't tell since when a node with only a taint has been down.
+// A new leader can't tell since when a node with only a taint has been down. Nor can it tell
+// whether a pod was unready before that, so any unready pod may wait for its node's report.
 bool blink_may_hold(const struct true_pod *pod, mono_t at)
 {
     const struct true_node *node = cluster.nodes[pod->node];
+    mono_t until = 0;
     if (is_down(node))
-        return at <= MAX(MAX(node->down_since, model.clear_since) + BLINK + TIMES_AGREE_WITHIN,
-                         model.outage_wait_ends_by);
-    if (pod->ready)
+        until = MAX(time_add(MAX(node->down_since, model.clear_since), BLINK + SECOND),
+                    model.outage_wait_ends_by);
+    else if (pod->ready)
         return false;
-    mono_t until = MAX(pod->ready_since, model.clear_since) + NODE_NEWS_LATE_BY;
-    if (node->returned_at && pod->ready_since <= node->returned_at + TIMES_AGREE_WITHIN)
-        until = MAX(MAX(until, pod->ready_since + BLINK), node->returned_at + PODS_REPORTED_WITHIN);
-    return at <= until + SECOND;
+    else if (node->returned_at && pod->ready_since <= node->returned_at + TIMES_AGREE_WITHIN)
+        until = MAX(pod->ready_since + BLINK,
+                    MAX(node->returned_at, model.faults_end_at) + PODS_REPORTED_WITHIN);
+    if (is_managed(pod))
+        until = MAX(until, time_add(MAX(pod->ready_since, model.clear_since), NODE_NEWS_LATE_BY));
+    return until && at <= time_add(until, SECOND + clock_error());
 }
 
 // The latest that the pod came due, under the taints that its sender knows as they are.

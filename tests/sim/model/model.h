@@ -125,8 +125,8 @@ struct pod_record {
     unsigned owed;   // the taints under which it must go by now
     mono_t free_of_waves_since[TAINTS]; // NEVER while a lower wave may hold it
     mono_t owed_since, tried_at, deleted_at;
-    mono_t obstructed_at, awaited_slot_at, limited_at; // the last time that it was so
-    int most_siblings;                                 // since it was last tried
+    mono_t obstructed_at, awaited_slot_at, limited_at, blinked_at; // the last time that it was so
+    int most_siblings;                                             // since it was last tried
     bool in_flight, turned_down, ever_tried;
 };
 
@@ -156,9 +156,10 @@ extern struct model {
     int early_detachments[NODES];
     mono_t first_detached_at; // or 0
     struct set_record {
-        int lacks_uid;        // the last pod that was detached from it, until it has enough again
+        int lacks, lacks_uid; // replacements, and the last pod that was detached from it
         mono_t obstructed_at; // the last time that evictd could not have made it create a pod
     } sets[SETS];
+    int pods_counted; // as replacements
 
     int pod_count, taint_count; // of the records that have been cleared for this seed
     struct pod_record pods[PODS];

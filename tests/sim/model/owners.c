@@ -55,7 +55,12 @@ static mono_t given_back_by(const struct true_pod *pod, mono_t from)
 {
     const struct true_node *node = cluster.nodes[pod->node];
     from = MAX(MAX(from, model.clear_since), pod->at);
-    from = MAX(from, model.pods[pod->uid].detachment.needed_at);
+    // If it is a change of the Deployment or the ReplicaSet that spares it, that must be read.
+    mono_t needed_at = model.pods[pod->uid].detachment.needed_at;
+    mono_t changed_at = MAX(cluster.web.changed_at, cluster.web.sets[pod->replica_set].scaled_at);
+    from = MAX(from, needed_at);
+    if (changed_at <= needed_at + SECOND)
+        from = MAX(from, changed_at + LOOKS_EVERY);
     if (node->generation)
         from = MAX(from, node->at) + LOOKS_EVERY;
     if (!model.pods[pod->uid].detachment.answered)

@@ -4,8 +4,19 @@
 
 #define CREATED_WITHIN (5 * SECOND)
 
+static void count_new_pods(void)
+{
+    while (model.pods_counted < cluster.uids) {
+        const struct true_pod *pod = cluster.pods[++model.pods_counted];
+        struct set_record *record = &model.sets[pod->replica_set];
+        record->lacks -= is_managed(pod) && record->lacks;
+    }
+}
+
 void quota_note_detachment(const struct true_pod *pod)
 {
+    count_new_pods();
+    model.sets[pod->replica_set].lacks++;
     model.sets[pod->replica_set].lacks_uid = pod->uid;
 }
 
@@ -26,13 +37,13 @@ static bool could_create(const struct true_set *set)
 
 void quota_tick(void)
 {
+    count_new_pods();
     for (int number = 0; cluster.web.owner == WEB && number <= cluster.web.newest_set; number++) {
         const struct true_set *set = &cluster.web.sets[number];
         struct set_record *record = &model.sets[number];
         if (!set->exists || replica_set_count(number, false) >= set->replicas)
-            record->lacks_uid = 0;
-        if (!record->lacks_uid || !could_create(set) ||
-            !is_followed(cluster.pods[record->lacks_uid]))
+            record->lacks = 0;
+        if (!record->lacks || !could_create(set) || !is_followed(cluster.pods[record->lacks_uid]))
             record->obstructed_at = sim.now;
         if (sim.now > record->obstructed_at + CREATED_WITHIN)
             violated("quota", "the quota has room, and pod %d gets no replacement",

@@ -337,12 +337,20 @@ bool workload_lets_go(const struct true_pod *pod, mono_t at)
            (others.kept_out || (time_is_up && others.pending && !web->quota_refused));
 }
 
+// The other owners' pods are never Ready, so nothing else holds them. They have a floor or are
+// replaced first only under the policy of a world with a managed workload.
+static bool may_wait_for_blink(const struct true_pod *pod)
+{
+    return cluster.web.managed && pod->owner != NO_OWNER && pod->owner != DAEMON_SET &&
+           !is_due_for_failure(pod, sim.now) && blink_may_hold(pod, sim.now);
+}
+
 // The floor's hold counts as a refusal, and may begin as soon as the pod is due.
 void replacing_after_step(const struct view *view)
 {
     bool has_floor = view->replica->policy.max_unavailable || cluster.own_drain;
     for (int slot = 0; has_floor && view->leading && slot < cluster.slot_count; slot++) {
-        if (is_managed(cluster.slots[slot]))
+        if (is_managed(cluster.slots[slot]) || may_wait_for_blink(cluster.slots[slot]))
             force_note_refusal(view, cluster.slots[slot]->uid);
     }
 }
@@ -352,6 +360,8 @@ void replacing_tick(void)
     for (int slot = 0; cluster.web.managed && slot < cluster.slot_count; slot++) {
         const struct true_pod *pod = cluster.slots[slot];
         struct pod_record *record = &model.pods[pod->uid];
+        if (!is_managed(pod) && pod->exists && may_wait_for_blink(pod))
+            record->blinked_at = sim.now;
         if (!is_managed(pod) || !pod->exists)
             continue;
         if ((will_be_due(pod) || may_be_held(pod)) && !cluster.policy.paused &&
@@ -374,7 +384,9 @@ void replacing_tick(void)
 mono_t after_replacement(const struct true_pod *pod, mono_t due_at)
 {
     if (!is_managed(pod))
-        return due_at;
+        return model.pods[pod->uid].blinked_at
+                   ? MAX(due_at, model.pods[pod->uid].blinked_at + SEEN_WITHIN)
+                   : due_at;
     mono_t from = MAX(MAX(due_at, model.reloaded_at), model.pods[pod->uid].detachment.free_since);
     return time_add(from, 10 * USUAL_LATENCY);
 }
