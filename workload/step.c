@@ -67,7 +67,8 @@ static mono_t blip_ends_at(const struct member *member, const struct candidate *
     if (member->detached || (unreported && member->ready_at > pod->due_at))
         return MAX(until, member->ready_at + UNREADY_BLIP);
     // The watch of nodes can be behind that of pods. After this, a newer read of the node is due.
-    return pod->waiting_since == NEVER ? until : MAX(until, member->ready_at + CHECKED_FOR);
+    bool was_waiting = pod->waiting_since < member->ready_at;
+    return was_waiting ? MAX(until, member->ready_at + CHECKED_FOR) : until;
 }
 
 bool workload_matters(const struct candidate *candidate, mono_t now)

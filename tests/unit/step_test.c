@@ -360,6 +360,18 @@ static struct pod_step step_at(const struct member *member, double seconds)
     return candidate->step;
 }
 
+Test(step, an_unready_pod_that_waits_for_room_gets_the_same_answer_each_time)
+{
+    workload(WORKLOAD_DEPLOYMENT, 2);
+    detached(-5);
+    struct member *pod = due();
+    pod->ready = false;
+    pod->ready_at = AT(-1);
+    pod->candidate->refused = true;
+    for (int i = 0; i < 3; i++)
+        cr_expect_eq(step_at(pod, 0).action, POD_RELEASE);
+}
+
 Test(step, the_wait_to_go_back_uses_up_none_of_replace_first)
 {
     workload(WORKLOAD_DEPLOYMENT, 2);
