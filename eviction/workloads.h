@@ -80,6 +80,7 @@ struct followed_workload {
     uint32_t list_round;
     uint64_t listed_version;
     mono_t read_at, listed_at;        // when the last of each that worked began
+    mono_t owner_came_at;             // when the answer to that read did
     mono_t checked_at[READING_COUNT]; // when each was last in
     uint8_t recounts;                 // a bit for each that a request is waiting for
     mono_t requested_at, retry_at;

@@ -278,8 +278,9 @@ void note_workload_checked(struct followed_workload *workload, mono_t now)
     workload->list = LIST_NONE;
     if (workload->recounts & NEEDS_OWNER)
         workload->checked_at[READING_OWNER] = now;
+    // A pod can always stay detached, so no time is granted for slow or failed reads in between.
     if (workload->recounts & NEEDS_SETS)
-        workload->checked_at[READING_SETS] = now;
+        workload->checked_at[READING_SETS] = workload->owner_came_at;
     workload->recounts = 0;
 }
 
@@ -311,12 +312,14 @@ static void take_owner(struct followed_workload *workload, struct owner *owner, 
          set++)
         set->wanted |= !set->object || workload->set_count > 1 ||
                        set->object->controller_uid != owner->uid ||
-                       set->object->replicas != owner->replicas;
+                       set->object->replicas != owner->replicas ||
+                       (set->has_detached_pod && workload->recounts & NEEDS_SETS);
     if (owner->over_quota)
         workload->over_quota_at = now;
     owner_free(workload->owner);
     workload->owner = owner;
     workload->read_at = workload->requested_at;
+    workload->owner_came_at = now;
     workload->read_wanted = workload->read_at < workload->read_after;
 }
 
