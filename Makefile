@@ -18,7 +18,7 @@ HARDEN := -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 -fstack-protector-strong -fstack
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 
 # From the top down: a folder includes only those after it.
-FOLDERS := cli controller drain forecast forecast/scheduler forecast/snapshot config eviction/engine eviction eviction/rules workload k8s model base
+FOLDERS := cli controller drain forecast forecast/scheduler forecast/snapshot config eviction/engine eviction/pacing eviction eviction/rules workload k8s model base
 SOURCES := $(wildcard $(FOLDERS:%=%/*.c))
 LIBRARY := $(filter-out cli/main.c,$(SOURCES))
 objects = $(patsubst %.c,build/$(1)/%.o,$(2))

@@ -38,7 +38,7 @@ bool count_detached_pods(struct client *client, size_t *count, struct error *err
 static bool take_next_step(struct client *client, const struct pod *pod, struct error *why)
 {
     struct answer answer;
-    if (pod_was_marked_for_removal(pod)) // The guard does not protect such a pod.
+    if (pod_has_disruption_condition(pod)) // The guard does not protect such a pod.
         call_clear_disruption(client, call_for(&answer), pod);
     else
         call_give_back(client, call_for(&answer), pod, true);
@@ -92,7 +92,7 @@ static void run_round(struct client *client, const struct snapshot *snapshot, st
             continue;
         } else if (take_next_step(client, pod, &why)) {
             json_object_set_new(served, key, json_true());
-            *given_back += !pod_was_marked_for_removal(pod);
+            *given_back += !pod_has_disruption_condition(pod);
             round->changed++;
         } else {
             round->failed++;

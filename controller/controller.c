@@ -93,8 +93,9 @@ mono_t controller_step(struct controller *controller)
         wake_by(&wake, requests_step(&controller->requests, held_until));
     now = mono_now();
     wake_by(&wake, reviews_step(&controller->reviews, controller->acting && !stopping, now));
-    if (!stopping && controller->reviews.open) // One may be waiting for a read that it asked for.
-        wake_by(&wake, requests_step(&controller->requests, held_until));
+    // One that is still open may wait for a reconcile, which it can't ask for itself.
+    if (!stopping && controller->reviews.open && engine_is_dirty(controller->engine, now))
+        wake_by(&wake, now);
     wake_by(&wake, object_watch_step(&controller->policy_watch.object, now));
     controller->policy_access.succeeded |= controller->policy_watch.object.watch.version != 0;
     // Without nodes it is not ready and takes no Lease, so nothing happens before the first policy.
@@ -209,8 +210,8 @@ static void on_policy_failure(void *context, const struct reply *reply, unsigned
 void controller_init(struct controller *controller, struct controller_options options,
                      struct client *client, struct reloader *policy)
 {
-    struct engine *engine = engine_create((struct engine_hooks){.follow = follow_pods,
-                                                                .unfollow = unfollow_pods,
+    struct engine *engine = engine_create((struct engine_hooks){.watch_node = follow_pods,
+                                                                .unwatch_node = unfollow_pods,
                                                                 .relist_nodes = relist_nodes,
                                                                 .on_notice = on_notice,
                                                                 .on_taint_ended = on_taint_ended,

@@ -53,8 +53,7 @@ static void look_for_built_in(struct feeds *feeds, const struct pod *pod)
         "detail", advice);
 }
 
-// Annotations differ from pod to pod, so keeping them all would cost much memory.
-static void prune_annotations(const struct feeds *feeds, struct pod *pod)
+void feeds_prune_annotations(const struct feeds *feeds, struct pod *pod)
 {
     struct label *kept = NULL;
     size_t count = 0;
@@ -67,27 +66,23 @@ static void prune_annotations(const struct feeds *feeds, struct pod *pod)
     pod->annotations = labels_take(kept, count);
 }
 
-static void on_pod_list(void *context, const char *node, struct pod **pods, size_t count,
-                        span_t took)
+static void on_pod_list(void *context, const char *node, struct pod_list list, span_t took)
 {
     struct feeds *feeds = context;
-    for (size_t i = 0; i < count; i++) {
-        look_for_built_in(feeds, pods[i]);
-        prune_annotations(feeds, pods[i]);
+    for (size_t i = 0; i < list.count; i++) {
+        look_for_built_in(feeds, list.pods[i]);
+        feeds_prune_annotations(feeds, list.pods[i]);
     }
-    engine_put_pods(feeds->engine, node, pods, count, took, moment_now());
+    engine_node_pods_listed(feeds->engine, node, list, took, moment_now());
 }
 
-static void on_pod(void *context, struct pod *pod, bool gone, span_t lag)
+static void on_pod(void *context, struct pod_change change)
 {
     struct feeds *feeds = context;
-    look_for_built_in(feeds, pod);
-    prune_annotations(feeds, pod);
-    if (gone)
-        engine_drop_pod(feeds->engine, pod, mono_now());
-    else
-        engine_put_pod(feeds->engine, pod, (struct sighting){.live = true, .lag = lag},
-                       moment_now());
+    look_for_built_in(feeds, change.pod);
+    feeds_prune_annotations(feeds, change.pod);
+    engine_put_pod(feeds->engine, change.pod,
+                   (struct sighting){true, change.added, change.deleted, change.lag}, moment_now());
 }
 
 static void on_invalid(void *context, const char *node)
@@ -100,17 +95,9 @@ static bool wants_namespace(void *context, const char *namespace)
     return engine_follows_namespace(((struct feeds *)context)->engine, namespace);
 }
 
-static void on_any_pod(void *context, const struct pod *pod, const struct event *event)
-{
-    enum sibling_source source = event->type == EVENT_DELETED ? SIBLING_DELETED
-                                 : event->added               ? SIBLING_ADDED
-                                                              : SIBLING_MODIFIED;
-    engine_put_sibling(((struct feeds *)context)->engine, pod, source, moment_now());
-}
-
 static void on_restart(void *context)
 {
-    engine_invalidate_siblings(((struct feeds *)context)->engine, mono_now());
+    engine_pod_watch_lost(((struct feeds *)context)->engine, mono_now());
 }
 
 static bool reads_new_annotation(const struct policy *old, const struct policy *policy)
@@ -145,7 +132,7 @@ void feeds_init(struct feeds *feeds, struct client *client, struct engine *engin
                                             on_node_list_end, on_node_list_failure, feeds});
     pod_feed_init(&feeds->pods, client,
                   (struct pod_feed_hooks){on_pod_list, on_pod, on_invalid, wants_namespace,
-                                          on_any_pod, on_restart, feeds});
+                                          on_restart, feeds});
 }
 
 mono_t feeds_step(struct feeds *feeds, mono_t now)

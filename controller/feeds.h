@@ -29,3 +29,6 @@ bool feeds_are_synced(const struct feeds *feeds);
 // of newly tainted nodes are still being listed.
 bool feeds_are_working(const struct feeds *feeds, mono_t now);
 void feeds_free(struct feeds *feeds);
+
+// Keeps only those that a rule reads. They differ from pod to pod, and all would cost much memory.
+void feeds_prune_annotations(const struct feeds *feeds, struct pod *pod);

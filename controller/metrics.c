@@ -145,8 +145,8 @@ static void write_draining(struct page *page, const struct counters *counters,
         SAMPLE(page, counters->replacements[i], "result", replace_result_names[i]);
     family(page, "evictd_held_evictions_total", "counter",
            "Pods whose Eviction by someone else was held.");
-    for (size_t i = 0; i < HOLD_RESULT_COUNT; i++)
-        SAMPLE(page, counters->holds[i], "result", hold_result_names[i]);
+    for (size_t i = 0; i < HELD_RESULT_COUNT; i++)
+        SAMPLE(page, counters->holds[i], "result", held_result_names[i]);
     family(page, "evictd_overrides_total", "counter",
            "Pods deleted although a budget or a webhook refused their Eviction.");
     for (size_t i = 0; i <= policy->rule_count; i++) {

@@ -58,16 +58,11 @@ static void on_woken(void *context, const struct reply *reply)
 static bool on_pod(void *context, const json_t *item)
 {
     struct pending_request *pending = context;
-    struct engine *engine = pending->requests->engine;
     struct pod *pod = decode_pod(item);
-    if (!pod)
-        return false;
-    if (pending->kind == ACTION_LIST_SIBLINGS)
-        engine_sibling_listed(engine, pending->ticket, pod, moment_now());
-    else
-        engine_detached_pod_listed(engine, pod, mono_now());
-    pod_free(pod);
-    return true;
+    if (pod)
+        feeds_prune_annotations(pending->requests->feeds,
+                                *APPEND(pending->listed.pods, pending->listed.count) = pod);
+    return pod;
 }
 
 static void list_pods(struct pending_request *pending, const char *namespace, const char *selector,
@@ -85,13 +80,15 @@ static void on_list_end(void *context, const struct list_result *result)
         list_pods(pending, NULL, FIRST_DETACHED_LABEL, 0);
         return;
     }
+    struct pod_list list = pending->listed;
+    pending->listed.count = 0;
     if (pending->kind == ACTION_LIST_DETACHED) {
-        engine_detached_pods_listed(requests->engine, pending->ticket, result->ok, retry_after,
-                                    mono_now());
+        list.version = result->ok ? result->version : 0;
+        engine_detached_pods_listed(requests->engine, list, retry_after, mono_now());
     } else {
-        bool joins = result->ok && pod_feed_watch_from(feed, result->version);
-        engine_siblings_listed(requests->engine, pending->ticket, joins ? result->version : 0,
-                               retry_after, mono_now());
+        list.version =
+            result->ok && pod_feed_watch_from(feed, result->version) ? result->version : 0;
+        engine_siblings_listed(requests->engine, pending->ticket, list, retry_after, moment_now());
         if (!result->ok)
             pod_feed_note_failure(feed, result->reply);
     }
@@ -103,7 +100,8 @@ static void list_pods(struct pending_request *pending, const char *namespace, co
 {
     AUTO_FREE char *path = listing_labelled_pods_path(namespace, selector, version);
     pending->listing =
-        (struct listing){pending->requests->client, pod_shape, on_pod, on_list_end, pending};
+        (struct listing){pending->requests->client, pending->requests->feeds->pods.shape, on_pod,
+                         on_list_end, pending};
     listing_start(&pending->listing, path);
 }
 

@@ -20,5 +20,8 @@ void pending_finish(struct pending_request *pending)
     DL_DELETE(pending->requests->pending, pending);
     listing_stop(&pending->listing);
     intern_release(pending->node);
+    while (pending->listed.count)
+        pod_free(pending->listed.pods[--pending->listed.count]);
+    free(pending->listed.pods);
     free(pending);
 }

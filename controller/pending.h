@@ -25,6 +25,7 @@ struct pending_request {
     bool first_format;       // of the detached pods that are being listed
     struct request *request; // of a call
     struct listing listing;  // of a list
+    struct pod_list listed;  // so far
     struct pending_request *prev, *next;
 };
 

@@ -138,12 +138,12 @@ static void tell_held_eviction(const struct subject *s)
 
 static void tell_hold_ended(const struct subject *s)
 {
-    enum hold_result result = s->notice->hold_result;
+    enum held_result result = s->notice->held_result;
     s->reporter->counters.holds[result]++;
-    log_line(s, result == HOLD_TIMED_OUT ? LEVEL_WARN : LEVEL_INFO,
-             result == HOLD_ABANDONED ? "eviction abandoned" : "eviction let through", "result",
-             hold_result_names[result], s->notice->detail);
-    if (result == HOLD_TIMED_OUT)
+    log_line(s, result == HELD_TIMED_OUT ? LEVEL_WARN : LEVEL_INFO,
+             result == HELD_ABANDONED ? "eviction abandoned" : "eviction let through", "result",
+             held_result_names[result], s->notice->detail);
+    if (result == HELD_TIMED_OUT)
         post_event(s, "EvictionHoldTimedOut", true, "Eviction let through: %s", s->notice->detail);
 }
 
@@ -231,7 +231,7 @@ static void report(const struct subject *s)
         log_line(s, LEVEL_WARN, "not given back", "", NULL,
                  "the patch is refused and the pod has been replaced, so it is evicted");
         break;
-    case NOTICE_HELD_BY_FLOOR:
+    case NOTICE_WAITS_FOR_FLOOR:
         log_line(s, notice->late ? LEVEL_WARN : LEVEL_INFO, "held by floor", "", NULL,
                  notice->detail);
         if (notice->late)
@@ -243,7 +243,7 @@ static void report(const struct subject *s)
     case NOTICE_EVICTION_HELD:
         tell_held_eviction(s);
         break;
-    case NOTICE_HOLD_ENDED:
+    case NOTICE_HELD_EVICTION_ENDED:
         tell_hold_ended(s);
         break;
     case NOTICE_UNKNOWN_OPERATOR:

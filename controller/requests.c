@@ -40,7 +40,7 @@ static void on_removal(void *context, const struct reply *reply)
 {
     struct pending_request *pending = context;
     struct error detail;
-    bool detaches = pending->kind == ACTION_DETACH || pending->kind == ACTION_DETACH_HELD;
+    bool detaches = pending->kind == ACTION_DETACH;
     enum outcome outcome = detaches || pending->kind == ACTION_GIVE_BACK
                                ? classify_owner_change(reply, detaches, &detail)
                                : classify_removal(reply, &detail);
@@ -74,7 +74,6 @@ static void perform(struct requests *requests, const struct action *action, mono
         owner_read_start(pending, action);
         break;
     case ACTION_DETACH:
-    case ACTION_DETACH_HELD:
         pending->request = call_detach(client, call, action->pod, &action->detachment);
         break;
     case ACTION_CLEAR_DISRUPTION:
@@ -87,9 +86,9 @@ static void perform(struct requests *requests, const struct action *action, mono
     case ACTION_EVICT_REDUNDANT:
         pending->request = call_evict(client, call, action->pod, action->grace_seconds);
         break;
-    case ACTION_MARK:
+    case ACTION_SET_DISRUPTION:
         call.timeout = 5 * SECOND;
-        pending->request = call_mark_disrupted(client, call, action->pod);
+        pending->request = call_set_disruption(client, call, action->pod);
         break;
     case ACTION_DELETE:
         pending->request = call_delete(client, call, action->pod, action->grace_seconds);

@@ -116,7 +116,7 @@ static void begin_hold(struct review *review, const struct node *marked)
         refuse_until_leader(review, mono_now());
         return;
     }
-    engine_begin_hold(reviews->engine, review->pod, marked->version, mono_now());
+    engine_hold_eviction(reviews->engine, review->pod, marked->version, moment_now());
     reviews->reading--;
     review->stage = STAGE_DECIDING;
 }
@@ -235,7 +235,7 @@ static void begin(struct review *review, mono_t now)
         go_on_alone(review, now);
     else if (asked->self_test)
         finish(review, eviction_review_response(asked, SELF_TEST_REFUSAL, 0));
-    else if (engine_renew_hold(reviews->engine, &eviction, &review->refused_at, now))
+    else if (engine_renew_held_eviction(reviews->engine, &eviction, &review->refused_at, now))
         review->stage = STAGE_DECIDING;
     else
         look_up(review, READ_WITHIN, now);

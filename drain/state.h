@@ -2,7 +2,7 @@
 #pragma once
 
 #include "drain/installation.h"
-#include "drain/kinds.h"
+#include "drain/mirrored_kinds.h"
 #include "drain/workload.h"
 #include "forecast/forecast.h"
 #include "k8s/probe.h"

@@ -147,7 +147,7 @@ void workload_count(struct drained_workload *workload, const struct pod *pod, bo
     struct pod_tally *tally = &workload->tally;
     tally->serving += pod_serves(pod);
     if (!leaves && !pod->terminating && pod->phase != PHASE_FINISHED)
-        *APPEND(tally->members, tally->member_count) = member_of(pod, false, now);
+        *APPEND(tally->members, tally->member_count) = member_of(pod, now);
 }
 
 // A Job serves nobody. Whoever deleted a workload, or scaled it to 0, meant it to stop.

@@ -25,7 +25,7 @@ void absences_add(struct absences *absences, struct pod *pod, struct cause cause
     *APPEND(absences->items, absences->count) = (struct absence){pod, cause};
 }
 
-void absences_review(struct absences *absences, const struct node *node,
+void absences_update(struct absences *absences, const struct node *node,
                      const struct notice_sink *sink)
 {
     for (size_t i = absences->count; i--;) {

@@ -13,6 +13,6 @@ struct absences {
 void absences_add(struct absences *absences, struct pod *pod, struct cause cause); // takes both
 
 // Reports and drops those that the node admits again.
-void absences_review(struct absences *absences, const struct node *node,
+void absences_update(struct absences *absences, const struct node *node,
                      const struct notice_sink *sink);
 void absences_free(struct absences *absences);

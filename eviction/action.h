@@ -9,17 +9,15 @@ enum SMALL action_kind {
     // The steps of a removal.
     ACTION_DETACH, // hands the pod from its ReplicaSet to its Deployment
     ACTION_EVICT,
-    ACTION_MARK, // sets the pod's DisruptionTarget condition
+    ACTION_SET_DISRUPTION, // sets the pod's DisruptionTarget condition
     ACTION_DELETE,
-
-    ACTION_DETACH_HELD, // the same patch, for someone else's Eviction
 
     // For a pod that stays after all.
     ACTION_CLEAR_DISRUPTION,
     ACTION_GIVE_BACK,
     ACTION_EVICT_REDUNDANT, // a pod that has been replaced, and can't be given back
 
-    // For following a workload.
+    // For a workload that is followed.
     ACTION_READ_OWNER,
     ACTION_READ_REPLICA_SET,
     ACTION_READ_CLAIM,

@@ -182,9 +182,9 @@ bool confirmation_node_read(struct confirmer *confirmer, struct confirmation *co
     return false;
 }
 
-struct confirmation_review confirmation_review(struct confirmer *confirmer,
-                                               struct confirmation *confirmation,
-                                               const struct node *watched, mono_t now)
+struct confirmation_step confirmation_step(struct confirmer *confirmer,
+                                           struct confirmation *confirmation,
+                                           const struct node *watched, mono_t now)
 {
     mono_t stalled_at = confirmation->read_at + CATCH_UP_WITHIN;
     bool stalled = watch_is_behind(confirmation, watched) && now >= stalled_at;
@@ -194,9 +194,9 @@ struct confirmation_review confirmation_review(struct confirmer *confirmer,
                   : now < confirmation->retry_at         ? confirmation->retry_at
                                                          : NEVER;
     alarm_set(&confirmer->alarms, &confirmation->alarm, wake);
-    return (struct confirmation_review){.relist_nodes = stalled,
-                                        .ended = wake == NEVER &&
-                                                 confirmation->request == CONFIRM_NOTHING};
+    return (struct confirmation_step){.relist_nodes = stalled,
+                                      .ended = wake == NEVER &&
+                                               confirmation->request == CONFIRM_NOTHING};
 }
 
 void confirmation_wait(struct confirmation *confirmation, struct confirmation_waiter *waiter)

@@ -82,15 +82,15 @@ bool confirmation_node_read(struct confirmer *confirmer, struct confirmation *co
                             const struct node *watched, struct node *read, bool pods_current,
                             span_t retry_after, mono_t now);
 
-struct confirmation_review {
+struct confirmation_step {
     bool relist_nodes; // the node watch has stalled
     bool ended;        // the waiting pods can be queued again
 };
 
 // Call it after each of the above, after each change of the node, and at its alarm.
-struct confirmation_review confirmation_review(struct confirmer *confirmer,
-                                               struct confirmation *confirmation,
-                                               const struct node *watched, mono_t now);
+struct confirmation_step confirmation_step(struct confirmer *confirmer,
+                                           struct confirmation *confirmation,
+                                           const struct node *watched, mono_t now);
 
 void confirmation_wait(struct confirmation *confirmation, struct confirmation_waiter *waiter);
 void confirmation_stop_waiting(struct confirmation *confirmation,

@@ -10,8 +10,8 @@ const char *const replace_result_names[RESULT_COUNT] = {[RESULT_READY] = "ready"
                                                         [RESULT_TIMED_OUT] = "timed-out",
                                                         [RESULT_UNDONE] = "undone",
                                                         [RESULT_NOT_POSSIBLE] = "not-possible"};
-const char *const hold_result_names[HOLD_RESULT_COUNT] = {
-    [HOLD_REPLACED] = "replaced", [HOLD_TIMED_OUT] = "timed-out", [HOLD_ABANDONED] = "abandoned"};
+const char *const held_result_names[HELD_RESULT_COUNT] = {
+    [HELD_REPLACED] = "replaced", [HELD_TIMED_OUT] = "timed-out", [HELD_ABANDONED] = "abandoned"};
 const char *const unrecovered_names[UNRECOVERED_COUNT] = {
     [UNRECOVERED_NOT_CREATED] = "not-created",
     [UNRECOVERED_UNSCHEDULABLE] = "unschedulable",

@@ -23,10 +23,10 @@ enum notice_kind {
     NOTICE_REPLACE_ENDED,
     NOTICE_RETURN_FAILED,
     NOTICE_EVICTING_REDUNDANT,
-    NOTICE_HELD_BY_FLOOR,
+    NOTICE_WAITS_FOR_FLOOR,
     NOTICE_FLOOR_OVERRIDDEN,
     NOTICE_EVICTION_HELD,
-    NOTICE_HOLD_ENDED,
+    NOTICE_HELD_EVICTION_ENDED,
     NOTICE_UNKNOWN_OPERATOR,
     NOTICE_UNREADABLE_HOLD,
 };
@@ -58,8 +58,8 @@ enum replace_result {
 };
 extern const char *const replace_result_names[RESULT_COUNT];
 
-enum hold_result { HOLD_REPLACED, HOLD_TIMED_OUT, HOLD_ABANDONED, HOLD_RESULT_COUNT };
-extern const char *const hold_result_names[HOLD_RESULT_COUNT];
+enum held_result { HELD_REPLACED, HELD_TIMED_OUT, HELD_ABANDONED, HELD_RESULT_COUNT };
+extern const char *const held_result_names[HELD_RESULT_COUNT];
 
 struct notice {
     enum notice_kind kind;
@@ -71,7 +71,7 @@ struct notice {
     bool late; // HELD_BY_FLOOR: something is wrong, and it is not just waiting its turn
     enum remover by;
     enum replace_result result;
-    enum hold_result hold_result;
+    enum held_result held_result;
     const char *user; // EVICTION_HELD: who asked
     span_t span;      // REFUSED and EVICTION_HELD: forceAfter. LOOP: the wait.
 };

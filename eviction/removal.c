@@ -4,7 +4,7 @@
 #include "eviction/timing.h"
 
 // A throttled DisruptionTarget patch is tried this often, and then the DELETE goes without it.
-enum { THROTTLED_MARKS = 3 };
+enum { THROTTLED_PATCHES = 3 };
 
 static const struct removal_history nothing_tried = {.eviction_outcome = OUTCOME_UNSENT,
                                                      .eviction_answered_at = LONG_AGO,
@@ -29,9 +29,10 @@ enum action_kind removal_next_request(const struct removal *removal, mono_t owne
         !force_follows(&removal->waits, owner_evicted_at, history->eviction_outcome,
                        history->eviction_answered_at))
         return ACTION_EVICT;
-    bool marked = history->last_request == ACTION_MARK &&
-                  (history->last_outcome != OUTCOME_THROTTLED || history->marks >= THROTTLED_MARKS);
-    return marked ? ACTION_DELETE : ACTION_MARK;
+    bool marked = history->last_request == ACTION_SET_DISRUPTION &&
+                  (history->last_outcome != OUTCOME_THROTTLED ||
+                   history->disruption_patches >= THROTTLED_PATCHES);
+    return marked ? ACTION_DELETE : ACTION_SET_DISRUPTION;
 }
 
 // When a blocked pod is tried without its owner's turn: once, when forceAfter ends.
@@ -61,7 +62,7 @@ static void note_answer(struct removal *removal, enum outcome outcome, mono_t no
         if (outcome_is_refusal(outcome))
             force_waits_note_refusal(&removal->waits, now);
     }
-    history->marks += removal->request == ACTION_MARK;
+    history->disruption_patches += removal->request == ACTION_SET_DISRUPTION;
     history->last_request = removal->request;
     history->last_outcome = outcome;
     history->last_answered_at = now;
@@ -92,7 +93,8 @@ static bool take_due_taints(struct removal *removal, const struct removal_event 
     bool begins = !removal_is_under_way(removal->state);
     bool new_taint = force_waits_update(&removal->waits, event->due);
     if (new_taint) {
-        removal->due_since = begins && removal->state != REMOVAL_HELD ? event->due_since : now;
+        removal->due_since =
+            begins && removal->state != REMOVAL_WAITING_FOR_WORKLOAD ? event->due_since : now;
         removal->history = nothing_tried;
     }
     if (new_taint && force_waits_at_hard_end(&removal->waits))
@@ -106,15 +108,15 @@ static bool take_due_taints(struct removal *removal, const struct removal_event 
     return new_taint;
 }
 
-static enum removal_state on_held(struct removal *removal, const struct removal_event *event,
-                                  mono_t now)
+static enum removal_state on_workload_waits(struct removal *removal,
+                                            const struct removal_event *event, mono_t now)
 {
     take_due_taints(removal, event, now);
     // The watch may show the patch before its answer comes.
     if (removal->state == REMOVAL_SENDING && removal->request == ACTION_DETACH)
         return REMOVAL_SENDING;
     removal->history = nothing_tried;
-    return REMOVAL_HELD;
+    return REMOVAL_WAITING_FOR_WORKLOAD;
 }
 
 static enum removal_state on_due(struct removal *removal, const struct removal_event *event,
@@ -125,6 +127,7 @@ static enum removal_state on_due(struct removal *removal, const struct removal_e
     removal->detach = event->detach;
     switch (removal->state) {
     case REMOVAL_CONFIRMING:
+    case REMOVAL_RECOUNTING:
     case REMOVAL_REPORTED:
         return removal->state;
     case REMOVAL_SENDING:
@@ -137,9 +140,8 @@ static enum removal_state on_due(struct removal *removal, const struct removal_e
     case REMOVAL_SCHEDULED:
     case REMOVAL_SUSPENDED:
     case REMOVAL_WAITING_FOR_WAVE:
-    case REMOVAL_HELD:
+    case REMOVAL_WAITING_FOR_WORKLOAD:
     case REMOVAL_QUEUED:
-    case REMOVAL_RECOUNTING:
     case REMOVAL_BACKING_OFF: // a new taint does not cut the back-off short
     case REMOVAL_ACCEPTED:    // it is still there, so it starts again
     case REMOVAL_TERMINATING: // a restored etcd shows it alive
@@ -160,18 +162,18 @@ static enum removal_state on_answer(struct removal *removal, const struct remova
 {
     enum outcome outcome = event->outcome;
     if (removal->request == ACTION_DETACH && outcome == OUTCOME_ACCEPTED)
-        return REMOVAL_HELD;
+        return REMOVAL_WAITING_FOR_WORKLOAD;
     if (removal->request == ACTION_DETACH || event->premature)
         return back_off(removal, event, now);
     note_answer(removal, outcome, now);
-    if (outcome == OUTCOME_ACCEPTED && removal->request != ACTION_MARK) {
+    if (outcome == OUTCOME_ACCEPTED && removal->request != ACTION_SET_DISRUPTION) {
         removal->not_before = now + TERMINATING_WITHIN;
         return REMOVAL_ACCEPTED;
     }
     if (outcome != OUTCOME_UNSENT && outcome != OUTCOME_THROTTLED) {
         effects->escalates =
             removal_next_request(removal, event->owner_evicted_at, now) != ACTION_EVICT;
-        if (effects->escalates || removal->request == ACTION_MARK)
+        if (effects->escalates || removal->request == ACTION_SET_DISRUPTION)
             return REMOVAL_QUEUED;
     }
     if (outcome_is_refusal(outcome)) {
@@ -195,8 +197,8 @@ static enum removal_state next_state(struct removal *removal, const struct remov
         return state == REMOVAL_REPORTED ? state : REMOVAL_SUSPENDED;
     case ON_LOWER_WAVE:
         return state == REMOVAL_REPORTED ? state : REMOVAL_WAITING_FOR_WAVE;
-    case ON_HELD:
-        return on_held(removal, event, now);
+    case ON_WORKLOAD_WAITS:
+        return on_workload_waits(removal, event, now);
     case ON_DUE:
         return on_due(removal, event, now);
     case ON_TERMINATING: // Only the answer to a request in flight tells who removed the pod.
@@ -218,7 +220,8 @@ static enum removal_state next_state(struct removal *removal, const struct remov
     case ON_ANSWER:
         return on_answer(removal, event, now, effects);
     case ON_START_OVER:
-        return removal_is_under_way(state) || state == REMOVAL_HELD || state == REMOVAL_REPORTED
+        return removal_is_under_way(state) || state == REMOVAL_WAITING_FOR_WORKLOAD ||
+                       state == REMOVAL_REPORTED
                    ? REMOVAL_SUSPENDED
                    : state;
     }
@@ -228,17 +231,17 @@ static enum removal_state next_state(struct removal *removal, const struct remov
 struct removal_effects removal_step(struct removal *removal, const struct removal_event *event,
                                     mono_t now)
 {
-    struct removal_effects effects = {.review_at = NEVER};
+    struct removal_effects effects = {.wake_at = NEVER};
     bool awaits_answer = removal->state == REMOVAL_SENDING && event->kind != ON_ANSWER;
     removal->state = next_state(removal, event, now, &effects);
     effects.abort_request = awaits_answer && removal->state != REMOVAL_SENDING;
-    if (!removal_is_under_way(removal->state) && removal->state != REMOVAL_HELD)
+    if (!removal_is_under_way(removal->state) && removal->state != REMOVAL_WAITING_FOR_WORKLOAD)
         force_waits_free(&removal->waits);
     if (removal->state == REMOVAL_BLOCKED)
-        effects.review_at = unblock_at(removal, event->owner_evicted_at, now);
+        effects.wake_at = unblock_at(removal, event->owner_evicted_at, now);
     else if (removal->state == REMOVAL_BACKING_OFF || removal->state == REMOVAL_ACCEPTED)
-        effects.review_at = removal->not_before;
+        effects.wake_at = removal->not_before;
     else if (removal->state == REMOVAL_SENDING)
-        effects.review_at = given_up_at(removal);
+        effects.wake_at = given_up_at(removal);
     return effects;
 }

@@ -1,22 +1,22 @@
 // One pod's removal, as a state machine. It changes nothing but its own struct.
-// Each change of the pod, its node or the policy leads to a review, which can end any state.
+// Each change of the pod, its node or the policy leads to a reconcile, which can end any state.
 #pragma once
 
 #include "eviction/action.h"
 #include "eviction/force.h"
 
 enum SMALL removal_state {
-    REMOVAL_STAYING,          // it has no deadline
-    REMOVAL_SCHEDULED,        // its deadline lies ahead
-    REMOVAL_SUSPENDED,        // it is due, but evictd is a standby or paused
-    REMOVAL_WAITING_FOR_WAVE, // it is due, but a lower wave has yet to leave its node
-    REMOVAL_HELD,             // it is due, and waits for its replacement or for its floor
+    REMOVAL_STAYING,              // it has no deadline
+    REMOVAL_SCHEDULED,            // its deadline lies ahead
+    REMOVAL_SUSPENDED,            // it is due, but evictd is a standby or paused
+    REMOVAL_WAITING_FOR_WAVE,     // it is due, but a lower wave has yet to leave its node
+    REMOVAL_WAITING_FOR_WORKLOAD, // it is due, and waits for its replacement or for its floor
 
     // In these six, the removal is under way.
     REMOVAL_QUEUED,      // it waits for the order and the limits
     REMOVAL_CONFIRMING,  // it waits for a list of its node's pods and a read of the node
     REMOVAL_RECOUNTING,  // it waits for a read of its workload
-    REMOVAL_SENDING,     // a request is in flight: to detach, evict, mark or delete it
+    REMOVAL_SENDING,     // a request is in flight: one of the four steps of a removal
     REMOVAL_BLOCKED,     // it was refused, and waits for its owner's turn or for forceAfter
     REMOVAL_BACKING_OFF, // a request failed
 
@@ -26,13 +26,13 @@ enum SMALL removal_state {
 };
 
 enum removal_event_kind {
-    // A review of the pod gives one of these seven, in any state. An accepted pod that is not
-    // terminating is reviewed only once `not_before` has passed.
+    // A reconcile gives one of these seven, in any state. An accepted pod that is not terminating
+    // gets one only once `not_before` has passed.
     ON_NO_DEADLINE,
     ON_DEADLINE_AHEAD,
     ON_SUSPENDED,
     ON_LOWER_WAVE,
-    ON_HELD,
+    ON_WORKLOAD_WAITS,
     ON_DUE,
     ON_TERMINATING,
 
@@ -42,7 +42,7 @@ enum removal_event_kind {
     ON_DRY_RUN,
     ON_SEND,
 
-    ON_CONFIRMATION_ENDED, // while confirming: a list or read has come, or a failure's back-off has
+    ON_CONFIRMATION_ENDED, // while confirming or recounting: a read has come, or a back-off has
                            // ended
     ON_OWNER_TURN,         // while blocked
     ON_ANSWER,             // while sending
@@ -53,7 +53,7 @@ struct removal_event {
     enum removal_event_kind kind;
     mono_t owner_evicted_at; // when a pod of the same owner was last evicted
 
-    // ON_HELD and ON_DUE
+    // ON_WORKLOAD_WAITS and ON_DUE
     mono_t due_since;
     struct force_waits *due; // is taken
     bool detach;             // it is to be replaced first
@@ -74,7 +74,7 @@ struct removal_effects {
     bool abort_request; // its cause has gone
     bool relist_pods;   // the pod watch has not shown what the server said
     bool escalates;     // the answer leads straight on toward a DELETE
-    mono_t review_at;   // when time alone changes the state; NEVER if it doesn't
+    mono_t wake_at;     // when time alone changes the state; NEVER if it doesn't
 };
 
 // The requests that were answered since the last Eviction, and that one. Unsent ones don't count.
@@ -84,16 +84,16 @@ struct removal_history {
     enum action_kind last_request;
     enum outcome last_outcome;
     mono_t last_answered_at;
-    unsigned marks;
+    unsigned disruption_patches;
 };
 
-// A zeroed struct is staying. It holds memory only while the pod is held, or its removal is under
-// way.
+// A zeroed struct is staying. It holds memory only while the pod waits for its workload, or its
+// removal is under way.
 struct removal {
     enum removal_state state;
     mono_t not_before; // the end of the back-off, or of the wait in REMOVAL_ACCEPTED
 
-    // While it is held, or under way.
+    // While it waits for its workload, or is under way.
     mono_t due_since; // a confirmation must have begun after this
     struct force_waits waits;
     struct removal_history history;

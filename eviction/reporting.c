@@ -111,10 +111,11 @@ void report_held_eviction(struct report_subject subject, const char *user, const
                .kind = NOTICE_EVICTION_HELD, .user = user, .detail = awaited, .span = force_after});
 }
 
-void report_hold_ended(struct report_subject subject, enum hold_result result, const char *why)
+void report_held_eviction_ended(struct report_subject subject, enum held_result result,
+                                const char *why)
 {
-    notify(subject,
-           (struct notice){.kind = NOTICE_HOLD_ENDED, .hold_result = result, .detail = why});
+    notify(subject, (struct notice){
+                        .kind = NOTICE_HELD_EVICTION_ENDED, .held_result = result, .detail = why});
 }
 
 void report_floor(struct report_subject subject, const struct pod_step *step)
@@ -125,7 +126,7 @@ void report_floor(struct report_subject subject, const struct pod_step *step)
     AUTO_FREE char *awaited = describe_wait(step);
     AUTO_FREE char *detail = xasprintf("its workload's floor is %lld, so it waits for %s",
                                        (long long)step->floor, awaited);
-    notify(subject, (struct notice){.kind = NOTICE_HELD_BY_FLOOR,
+    notify(subject, (struct notice){.kind = NOTICE_WAITS_FOR_FLOOR,
                                     .detail = detail,
                                     .late = step->reason != AWAITS_SIBLINGS});
 }
@@ -182,7 +183,7 @@ void report_answer(struct report_subject subject, const struct answer *answer)
         keep_refusal(report, outcome_is_refusal(outcome) && outcome != OUTCOME_NAMESPACE_TERMINATING
                                  ? answer->detail
                                  : NULL);
-    if (answer->request == ACTION_MARK || answer->pod_is_gone || answer->premature)
+    if (answer->request == ACTION_SET_DISRUPTION || answer->pod_is_gone || answer->premature)
         return;
     if (outcome_is_refusal(outcome) && answer->request != ACTION_DETACH) {
         // A refusal that leads to a DELETE is counted, but the pod is not called blocked.

@@ -1,5 +1,5 @@
 // What has been said of a pod, so that nothing is said twice, and who removed it. No decision
-// depends on it, but the count of loops.
+// reads it.
 #pragma once
 
 #include "eviction/action.h"
@@ -42,7 +42,8 @@ void report_not_replaced_early(struct report_subject subject, const char *obstac
 void report_given_back_pod(struct report_subject subject);
 void report_held_eviction(struct report_subject subject, const char *user, const char *awaited,
                           span_t force_after);
-void report_hold_ended(struct report_subject subject, enum hold_result result, const char *why);
+void report_held_eviction_ended(struct report_subject subject, enum held_result result,
+                                const char *why);
 
 char *describe_wait(const struct pod_step *step); // it follows "waits for"; the caller frees
 

@@ -3,6 +3,14 @@
 
 #include "workload/timing.h"
 
+// Reconciling
+
+// A reconcile looks at every pod of its workload. So that the cost of a drain grows only with its
+// pods, a workload of at least this many waits between two, for a time that grows with its size.
+enum { LARGE_WORKLOAD = 64 };
+#define PAUSE_FOR_EACH_POD (SECOND / 20000)
+#define LONGEST_RECONCILE_PAUSE (250 * MILLISECOND)
+
 // Confirmation
 
 // A taint can be lifted at any moment, so a read of the node is good only this long. The node's
@@ -46,7 +54,7 @@
 // The disruption controller resets the condition after two minutes.
 #define ESCALATE_WITHIN MINUTE
 // An Eviction deletes its pod this soon after it has set the condition.
-#define DELETED_AFTER_MARK_WITHIN SECOND
+#define DELETED_AFTER_CONDITION_WITHIN SECOND
 // A pod that is not terminating this long after an accepted request is tried again.
 #define TERMINATING_WITHIN (10 * SECOND)
 
@@ -54,8 +62,6 @@
 
 // Under emptyWithin, a request that has had no answer for this long gives way to the next step.
 #define HARD_END_PATIENCE SECOND
-// A pod that is still there this long after its grace period holds up no wave.
-#define STUCK_AFTER_GRACE (30 * SECOND)
 // A budget counts a replacement this soon after it is Ready. A refusal until then is no news.
 #define BUDGET_COUNTS_WITHIN (2 * SECOND)
 // A ReplicaSet that is not behind deletes a pod that it has too many within this time.
@@ -71,8 +77,6 @@
 #define WAKE_AGAIN_AFTER (8 * SECOND)
 // A pod whose replacement is starting is expected to leave its share of a quota within this time.
 #define QUOTA_FREED_WITHIN (90 * SECOND)
-// A workload with pods to spare waits at most this long for the others to be read.
-#define OTHERS_READ_WITHIN (3 * SECOND)
 
 // Evictions by others
 

@@ -32,9 +32,19 @@ struct workload_status members_step(const struct forecast_workload *workload, mo
         now);
 }
 
+bool has_exclusive_claim(const struct pod *pod, const struct snapshot *snapshot)
+{
+    for (const char **name = pod->claims; name && *name; name++) {
+        const json_t *claim = snapshot_object(snapshot, KIND_CLAIM, pod->namespace, *name);
+        if (!claim || claim_is_exclusive(claim)) // One that was not read may be.
+            return true;
+    }
+    return false;
+}
+
 static bool has_say(const struct row *row)
 {
-    struct candidate candidate = {row->input.pod, .refused = true};
+    struct candidate candidate = {row->input.pod, .budget_refused = true, .step.waits = NO_WAITS};
     if (row->decision.verdict != VERDICT_EVICT || row->preempted)
         return false;
     candidate_take_decision(&candidate, &row->decision, &row->input, row->decision.cause.deadline);
@@ -49,11 +59,9 @@ static void add_pod(struct forecast_workload *workload, const struct pod *pod, s
     struct node **node = snapshot_find_node(snapshot, pod->node);
     struct member *member = members_add(workload, now.mono);
     bool leaves = row && row_leaves(row);
-    *member = member_of(pod, false, now);
-    member->node_failed = node && node_is_down(*node);
-    member->temporary =
-        leaves && row->decision.cause.clock &&
-        pod_clock_arrived_after(&row->input.pod_clock, row->decision.cause.clock->start);
+    *member = member_of(pod, now);
+    member->node_down = node && node_is_down(*node);
+    member->landed_on_tainted_node = row && landed_on_tainted_node(&row->input, &row->decision);
     if (!leaves && pod_is_starting(pod, snapshot, now))
         member_start(member, pod_started_by(pod, now.mono));
     if (row)
@@ -81,7 +89,7 @@ static void add_owner(struct forecast_workload *workload, const struct pod *pod,
         const struct member *member = workload->members[i];
         attached += member->state == MEMBER_ACTIVE && !member->detached;
         detached += member->state == MEMBER_ACTIVE && member->detached;
-        stranded |= member->state == MEMBER_TERMINATING && member->node_failed;
+        stranded |= member->state == MEMBER_TERMINATING && member->node_down;
     }
     struct owner *owner = object ? decode_owner(object, pod->workload) : NULL;
     bool gone = kind != KIND_COUNT && snapshot->has[kind] && !object;

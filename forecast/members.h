@@ -13,7 +13,7 @@ struct forecast_workload {
     int64_t available; // now
     mono_t over_quota_at;
 
-    // For forecast/workloads.c.
+    // For forecast/stepping.c.
     struct waiting_row *waiting; // in the order of asking
     size_t released;             // and still there, as their budgets have yet to answer
     struct alarm alarm;
@@ -25,6 +25,8 @@ void members_gather(struct forecast *forecast, const struct forecast_input *inpu
 void members_free(struct forecast_workload *workload);
 
 struct workload_status members_step(const struct forecast_workload *workload, mono_t now);
+
+bool has_exclusive_claim(const struct pod *pod, const struct snapshot *snapshot);
 
 // A new pod with no node yet.
 struct member *members_add(struct forecast_workload *workload, mono_t created_at);

@@ -16,8 +16,8 @@ static struct member member_in(const struct snapshot *snapshot, const struct pod
                                struct moment now)
 {
     struct node **node = snapshot_find_node(snapshot, pod->node);
-    struct member member = member_of(pod, false, now);
-    member.node_failed = node && node_is_down(*node);
+    struct member member = member_of(pod, now);
+    member.node_down = node && node_is_down(*node);
     return member;
 }
 
@@ -60,9 +60,9 @@ const char *why_pod_is_needed(const struct snapshot *snapshot, const struct pod 
     owner_free(deployment);
     owner_free(set);
     mono_t at = may_go_back_at(&input);
-    return at <= now.mono       ? NULL
-           : member.node_failed ? "its node is down, so its ReplicaSet might delete its replacement"
-           : at != NEVER        ? "its node has just returned, and has yet to report it"
-           : !member.ready      ? "it is not Ready, and its ReplicaSet might delete its replacement"
-                           : "its ReplicaSet would delete a Ready pod that its Deployment needs";
+    return at <= now.mono     ? NULL
+           : member.node_down ? "its node is down, so its ReplicaSet might delete its replacement"
+           : at != NEVER      ? "its node has just returned, and has yet to report it"
+           : !member.ready    ? "it is not Ready, and its ReplicaSet might delete its replacement"
+                              : "its ReplicaSet would delete a Ready pod that its Deployment needs";
 }

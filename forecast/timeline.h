@@ -2,7 +2,7 @@
 // workload, budget, force.
 #pragma once
 
-#include "forecast/workloads.h"
+#include "forecast/stepping.h"
 
 // `rows` are all of the forecast's, in the order in which they come due. It leaves them in the
 // order in which they go. `first_on_node` runs beside the nodes.

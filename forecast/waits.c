@@ -1,7 +1,8 @@
 #include "forecast/waits.h"
 
 #include "eviction/force.h"
-#include "eviction/node_limit.h"
+#include "eviction/pacing/node_limit.h"
+#include "eviction/rules/waves.h"
 #include "eviction/timing.h"
 #include "forecast/impact.h"
 
@@ -61,45 +62,29 @@ void wait_for_rate_limit(struct row *const *rows, size_t count)
     }
 }
 
-// When the other pod has ended: NEVER if it has yet to go, and LONG_AGO unless it is of a lower
-// wave under the taint.
-static mono_t holds_until(const struct row *other, const struct taint_clock *clock, int wave)
+static const void *next_on_node(const void *cursor, struct wave_neighbour *neighbour)
 {
-    const struct pod *pod = other->input.pod;
-    struct taint_decision decision = decide_taint(&other->input, clock);
-    span_t grace = span_times(MAX(pod->grace_seconds, 0), SECOND);
-    if (decision.effective.wave >= wave || pod->mirror)
-        return LONG_AGO;
-    if (pod->terminating)
-        return time_add(other->input.pod_clock.left_at + STUCK_AFTER_GRACE, grace);
-    if (other->state == ROW_FINISHING)
-        return NEVER;
-    if (decision.deadline == NEVER || !row_leaves(other))
-        return LONG_AGO;
-    return other->step == STEP_DONE ? time_add(other->leaves_at, grace) : NEVER;
+    const struct row *row = cursor;
+    span_t grace = span_times(MAX(row->input.pod->grace_seconds, 0), SECOND);
+    bool timed = row->step == STEP_DONE && row->state != ROW_FINISHING;
+    *neighbour =
+        (struct wave_neighbour){row->input.pod, row->input.pod_clock,
+                                timed ? time_add(row->leaves_at, grace) : NEVER, row->order};
+    return row->next_on_node;
 }
 
 void wait_for_wave(struct row *row, const struct row *first_on_node)
 {
-    const struct taint_decision *cause = &row->decision.cause;
     row->held_by = NULL;
-    if (row->preempted || cause->effective.wave <= policy_lowest_wave(row->input.policy))
+    if (row->preempted)
         return;
     // The wait counts from the deadline, unless the node is still to begin.
-    mono_t from = row->state == ROW_LIMIT ? row->wait_ends : cause->deadline;
-    mono_t at_latest = time_add(from, cause->effective.value[SETTING_FORCE_AFTER]);
-    const struct row *last = NULL;
-    mono_t until = LONG_AGO, before = row->leaves_at;
-    for (const struct row *other = first_on_node; other; other = other->next_on_node) {
-        mono_t ends = holds_until(other, cause->clock, cause->effective.wave);
-        if (ends > until || (ends == NEVER && other->order > last->order)) {
-            until = ends;
-            last = other;
-        }
-    }
-    if (row_wait(row, ROW_WAVE, until, at_latest))
+    mono_t from = row->state == ROW_LIMIT ? row->wait_ends : LONG_AGO, before = row->leaves_at;
+    struct wave_wait wait = waves_wait(&row->input, next_on_node, first_on_node, from, before);
+    const struct row *last = wait.waits_for;
+    if (last && row_wait(row, ROW_WAVE, wait.until, wait.at_latest))
         row->waits_for = last->input.pod;
-    if (until == NEVER && row->leaves_at > before)
+    if (wait.open_ended && row->leaves_at > before)
         row->held_by = last;
 }
 

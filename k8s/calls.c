@@ -68,7 +68,7 @@ static struct request *patch_pod(struct client *client, struct call call, const 
                   json_pack("{so so*}", "metadata", metadata, "status", status));
 }
 
-struct request *call_mark_disrupted(struct client *client, struct call call, const struct pod *pod)
+struct request *call_set_disruption(struct client *client, struct call call, const struct pod *pod)
 {
     return patch_pod(client, call, pod, "/status", json_object(),
                      json_pack("{s[{ss ss ss ss ss}]}", "conditions", "type", "DisruptionTarget",

@@ -11,7 +11,7 @@ struct request *call_evict(struct client *client, struct call call, const struct
                            int64_t grace_seconds);
 struct request *call_delete(struct client *client, struct call call, const struct pod *pod,
                             int64_t grace_seconds);
-struct request *call_mark_disrupted(struct client *client, struct call call, const struct pod *pod);
+struct request *call_set_disruption(struct client *client, struct call call, const struct pod *pod);
 struct request *call_get_node(struct client *client, struct call call, const char *name);
 struct request *call_get_pod(struct client *client, struct call call, const struct pod *pod);
 // A dry run of a patch that changes nothing. Its answer is the pod as admission would leave it.

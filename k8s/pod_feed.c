@@ -10,12 +10,6 @@ enum { LISTS_AT_ONCE = 4 };
 // In a drain the next pod soon leaves, and the watch would be widened again.
 #define FILTER_AFTER (5 * SECOND)
 
-struct change {
-    struct pod *pod;
-    bool gone;
-    span_t lag;
-};
-
 struct followed {
     struct pod_feed *feed;
     char *name;
@@ -26,7 +20,7 @@ struct followed {
     bool listing_now;
     struct listing listing;
     struct pod **pods; // of the running list
-    struct change *held;
+    struct pod_change *held;
     size_t pod_count, held_count;
     UT_hash_handle hh;
 };
@@ -75,10 +69,10 @@ static struct pod *decode_on(const struct followed *node, const json_t *object)
     return NULL;
 }
 
-static void deliver(struct followed *node, struct change change)
+static void deliver(struct followed *node, struct pod_change change)
 {
     if (change.pod->version > node->listed_version)
-        node->feed->hooks.on_pod(node->feed->hooks.context, change.pod, change.gone, change.lag);
+        node->feed->hooks.on_pod(node->feed->hooks.context, change);
     else
         pod_free(change.pod);
 }
@@ -87,7 +81,8 @@ static bool take_node_event(struct followed *node, const struct event *event)
 {
     struct pod_feed *feed = node->feed;
     AUTO_JSON object = event_object(event, feed->shape);
-    struct change change = {decode_on(node, object), event->type == EVENT_DELETED, event->lag};
+    struct pod_change change = {decode_on(node, object), event->added, event->type == EVENT_DELETED,
+                                event->lag};
     if (!change.pod)
         return false;
     if (node->listing_now) {
@@ -108,13 +103,14 @@ static bool on_event(void *context, const struct event *event)
                     event->version > feed->delivered_until;
     if (for_node && !take_node_event(node, event))
         return false;
-    // The engine may have begun to follow the pod's owner just now.
-    if (feed->watches_all && feed->hooks.wants_namespace(feed->hooks.context, event->namespace)) {
-        AUTO_JSON object = event_object(event, pod_shape);
-        struct pod *pod = decode_pod(object);
-        if (pod)
-            feed->hooks.on_any_pod(feed->hooks.context, pod, event);
-        pod_free(pod);
+    // A workload must not miss an event that is held back for its node's list.
+    if ((!for_node || node->listing_now) && feed->watches_all &&
+        feed->hooks.wants_namespace(feed->hooks.context, event->namespace)) {
+        AUTO_JSON object = event_object(event, feed->shape);
+        struct pod_change change = {decode_pod(object), event->added, event->type == EVENT_DELETED,
+                                    event->lag};
+        if (change.pod)
+            feed->hooks.on_pod(feed->hooks.context, change);
     } else {
         feed->ignored_events += !for_node;
     }
@@ -177,7 +173,8 @@ static void on_list_end(void *context, const struct list_result *result)
     feed->never_listed -= !node->listed_version;
     node->listed_version = result->version;
     node->listed_at = now;
-    feed->hooks.on_list(feed->hooks.context, node->name, node->pods, node->pod_count,
+    feed->hooks.on_list(feed->hooks.context, node->name,
+                        (struct pod_list){node->pods, node->pod_count, result->version},
                         now - result->reply->began);
     for (size_t i = 0; i < node->held_count; i++)
         deliver(node, node->held[i]);

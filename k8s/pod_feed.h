@@ -13,16 +13,21 @@
 #include "k8s/watch.h"
 #include "model/objects.h"
 
+struct pod_change {
+    struct pod *pod;
+    bool added, deleted;
+    span_t lag;
+};
+
 struct pod_feed_hooks {
-    // The first two take the pods.
-    void (*on_list)(void *context, const char *node, struct pod **pods, size_t count, span_t took);
-    void (*on_pod)(void *context, struct pod *pod, bool gone, span_t lag);
+    // The first two take the pods. An event can come twice, or after a newer one.
+    void (*on_list)(void *context, const char *node, struct pod_list list, span_t took);
+    void (*on_pod)(void *context, struct pod_change change);
     void (*on_invalid)(void *context,
                        const char *node); // don't act on its pods until the next list
 
     // While all pods are watched.
     bool (*wants_namespace)(void *context, const char *namespace);
-    void (*on_any_pod)(void *context, const struct pod *pod, const struct event *event);
     void (*on_restart)(void *context); // events are missing
     void *context;
 };

@@ -40,21 +40,16 @@ const struct taint *node_find_taint(const struct node *node, const struct taint 
     return NULL;
 }
 
-bool pod_was_marked_for_removal(const struct pod *pod)
+bool pod_has_disruption_condition(const struct pod *pod)
 {
     return !pod->terminating && pod->phase != PHASE_FINISHED &&
            (pod->disruption == DISRUPTION_EVICTION_API || pod->disruption == DISRUPTION_EVICTD);
 }
 
-void pod_drop_detachment(struct pod *pod)
+struct pod *pod_share(struct pod *pod)
 {
-    if (pod->detachment) {
-        intern_release(pod->detachment->deployment_uid);
-        intern_release(pod->detachment->replica_set_uid);
-        intern_release(pod->detachment->removed_hash);
-    }
-    free(pod->detachment);
-    pod->detachment = NULL;
+    pod->sharers++;
+    return pod;
 }
 
 bool pod_is_detached(const struct pod *pod)
@@ -137,7 +132,7 @@ void node_free(struct node *node)
 
 void pod_free(struct pod *pod)
 {
-    if (!pod)
+    if (!pod || pod->sharers--)
         return;
     const char *strings[] = {pod->namespace,     pod->name,       pod->uid,        pod->node,
                              pod->owner_uid,     pod->owner_name, pod->owner_kind, pod->hold_until,
@@ -149,7 +144,12 @@ void pod_free(struct pod *pod)
     for (const char **claim = pod->claims; claim && *claim; claim++)
         intern_release(*claim);
     free(pod->claims);
-    pod_drop_detachment(pod);
+    if (pod->detachment) {
+        intern_release(pod->detachment->deployment_uid);
+        intern_release(pod->detachment->replica_set_uid);
+        intern_release(pod->detachment->removed_hash);
+    }
+    free(pod->detachment);
     for (size_t i = 0; i < pod->toleration_count; i++) {
         intern_release(pod->tolerations[i].key);
         intern_release(pod->tolerations[i].value);

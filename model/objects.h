@@ -122,6 +122,7 @@ struct pod {
     wall_t scheduled;      // PodScheduled's transition, else the creation time
     int64_t grace_seconds; // its own or, once it is terminating, the one in force
     int64_t priority;
+    unsigned sharers; // beside its first owner
     enum workload workload;
     enum phase phase;
     enum disruption disruption;
@@ -132,6 +133,13 @@ struct pod {
     bool repels_in_domain : 1; // its anti-affinity keeps its siblings off other nodes than its own
     bool asks_to_finish : 1;   // by an annotation of Karpenter or of the cluster autoscaler
     bool kept_out : 1;         // it is unschedulable by its own anti-affinity, spread or host port
+};
+
+// The pods of a list. A `version` of 0 means that it has failed.
+struct pod_list {
+    struct pod **pods;
+    size_t count;
+    uint64_t version;
 };
 
 // A Deployment, ReplicaSet, StatefulSet or Job.
@@ -164,9 +172,9 @@ char *taint_format(const struct taint *taint);                 // kubectl's synt
 void taint_free(struct taint *taint);
 
 const struct taint *node_find_taint(const struct node *node, const struct taint *taint);
-bool pod_was_marked_for_removal(
-    const struct pod *pod); // by an Eviction or by evictd, in vain so far
-void pod_drop_detachment(struct pod *pod);
+bool pod_has_disruption_condition(
+    const struct pod *pod);                  // by an Eviction or by evictd, in vain so far
+struct pod *pod_share(struct pod *pod);      // it then takes one more pod_free
 bool pod_is_detached(const struct pod *pod); // its Deployment controls it
 
 bool pod_awaits_give_back(const struct pod *pod); // it lives, and has the record of a detachment

@@ -13,7 +13,7 @@ static void count_detached(struct counts *counts, const struct member *member)
     if (!candidate)
         return;
     counts->first_detached_at = MIN(counts->first_detached_at, candidate->detached_at);
-    if (member->ready && !member->node_failed)
+    if (member->ready && !member->node_down)
         counts->recorded = MAX(counts->recorded, candidate->available);
 }
 
@@ -28,7 +28,7 @@ struct counts count_members(const struct workload_view *workload, mono_t now)
         if (member->state != MEMBER_ACTIVE)
             continue;
         counts.available_since = MIN(counts.available_since, available_at);
-        counts.surge += !member->node_failed &&
+        counts.surge += !member->node_down &&
                         (member->detached ? member->request != REQUEST_REMOVED : member->detaching);
         counts.attached += !member->detached && member->request != REQUEST_REMOVED;
         counts.removing += available && member->request == REQUEST_REMOVING;
@@ -43,7 +43,7 @@ struct counts count_members(const struct workload_view *workload, mono_t now)
         counts.ready += available_at != NEVER;
         counts.available += available;
         counts.owned += available && !member->detached && !member->detaching;
-        counts.lasting += available && (member->detached || !member->temporary);
+        counts.lasting += available && (member->detached || !member->landed_on_tainted_node);
         counts.staying +=
             available && !member->detached && !(member->candidate && member->candidate->due);
         if (!available) {
@@ -57,13 +57,13 @@ struct counts count_members(const struct workload_view *workload, mono_t now)
 bool has_standby(const struct workload_view *workload, const struct counts *counts,
                  const struct member *member, mono_t since)
 {
-    if (!member->ready || member->node_failed || counts->ready > !member_is_leaving(member))
+    if (!member->ready || member->node_down || counts->ready > !member_is_leaving(member))
         return false;
     for (size_t i = 0; i < workload->count; i++) {
         const struct member *other = workload->members[i];
-        if (other->state == MEMBER_ACTIVE && !other->ready && *other->node && !other->node_failed &&
-            !other->trouble && other->owner_uid == member->owner_uid && other->ready_since.ms > 0 &&
-            other->ready_at <= since)
+        if (other->state == MEMBER_ACTIVE && !other->ready && *other->node && !other->node_down &&
+            !other->trouble && other->owner_uid == member->owner_uid &&
+            other->has_ready_condition && other->ready_at <= since)
             return true;
     }
     return false;
@@ -85,8 +85,8 @@ struct new_pods count_new_pods(const struct workload_view *workload, const struc
         if (member->state != MEMBER_ACTIVE || member->detached ||
             member->request == REQUEST_REMOVED || member->created_at < since)
             continue;
-        if (member_available_at(member, workload->owner) <= now && !member->temporary &&
-            !member_is_leaving(member)) {
+        if (member_available_at(member, workload->owner) <= now &&
+            !member->landed_on_tainted_node && !member_is_leaving(member)) {
             if (!found.newest || member->created_at >= found.newest->created_at)
                 found.newest = member;
             continue;

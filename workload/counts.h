@@ -6,7 +6,7 @@
 // Pods that evictd may have removed are left out.
 struct counts {
     int64_t ready, available;
-    int64_t lasting;  // the available ones that are not temporary
+    int64_t lasting;  // the available ones that have not landed on a tainted node
     int64_t staying;  // those that are neither due nor detached
     int64_t owned;    // the available ones that are not detached
     int64_t removing; // available ones whose removal is in flight, and may yet be refused

@@ -5,7 +5,8 @@
 static bool is_new(const struct workload_view *workload, const struct member *member)
 {
     return (member->state == MEMBER_ACTIVE || member->state == MEMBER_SUCCEEDED) &&
-           !member->detached && !member->spent && member->created_at >= workload->new_since;
+           !member->detached && !member->matched_as_replacement &&
+           member->created_at >= workload->new_since;
 }
 
 static bool has_started(const struct member *member)

@@ -3,31 +3,24 @@
 #include "model/kinds.h"
 #include "workload/timing.h"
 
-struct member member_of(const struct pod *pod, bool watched, struct moment now)
+struct member member_of(const struct pod *pod, struct moment now)
 {
-    struct member member = {.name = pod->name,
-                            .node = pod->node,
-                            .owner_uid = pod->owner_uid,
-                            .trouble = pod->unschedulable ? pod->unschedulable : pod->waiting,
-                            .created_at = watched ? now.mono : past_api_time(pod->created, now),
-                            .ready_since.ms = -1};
-    member_update(&member, pod, watched, now);
-    return member;
-}
-
-void member_update(struct member *member, const struct pod *pod, bool watched, struct moment now)
-{
-    if (member->ready != pod->ready || member->ready_since.ms != pod->ready_since.ms)
-        member->ready_at = watched ? now.mono : past_api_time(pod->ready_since, now);
-    member->ready_since = pod->ready_since;
-    member->ready = pod->ready;
-    member->state = pod->succeeded && workload_kinds[pod->workload].ends ? MEMBER_SUCCEEDED
-                    : pod->phase == PHASE_FINISHED                       ? MEMBER_GONE
-                    : pod->terminating                                   ? MEMBER_TERMINATING
-                                                                         : MEMBER_ACTIVE;
-    member->detached = pod_is_detached(pod);
-    member->unschedulable = pod->unschedulable;
-    member->kept_out = pod->kept_out;
+    return (struct member){.name = pod->name,
+                           .node = pod->node,
+                           .owner_uid = pod->owner_uid,
+                           .trouble = pod->unschedulable ? pod->unschedulable : pod->waiting,
+                           .created_at = past_api_time(pod->created, now),
+                           .ready_at = past_api_time(pod->ready_since, now),
+                           .state = pod->succeeded && workload_kinds[pod->workload].ends
+                                        ? MEMBER_SUCCEEDED
+                                    : pod->phase == PHASE_FINISHED ? MEMBER_GONE
+                                    : pod->terminating             ? MEMBER_TERMINATING
+                                                                   : MEMBER_ACTIVE,
+                           .ready = pod->ready,
+                           .has_ready_condition = pod->ready_since.ms,
+                           .detached = pod_is_detached(pod),
+                           .unschedulable = pod->unschedulable,
+                           .kept_out = pod->kept_out};
 }
 
 span_t pod_start_up(const struct pod *pod)
@@ -38,7 +31,7 @@ span_t pod_start_up(const struct pod *pod)
 
 mono_t member_available_at(const struct member *member, const struct owner *owner)
 {
-    return member->state == MEMBER_ACTIVE && member->ready && !member->node_failed
+    return member->state == MEMBER_ACTIVE && member->ready && !member->node_down
                ? time_add(member->ready_at, owner ? owner->min_ready : 0)
                : NEVER;
 }

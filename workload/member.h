@@ -10,11 +10,11 @@ enum SMALL member_state {
     MEMBER_GONE, // or failed
 };
 
-// What evictd has sent, and the cluster does not show yet.
+// What evictd has sent to remove the pod, and the cluster does not show yet.
 enum SMALL member_request {
     REQUEST_NONE,
     REQUEST_REMOVING, // it is in flight
-    REQUEST_DOUBTFUL, // a removal got no answer, and may still take effect
+    REQUEST_DOUBTFUL, // it got no answer, and may still take effect
     REQUEST_REMOVED,
 };
 
@@ -24,26 +24,21 @@ struct member {
     const char *trouble;   // the scheduler's message, or else a container's reason; may be NULL
     mono_t created_at;     // at the latest
     mono_t ready_at;       // when it last became Ready, or stopped being so
-    wall_t ready_since;    // the same by the API, which tells whether it has changed unseen
     struct candidate *candidate; // NULL unless it is due, or has the record of a detachment
     enum member_state state;
     enum member_request request;
-    bool ready : 1, detached : 1;
-    bool unschedulable : 1, kept_out : 1;
+    bool ready, has_ready_condition, detached;
+    bool unschedulable, kept_out;
 
     // The caller sets these.
-    bool node_failed : 1; // its node is down, so it serves nobody, whatever its status says
-    bool temporary : 1;   // it has landed where it has a deadline, and so replaces nobody
-    bool detaching : 1;   // by a patch that is on its way
-    bool spent : 1;       // it has been taken for the replacement of a pod that left
+    bool node_down;              // so it serves nobody, whatever its status says
+    bool landed_on_tainted_node; // so it has a deadline itself, and replaces nobody
+    bool detaching;              // by a patch that is on its way
+    bool matched_as_replacement; // of a pod that has left
 };
 
-// A member that is first seen now. `watched` is whether the watch has just shown it being created.
-// The strings are the pod's.
-struct member member_of(const struct pod *pod, bool watched, struct moment now);
-
-// `watched` is whether the watch has shown this change as it happened. Leaves the strings alone.
-void member_update(struct member *member, const struct pod *pod, bool watched, struct moment now);
+// The strings are the pod's. The times are the API's, which are whole seconds.
+struct member member_of(const struct pod *pod, struct moment now);
 
 // How long the pod took to become Ready, which its replacement is expected to take too.
 span_t pod_start_up(const struct pod *pod);

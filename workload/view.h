@@ -4,7 +4,7 @@
 #include "workload/floor.h"
 #include "workload/give_back.h"
 
-enum SMALL pod_action { POD_LEAVE, POD_HOLD, POD_DETACH, POD_RELEASE };
+enum SMALL pod_action { POD_LEAVE, POD_WAIT, POD_DETACH, POD_RELEASE };
 
 // Why a pod is released, or what it waits for.
 enum SMALL step_reason {
@@ -32,6 +32,13 @@ enum {
     NEEDS_SETS = 1 << READING_SETS
 };
 
+// The two waits that the cluster shows no start of. Each is NEVER while it does not run.
+struct wait_starts {
+    mono_t waiting_since;   // the start of replaceFirst, for a pod that is not detached yet
+    mono_t kept_back_since; // since when a sibling's removal keeps it from going back
+};
+#define NO_WAITS ((struct wait_starts){NEVER, NEVER})
+
 struct pod_step {
     enum pod_action action;
     enum step_reason reason;
@@ -45,13 +52,13 @@ struct pod_step {
     const char *failure;          // why its owner creates no pod, or NULL
     const struct member *awaited; // the pod that is in its way; may be NULL
     mono_t until;                 // when time alone changes the answer, or NEVER
-    mono_t waiting_since;         // to pass to the next step
-    mono_t kept_back_since;       // likewise: since when removals in doubt keep it from going back
+    struct wait_starts waits;     // as they stand after this step
     int64_t floor;
     int64_t others; // the available pods without it
     int64_t
         available; // to record if it is detached: those that its Deployment has once it is replaced
     int32_t spare; // for the order
+    int32_t margin; // how many siblings' requests can be sent before this answer may change
 };
 
 // A pod that is due or is replaced early, or has the record of a detachment.
@@ -75,6 +82,7 @@ struct candidate {
     span_t force_after;
     mono_t force_at; // when that ends, or NEVER
 
+    bool had_deployment; // when its move began, unless the operator was told otherwise
     bool claims_unread, exclusive_claim;
     bool has_room_in_domain; // of its hard spread: another node there is open
     bool needs_own_place;    // by its own rules, it can keep its replacement off other nodes
@@ -85,17 +93,15 @@ struct candidate {
     struct set_count set;        // the ReplicaSet that it would go back to
 
     // What has come of its requests.
-    bool blocked;        // its Eviction waits for its next try
-    bool stuck;          // it has been refused, or has failed
-    bool refused;        // by a budget, at any time since it came due
-    bool detach_failed;  // the last patch did
-    bool detach_refused; // and by admission
+    bool awaits_retry;    // its Eviction has been refused, and it is not yet its turn again
+    bool last_try_failed; // its Eviction has been refused, or has failed
+    bool budget_refused;  // at any time since it came due
+    bool detach_failed;   // the last patch did
+    bool detach_refused;  // and by admission
     bool give_back_failed;
     bool lacks_right; // to patch pods, as on Kubernetes 1.29
 
-    mono_t waiting_since, kept_back_since; // from the last step; NEVER at first
-
-    struct pod_step step;
+    struct pod_step step; // the last one, until the next; at first only its `waits` are set
 };
 
 enum unrecovered {
@@ -142,6 +148,11 @@ struct new_pods {
     const struct member *worst;  // the furthest from being available, or NULL
     const struct member *newest; // of those that are available, or NULL
 };
+
+static inline int64_t new_pods_pending(const struct new_pods *new_pods)
+{
+    return new_pods->missing + new_pods->unscheduled + new_pods->starting;
+}
 
 struct workload_status {
     int64_t available;        // detached pods too

@@ -1,9 +1,8 @@
-// Answers the Evictions of others.
-#include "eviction/engine/holds.h"
+// Answers the Evictions of other tools.
 #include "eviction/engine/nodes.h"
-#include "eviction/engine/review.h"
-#include "eviction/engine/transitions.h"
-#include "eviction/engine/workload.h"
+#include "eviction/engine/removals.h"
+#include "eviction/engine/webhook.h"
+#include "eviction/engine/writes.h"
 #include "eviction/timing.h"
 
 // A workload whose reads have failed this often in a row is in doubt, as when a right is lost.
@@ -11,123 +10,96 @@ enum { FAILED_READS = 4 };
 
 const struct node *engine_watched_node(const struct engine *engine, const char *name)
 {
-    const struct tracked_node *node = store_find_node(&engine->store, name);
+    const struct cached_node *node = cache_find_node(engine, name);
     return node ? node->node : NULL;
 }
 
-void engine_begin_hold(struct engine *engine, const struct pod *pod, uint64_t marked_version,
-                       mono_t now)
+void engine_hold_eviction(struct engine *engine, struct pod *pod, uint64_t marked_version,
+                          struct moment now)
 {
-    struct tracked_node *node = store_find_node(&engine->store, pod->node);
-    if (!node || !engine->sink.leading || holds_find(engine->holds, pod))
+    struct cached_node *node = cache_find_node(engine, pod->node);
+    struct cached_pod *cached = cache_find_pod(engine, pod->uid);
+    if (!node || !engine->sink.leading || (cached && cached->held))
         return;
-    begin_hold(engine, node, pod, marked_version, now);
-    follow_node(engine, node, now);
-    struct tracked_pod *tracked = store_find_pod(&engine->store, pod->uid);
-    if (tracked)
-        review_pod(engine, tracked, now);
-    else if (node->knowledge == PODS_LISTED)
-        engine->hooks.follow(engine->hooks.context, node->node->name);
+    if (!cached) {
+        cached = cache_add_pod(engine, pod_share(pod), now.mono);
+        cached->as_of = pod->version;
+        cached->created_at = past_api_time(pod->created, now);
+        cached->ready_at = past_api_time(pod->ready_since, now);
+    }
+    hold_eviction(engine, cached, node, marked_version, now.mono);
+    watch_node(engine, node, true, now.mono);
+    if (!cached->node && node->knowledge == PODS_LISTED)
+        engine->hooks.watch_node(engine->hooks.context, node->node->name);
 }
 
-static struct hold *hold_of(const struct engine *engine, const struct asked_eviction *asked)
+static struct held_eviction *held_for(const struct engine *engine,
+                                      const struct asked_eviction *asked)
 {
-    struct hold *hold = holds_find_name(engine->holds, asked->namespace, asked->name);
-    return hold && (!is_set(asked->uid) || streq(asked->uid, hold->pod->uid)) ? hold : NULL;
+    struct held_eviction *held = find_held_eviction(engine, asked->namespace, asked->name);
+    return held && (!is_set(asked->uid) || streq(asked->uid, held->cached->pod->uid)) ? held : NULL;
 }
 
-bool engine_renew_hold(struct engine *engine, const struct asked_eviction *asked,
-                       mono_t *refused_at, mono_t now)
+bool engine_renew_held_eviction(struct engine *engine, const struct asked_eviction *asked,
+                                mono_t *refused_at, mono_t now)
 {
-    struct hold *hold = hold_of(engine, asked);
-    if (!hold)
+    struct held_eviction *held = held_for(engine, asked);
+    if (!held)
         return false;
-    struct tracked_pod *tracked = store_find_pod(&engine->store, hold->pod->uid);
-    *refused_at = hold->refused_at;
-    alarm_set(&engine->abandoned_holds, &hold->abandoned, now + ABANDONED_AFTER);
-    if (tracked && !hold->asked_again && now >= time_add(hold->allowed_at, EVICTED_WITHIN)) {
-        hold->asked_again = true;
-        review_pod(engine, tracked, now);
+    *refused_at = held->refused_at;
+    held->abandoned_at = now + ABANDONED_AFTER;
+    if (!held->asked_again && now >= time_add(held->allowed_at, EVICTED_WITHIN)) {
+        held->asked_again = true;
+        mark_changed(engine, held->cached, now);
     }
     return true;
 }
 
-// By the last step.
-static enum admission judge(struct engine *engine, const struct hold *hold,
-                            const struct tracked_pod *tracked, const char **doubt, mono_t now)
-{
-    const struct moving_pod *moving = tracked ? tracked->moving : NULL;
-    *doubt = NULL;
-    bool released = tracked && (!moving || moving->candidate.step.action == POD_RELEASE);
-    if (released && confirm_step(engine, tracked, now))
-        return ADMISSION_ALLOW;
-    if (now >= hold->ends_at)
-        *doubt = "forceAfter has passed";
-    else if (hold->reading_since == NEVER)
-        return released ? ADMISSION_UNDECIDED : ADMISSION_HOLD;
-    else if (now >= hold->reading_since + READS_AWAITED_FOR ||
-             (moving && moving->workload && moving->workload->failures >= FAILED_READS))
-        *doubt = "its workload can't be read";
-    return *doubt ? ADMISSION_ALLOW : ADMISSION_UNDECIDED;
-}
-
 // The answer goes to the API server, which gives no word of what comes of it. So from here on the
 // pod counts as leaving, and the next Eviction can't take the same spare pod.
-static void let_through(struct engine *engine, struct hold *hold, struct tracked_pod *tracked,
-                        const char *doubt, mono_t now)
+static enum admission let_through(struct engine *engine, struct held_eviction *held,
+                                  const char *doubt, mono_t now)
 {
-    const struct pod_step *step =
-        tracked && tracked->moving ? &tracked->moving->candidate.step : NULL;
-    hold->allowed_at = MIN(hold->allowed_at, now);
-    conclude_hold(engine, hold, doubt ? HOLD_TIMED_OUT : HOLD_REPLACED,
-                  doubt ? doubt : "its workload can spare it now");
-    if (step && step->action != POD_DETACH)
-        report_release(subject_of(engine, tracked), step);
-    if (!tracked)
-        return;
-    tracked->doubtful_until = now + REQUEST_LANDS_WITHIN;
-    engine->ledger_revision++;
-    note_pod_in_workload(engine, tracked, now);
+    struct cached_pod *cached = held->cached;
+    held->allowed_at = MIN(held->allowed_at, now);
+    conclude_held_eviction(engine, held, doubt ? HELD_TIMED_OUT : HELD_REPLACED,
+                           doubt ? doubt : "its workload can spare it now");
+    if (cached->node && cached->due->step.action != POD_DETACH)
+        report_release(subject_of(engine, cached), &cached->due->step);
+    write_expect_eviction(engine, cached, now);
+    return ADMISSION_ALLOW;
 }
 
 enum admission engine_admit_eviction(struct engine *engine, const struct asked_eviction *asked,
                                      mono_t now)
 {
-    struct hold *hold = hold_of(engine, asked);
-    if (!hold)
+    struct held_eviction *held = held_for(engine, asked);
+    if (!held)
         return ADMISSION_ALLOW;
-    struct tracked_pod *tracked = store_find_pod(&engine->store, hold->pod->uid);
-    const char *doubt;
-    enum admission admission = judge(engine, hold, tracked, &doubt, now);
-    if (admission == ADMISSION_ALLOW && tracked) { // Another may just have been let through.
-        review_pod(engine, tracked, now);
-        if (tracked->moving && tracked->moving->workload)
-            step_workload(engine, tracked->moving->workload, now);
-        if (!(hold = hold_of(engine, asked)))
-            return ADMISSION_ALLOW;
-        admission = judge(engine, hold, tracked, &doubt, now);
-    }
-    if (admission == ADMISSION_ALLOW)
-        let_through(engine, hold, tracked, doubt, now);
-    return admission;
+    struct cached_pod *cached = held->cached;
+    const struct followed_workload *followed = cached->workload->followed;
+    bool released = cached->node && cached->due->step.action == POD_RELEASE;
+    if (released && may_send_now(engine, cached, now))
+        return let_through(engine, held, NULL, now);
+    if (now >= held->ends_at)
+        return let_through(engine, held, "forceAfter has passed", now);
+    if (held->reading_since == NEVER)
+        return released || cached->changed ? ADMISSION_UNDECIDED : ADMISSION_HOLD;
+    if (now >= held->reading_since + READS_AWAITED_FOR ||
+        (followed && followed->failures >= FAILED_READS))
+        return let_through(engine, held, "its workload can't be read", now);
+    return ADMISSION_UNDECIDED;
 }
 
 char *engine_refuse_eviction(struct engine *engine, const struct asked_eviction *asked, mono_t now)
 {
-    struct hold *hold = hold_of(engine, asked);
-    struct tracked_pod *tracked = store_find_pod(&engine->store, hold->pod->uid);
-    struct pod_step step =
-        tracked ? tracked->moving->candidate.step : (struct pod_step){.reason = AWAITS_READ};
-    if (step.action == POD_RELEASE) // Its count is being read again.
-        step = (struct pod_step){.reason = AWAITS_READ};
-    else if (step.reason < AWAITS_READ) // Its detachment is on its way.
-        step = (struct pod_step){.reason = AWAITS_START};
-    char *awaited = describe_wait(&step);
-    if (hold->refused_at == LONG_AGO) {
+    struct held_eviction *held = held_for(engine, asked);
+    const char *awaited = held->awaited ? held->awaited : awaited_texts[AWAITS_READ];
+    if (held->refused_at == LONG_AGO) {
         engine->ledger_revision++;
-        report_held_eviction(subject_of_hold(engine, hold), asked->user, awaited,
-                             time_add(hold->ends_at, -hold->since));
+        report_held_eviction(subject_of_held(engine, held), asked->user, awaited,
+                             time_add(held->ends_at, -held->since));
     }
-    hold->refused_at = now;
-    return awaited;
+    held->refused_at = now;
+    return xstrdup(awaited);
 }

@@ -3,21 +3,21 @@
 #pragma once
 
 #include "eviction/action.h"
-#include "eviction/census.h"
+#include "eviction/engine/census.h"
 #include "eviction/notice.h"
-#include "eviction/pacer.h"
+#include "eviction/pacing/pacer.h"
 #include "eviction/rules/stamps.h"
-#include "eviction/workloads.h"
 
 // None may call the engine. Notices and ended taints come only while it is active.
 struct engine_hooks {
-    void (*follow)(void *context, const char *node); // list its pods (again), and report changes
-    void (*unfollow)(void *context, const char *node);
+    void (*watch_node)(void *context,
+                       const char *node); // list its pods (again), and report changes
+    void (*unwatch_node)(void *context, const char *node);
     void (*relist_nodes)(void *context); // a read has shown that the node watch is behind
     void (*on_notice)(void *context, const struct notice *notice);
     void (*on_taint_ended)(void *context, const struct taint *taint, span_t lasted);
     void (*abort_request)(void *context, void *ticket); // close it, and give no answer
-    void (*watch_all_pods)(void *context, bool all);    // for engine_put_sibling
+    void (*watch_all_pods)(void *context, bool all);    // of the followed namespaces
     void (*on_node)(void *context, const struct node_notice *notice);
     void (*on_recovery)(void *context, const struct recovery_notice *notice);
     void (*on_downtime)(void *context, const struct downtime_notice *notice);
@@ -44,20 +44,15 @@ void engine_put_node(struct engine *engine, struct node *node, struct sighting s
 void engine_drop_node(struct engine *engine, const char *name, mono_t now);
 void engine_begin_node_list(struct engine *engine);
 void engine_end_node_list(struct engine *engine, mono_t now);
-void engine_put_pods(struct engine *engine, const char *node, struct pod **pods, size_t count,
-                     span_t list_took, struct moment now);
 void engine_put_pod(struct engine *engine, struct pod *pod, struct sighting seen,
-                    struct moment now);
-void engine_drop_pod(struct engine *engine, struct pod *last_version, mono_t now);
+                    struct moment now); // of any node
+void engine_node_pods_listed(struct engine *engine, const char *node, struct pod_list list,
+                             span_t took, struct moment now);
 
 // Until they are listed again. NULL is every node.
 void engine_invalidate_pods(struct engine *engine, const char *node);
-
-// Pods of any node, while the engine watches them all. It borrows them.
+void engine_pod_watch_lost(struct engine *engine, mono_t now); // it has missed events
 bool engine_follows_namespace(const struct engine *engine, const char *namespace);
-void engine_put_sibling(struct engine *engine, const struct pod *pod, enum sibling_source source,
-                        struct moment now);
-void engine_invalidate_siblings(struct engine *engine, mono_t now); // the watch has missed events
 
 // Gives the next thing to send, or else false and when to ask again. `api` is the request budget,
 // from which the caller pays. Answer a write with engine_outcome, and a read with its own function.
@@ -77,13 +72,10 @@ void engine_claim_read(struct engine *engine, void *ticket, enum read_result res
                        span_t retry_after, mono_t now);
 void engine_replica_set_woken(struct engine *engine, void *ticket, bool ok, mono_t now);
 
-// A list gives each pod, which is borrowed, and then its end. A `version` of 0 is a failure.
-void engine_sibling_listed(struct engine *engine, void *ticket, const struct pod *pod,
-                           struct moment now);
-void engine_siblings_listed(struct engine *engine, void *ticket, uint64_t version,
-                            span_t retry_after, mono_t now);
-void engine_detached_pod_listed(struct engine *engine, const struct pod *pod, mono_t now);
-void engine_detached_pods_listed(struct engine *engine, void *ticket, bool ok, span_t retry_after,
+// These take the pods.
+void engine_siblings_listed(struct engine *engine, void *ticket, struct pod_list list,
+                            span_t retry_after, struct moment now);
+void engine_detached_pods_listed(struct engine *engine, struct pod_list list, span_t retry_after,
                                  mono_t now);
 
 // Someone else's Eviction.
@@ -96,11 +88,11 @@ enum admission { ADMISSION_ALLOW, ADMISSION_HOLD, ADMISSION_UNDECIDED };
 
 const struct node *engine_watched_node(const struct engine *engine, const char *name); // or NULL
 
-// Renew the pod's hold. If it has none, read the pod, and begin one if its node has a mark.
-bool engine_renew_hold(struct engine *engine, const struct asked_eviction *asked,
-                       mono_t *refused_at, mono_t now);
-void engine_begin_hold(struct engine *engine, const struct pod *pod, uint64_t marked_version,
-                       mono_t now);
+// Renew the pod's held Eviction. If it has none, read the pod, and hold it if its node has a mark.
+bool engine_renew_held_eviction(struct engine *engine, const struct asked_eviction *asked,
+                                mono_t *refused_at, mono_t now);
+void engine_hold_eviction(struct engine *engine, struct pod *pod, uint64_t marked_version,
+                          struct moment now); // shares the pod
 
 // It may be asked again and again, but an Eviction that it allows must be let through. Right after
 // any other answer, the Eviction may be refused; that gives what it waits for, and the caller
@@ -123,4 +115,5 @@ bool engine_has_pods_on_failed_nodes(const struct engine *engine); // that have 
 
 void engine_census(const struct engine *engine, mono_t now, struct census *census);
 bool engine_limited_by(const struct engine *engine, enum limit limit);
-size_t engine_in_flight(const struct engine *engine); // removal requests
+bool engine_is_dirty(const struct engine *engine, mono_t now); // engine_next has work to do
+size_t engine_in_flight(const struct engine *engine);          // removal requests

@@ -1,28 +1,32 @@
 // The engine's life: its start and end, the policy, and leadership.
-#include "eviction/engine/departures.h"
 #include "eviction/engine/dispatch.h"
-#include "eviction/engine/holds.h"
 #include "eviction/engine/nodes.h"
-#include "eviction/engine/stale_marks.h"
-#include "eviction/engine/transitions.h"
-#include "eviction/engine/workload.h"
-#include "eviction/timing.h"
+#include "eviction/engine/reconcile.h"
+#include "eviction/engine/recovery.h"
+#include "eviction/engine/refresh.h"
+#include "eviction/engine/removals.h"
+#include "eviction/engine/undo.h"
+#include "eviction/engine/webhook.h"
 
 void engine_reconsider(struct engine *engine, mono_t now)
 {
-    for (struct tracked_node *node = engine->store.nodes; node; node = node->hh.next)
-        review_node(engine, node, now);
+    for (struct cached_node *node = engine->nodes; node; node = node->hh.next)
+        mark_pods_changed(engine, node, now);
+    for (struct cached_workload *each = engine->workloads; each; each = each->hh.next)
+        mark_dirty(engine, each, now);
 }
 
 // Time in which nothing was tried must not count toward forceAfter.
 static void suspend_removals(struct engine *engine, enum removal_event_kind kind, mono_t now)
 {
-    for (struct tracked_pod *tracked = engine->store.pods; tracked; tracked = tracked->hh.next) {
-        if (kind == ON_START_OVER || tracked->removal.state == REMOVAL_HELD ||
-            removal_is_under_way(tracked->removal.state))
-            step_on(engine, tracked, kind, now);
+    for (struct cached_pod *cached = engine->pods; cached; cached = cached->hh.next) {
+        if (!cached->node)
+            continue;
+        if (kind == ON_START_OVER || cached->due->removal.state == REMOVAL_WAITING_FOR_WORKLOAD ||
+            removal_is_under_way(cached->due->removal.state))
+            step_on(engine, cached, kind, now);
         if (kind == ON_START_OVER)
-            report_forget_deadline(&tracked->report);
+            report_forget_deadline(&cached->due->report);
     }
 }
 
@@ -30,7 +34,7 @@ static void suspend_removals(struct engine *engine, enum removal_event_kind kind
 static void forget_drains(struct engine *engine)
 {
     node_limit_clear(&engine->node_limit);
-    for (struct tracked_node *node = engine->store.nodes; node; node = node->hh.next) {
+    for (struct cached_node *node = engine->nodes; node; node = node->hh.next) {
         node->last_slot_at = node->waves_began_at = LONG_AGO;
         node->slot_unused = false;
         for (size_t i = 0; i < node->clocks.count; i++)
@@ -50,7 +54,7 @@ void engine_set_policy(struct engine *engine, const struct policy *policy, mono_
         engine->resumed_at = now;
     if (engine->policy->max_nodes_per_minute != policy->max_nodes_per_minute) {
         // A node that has not begun to drain must pass the new limit.
-        for (struct tracked_node *node = engine->store.nodes; node; node = node->hh.next)
+        for (struct cached_node *node = engine->nodes; node; node = node->hh.next)
             give_back_unused_slot(engine, node);
     }
     if (policy->paused || policy->dry_run)
@@ -60,15 +64,23 @@ void engine_set_policy(struct engine *engine, const struct policy *policy, mono_
     engine_reconsider(engine, now);
 }
 
-// The request for a pod that has left runs on for its answer's sake, but not without the Lease.
-static void abort_departed_requests(struct engine *engine, mono_t now)
+// Nothing runs on without the Lease, and what was read may go stale meanwhile.
+static void stop_all(struct engine *engine, mono_t now)
 {
-    for (struct sent_request *each = engine->requests, *next; each; each = next) {
-        next = each->next;
-        if (!each->departed.pod)
+    end_held_evictions(engine, NULL, now);
+    restart_search(engine, now);
+    suspend_removals(engine, ON_START_OVER, now);
+    for (struct cached_pod *cached = engine->pods; cached; cached = cached->hh.next) {
+        write_abort(engine, write_in_flight(cached, true), now);
+        write_abort(engine, write_in_flight(cached, false), now);
+        if (cached->due)
+            cached->due->departure_followed = false;
+    }
+    for (struct cached_workload *each = engine->workloads; each; each = each->hh.next) {
+        if (!each->followed)
             continue;
-        engine->hooks.abort_request(engine->hooks.context, each);
-        engine_outcome(engine, each, OUTCOME_ABORTED, NULL, 0, now);
+        forget_departures(each->followed);
+        stop_following(engine, each);
     }
 }
 
@@ -82,19 +94,7 @@ void engine_set_active(struct engine *engine, bool active, mono_t now)
         engine->took_over_at = now;
     }
     engine->ledger_revision++;
-    end_holds(engine, NULL, now);
-    if (engine->search.request)
-        abort_request(engine, engine->search.request, now);
-    engine->search =
-        (struct detached_search){.at = active ? now : NEVER, .until = now + REQUEST_LANDS_WITHIN};
-    suspend_removals(engine, ON_START_OVER, now);
-    for (struct tracked_pod *tracked = engine->store.pods; tracked; tracked = tracked->hh.next) {
-        tracked->followed = false;
-        leave_workload(engine, tracked, now);
-        forget_stale_mark(engine, tracked, now);
-    }
-    stop_following_workloads(engine);
-    abort_departed_requests(engine, now);
+    stop_all(engine, now);
     engine_reconsider(engine, now);
 }
 
@@ -122,15 +122,10 @@ struct engine *engine_create(struct engine_hooks hooks, const struct policy *pol
                               .resumed_at = LONG_AGO,
                               .may_patch_pods = true,
                               .search.at = NEVER};
-    struct heap *alarms[] = {&engine->reviews,         &engine->node_reviews,
-                             &engine->workload_steps,  &engine->give_backs,
-                             &engine->stale_marks,     &engine->abandoned_holds,
-                             &engine->held_detachments};
-    for (size_t i = 0; i < COUNT(alarms); i++)
-        alarms_init(alarms[i]);
-    workloads_init(&engine->workloads);
+    for (struct heap *alarms = engine->alarms; alarms < engine->alarms + COUNT(engine->alarms);
+         alarms++)
+        alarms_init(alarms);
     confirmer_init(&engine->confirmer, &engine->random);
-    owners_init(&engine->owners);
     pacer_init(&engine->pacer, facts_of, engine);
     pacer_set_rate(&engine->pacer, policy->max_evictions_per_second, 0);
     return engine;
@@ -153,19 +148,14 @@ bool engine_may_patch_pods(const struct engine *engine)
     return engine->may_patch_pods;
 }
 
-void engine_census(const struct engine *engine, mono_t now, struct census *census)
-{
-    census_take(census, &engine->store, &engine->pacer, engine->policy, now);
-    count_departures(engine, census->unrecovered);
-    count_holds(engine, census);
-    for (const struct followed_workload *each = engine->workloads.by_key; each;
-         each = each->hh.next)
-        census->workloads_down += each->downtime.down;
-}
-
 bool engine_limited_by(const struct engine *engine, enum limit limit)
 {
     return engine->pacer.limited[limit];
+}
+
+bool engine_is_dirty(const struct engine *engine, mono_t now)
+{
+    return alarms_due(&engine->dirty_workloads, now, &(mono_t){NEVER});
 }
 
 size_t engine_in_flight(const struct engine *engine)
@@ -176,24 +166,19 @@ size_t engine_in_flight(const struct engine *engine)
 void engine_free(struct engine *engine)
 {
     engine->sink.leading = false;
-    while (engine->store.nodes)
-        drop_node(engine, engine->store.nodes, 0);
-    stop_following_workloads(engine);
-    if (engine->search.request)
-        abort_request(engine, engine->search.request, 0);
-    abort_departed_requests(engine, 0);
+    stop_all(engine, 0);
+    while (engine->nodes)
+        drop_node(engine, engine->nodes, 0);
+    for (struct cached_pod *cached = engine->pods; cached; cached = cached->hh.next)
+        writes_free(cached);
+    while (engine->workloads) // Nothing needs its pods any more.
+        reconcile(engine, engine->workloads, 0);
     stamps_free(&engine->inherited_waits);
     stamps_free(&engine->inherited_doubts);
-    heap_free(&engine->reviews);
-    heap_free(&engine->node_reviews);
-    heap_free(&engine->workload_steps);
-    heap_free(&engine->give_backs);
-    heap_free(&engine->stale_marks);
-    heap_free(&engine->abandoned_holds);
-    heap_free(&engine->held_detachments);
-    workloads_free(&engine->workloads);
+    for (struct heap *alarms = engine->alarms; alarms < engine->alarms + COUNT(engine->alarms);
+         alarms++)
+        heap_free(alarms);
     confirmer_free(&engine->confirmer);
-    owners_free(&engine->owners);
     pacer_free(&engine->pacer);
     node_limit_clear(&engine->node_limit);
     free(engine);

@@ -1,135 +1,156 @@
 #include "eviction/engine/nodes.h"
 
-#include "eviction/engine/give_back.h"
-#include "eviction/engine/holds.h"
-#include "eviction/engine/pods.h"
-#include "eviction/engine/review.h"
-#include "eviction/engine/transitions.h"
+#include "eviction/engine/removals.h"
+#include "eviction/engine/undo.h"
+#include "eviction/engine/webhook.h"
 
-void give_back_unused_slot(struct engine *engine, struct tracked_node *node)
+void give_back_unused_slot(struct engine *engine, struct cached_node *node)
 {
     if (node->slot_unused)
         node_limit_give_back(&engine->node_limit, id_of_uid(node->node->uid));
     node->slot_unused = false;
 }
 
-static void want_pods(struct engine *engine, struct tracked_node *node, bool wanted, mono_t now)
+void watch_node(struct engine *engine, struct cached_node *node, bool wanted, mono_t now)
 {
     bool was_wanted = node->knowledge != PODS_IGNORED;
     engine->ledger_revision += wanted || was_wanted;
     if (wanted == was_wanted)
         return;
-    store_want_pods(&engine->store, node, wanted);
-    while (node->pods)
-        drop_pod(engine, node->pods, now);
-    if (node->read)
-        abort_request(engine, node->read, now);
+    engine->unlisted_nodes += wanted;
+    engine->unlisted_nodes -= node->knowledge == PODS_WANTED;
+    node->knowledge = wanted ? PODS_WANTED : PODS_IGNORED;
+    node->sequence = engine->sequence++;
+    node->listed_version = 0;
+    while (node->pods) {
+        mark_changed(engine, node->pods, now);
+        leave_node(engine, node->pods, now);
+    }
+    if (node->confirmation.request == CONFIRM_READ_NODE)
+        engine->hooks.abort_request(engine->hooks.context, node);
     give_back_unused_slot(engine, node);
     confirmation_reset(&engine->confirmer, &node->confirmation);
     if (engine->just_tainted == node)
         engine->just_tainted = NULL;
-    (wanted ? engine->hooks.follow : engine->hooks.unfollow)(engine->hooks.context,
-                                                             node->node->name);
-}
-
-void follow_node(struct engine *engine, struct tracked_node *node, mono_t now)
-{
-    want_pods(engine, node, true, now);
+    (wanted ? engine->hooks.watch_node : engine->hooks.unwatch_node)(engine->hooks.context,
+                                                                     node->node->name);
 }
 
 // A node without a taint that evicts is watched until evictd has nothing to undo on it.
-static bool has_something_to_undo(const struct tracked_node *node)
+static bool has_something_to_undo(const struct cached_node *node)
 {
-    for (const struct tracked_pod *tracked = node->pods; tracked; tracked = tracked->next) {
-        if ((tracked->pod->detachment || tracked->request ||
-             pod_was_marked_for_removal(tracked->pod)) &&
-            !tracked->pod->terminating)
+    for (const struct cached_pod *each = node->pods; each; each = each->next_on_node) {
+        if (!pod_is_leaving(each) &&
+            (each->pod->detachment || write_in_flight(each, true) || each->due->give_back.tries ||
+             pod_has_disruption_condition(each->pod)))
             return true;
     }
-    return node->holds || node->confirmation.listed_at < node->list_after;
+    return node->held_evictions || node->confirmation.listed_at < node->list_after;
 }
 
-static bool is_empty(const struct tracked_node *node)
+static bool is_empty(const struct cached_node *node)
 {
-    for (const struct tracked_pod *tracked = node->pods; tracked; tracked = tracked->next) {
-        if (tracked->cause.verdict == VERDICT_EVICT || tracked->cause.reason == REASON_FINISHING ||
-            tracked->pod->terminating)
+    for (const struct cached_pod *each = node->pods; each; each = each->next_on_node) {
+        const struct cause *cause = &each->due->cause;
+        if (cause->verdict == VERDICT_EVICT || cause->reason == REASON_FINISHING ||
+            pod_is_leaving(each))
             return false;
     }
     return true;
 }
 
-void review_pods_together(struct engine *engine, struct tracked_node *node, mono_t now)
+void reconcile_node(struct engine *engine, struct cached_node *node, mono_t now)
 {
-    for (struct tracked_pod *tracked = node->pods; tracked; tracked = tracked->next) {
-        if (tracked->may_wait_for_wave)
-            alarm_set(&engine->reviews, &tracked->review, now);
+    for (struct cached_pod *each = node->pods; each; each = each->next_on_node) {
+        if (each->due->may_wait_for_wave)
+            mark_changed(engine, each, now);
     }
     if (node->drain == DRAIN_UNDER_WAY && is_empty(node))
         set_drain(engine, node, DRAIN_DONE);
     if (!node->evicts)
-        want_pods(engine, node, has_something_to_undo(node), now);
+        watch_node(engine, node, has_something_to_undo(node), now);
     bool awaits_list = node->confirmation.listed_at < node->list_after;
     if (awaits_list && now >= node->list_after)
-        engine->hooks.follow(engine->hooks.context, node->node->name);
-    alarm_set(&engine->node_reviews, &node->review,
+        engine->hooks.watch_node(engine->hooks.context, node->node->name);
+    alarm_set(&engine->dirty_nodes, &node->reconcile,
               awaits_list && now < node->list_after ? node->list_after : NEVER);
 }
 
-void review_node(struct engine *engine, struct tracked_node *node, mono_t now)
+void mark_pods_changed(struct engine *engine, struct cached_node *node, mono_t now)
 {
-    bool any_evicts = false;
+    node->evicts = false;
     for (size_t i = 0; i < node->clocks.count; i++) {
         struct taint_clock *clock = &node->clocks.items[i];
         bool evicts = policy_evicts_for(engine->policy, &clock->taint);
         clock->draining &= evicts;
-        any_evicts |= evicts;
+        node->evicts |= evicts;
     }
-    node->evicts = any_evicts;
-    want_pods(engine, node, any_evicts || has_something_to_undo(node), now);
-    if (!any_evicts && node->drain != DRAIN_NONE)
+    watch_node(engine, node, node->evicts || has_something_to_undo(node), now);
+    if (!node->evicts && node->drain != DRAIN_NONE)
         set_drain(engine, node, DRAIN_NONE);
     if (node->knowledge != PODS_IGNORED)
-        alarm_set(&engine->node_reviews, &node->review, now);
-    for (struct tracked_pod *tracked = node->pods; tracked; tracked = tracked->next) {
-        if (tracked->request || tracked->moving)
-            review_pod(engine, tracked, now);
-        else
-            alarm_set(&engine->reviews, &tracked->review, now);
+        mark_node_dirty(engine, node, now);
+    for (struct cached_pod *each = node->pods; each; each = each->next_on_node) {
+        mark_changed(engine, each, now);
+        // A request that has lost its cause is aborted before anything else is done.
+        if (write_in_flight(each, true))
+            alarm_set(&engine->dirty_workloads, &each->workload->reconcile, LONG_AGO);
     }
-    absences_review(&node->absences, node->node, &engine->sink);
+    absences_update(&node->absences, node->node, &engine->sink);
 }
+
+void step_confirmation(struct engine *engine, struct cached_node *node, mono_t now)
+{
+    struct confirmation *confirmation = &node->confirmation;
+    struct confirmation_step step =
+        confirmation_step(&engine->confirmer, confirmation, node->node, now);
+    if (step.relist_nodes)
+        engine->hooks.relist_nodes(engine->hooks.context);
+    while (step.ended && confirmation->waiting)
+        step_on(engine, CONTAINER(confirmation->waiting, struct due_pod, waiter)->cached,
+                ON_CONFIRMATION_ENDED, now);
+}
+
+// ---- The node feed
 
 // Nodes come back one at a time, so the others get the wait after an outage. A new node ends it.
 static void note_failed_nodes(struct engine *engine, bool one_is_back, mono_t now)
 {
-    bool all = all_nodes_have_failed(&engine->store.node_counts);
+    bool all = all_nodes_have_failed(&engine->node_counts);
     if (all == (engine->all_failed_until == NEVER))
         return;
     engine->all_failed_until = all ? NEVER : one_is_back ? now : LONG_AGO;
-    for (struct tracked_pod *tracked = engine->store.pods; tracked; tracked = tracked->hh.next)
-        alarm_set(&engine->reviews, &tracked->review, now);
+    for (struct cached_pod *each = engine->pods; each; each = each->hh.next)
+        mark_changed(engine, each, now);
 }
 
-void drop_node(struct engine *engine, struct tracked_node *node, mono_t now)
+void drop_node(struct engine *engine, struct cached_node *node, mono_t now)
 {
     if (has_something_to_undo(node))
         search_again(engine, now);
-    if (node->holds)
-        end_holds(engine, node, now);
-    want_pods(engine, node, false, now);
-    store_remove_node(&engine->store, node);
+    if (node->held_evictions)
+        end_held_evictions(engine, node, now);
+    watch_node(engine, node, false, now);
+    HASH_DEL(engine->nodes, node);
+    node_counts_add(&engine->node_counts, node->node, -1);
+    alarm_clear(&node->reconcile);
+    taint_free(&node->drain_taint);
+    loops_end(&node->loops, NULL);
+    absences_free(&node->absences);
+    clocks_free(&node->clocks);
+    node_free(node->node);
+    free(node);
     note_failed_nodes(engine, false, now);
 }
 
 void engine_drop_node(struct engine *engine, const char *name, mono_t now)
 {
-    struct tracked_node *node = store_find_node(&engine->store, name);
+    struct cached_node *node = cache_find_node(engine, name);
     if (node)
         drop_node(engine, node, now);
 }
 
-static void end_taint(struct engine *engine, struct tracked_node *node,
+static void end_taint(struct engine *engine, struct cached_node *node,
                       const struct taint_clock *clock, mono_t now)
 {
     loops_end(&node->loops, &clock->taint);
@@ -142,20 +163,45 @@ static void end_taint(struct engine *engine, struct tracked_node *node,
                                      now - clock->outage_start);
 }
 
+// Whether rules and floors see the same in both. Their strings are interned.
+static bool look_the_same(const struct node *a, const struct node *b)
+{
+    bool same = a->labels.count == b->labels.count &&
+                (a->drain && b->drain ? a->drain->count == b->drain->count : a->drain == b->drain);
+    for (size_t i = 0; same && i < a->labels.count; i++)
+        same = a->labels.items[i].key == b->labels.items[i].key &&
+               a->labels.items[i].value == b->labels.items[i].value;
+    for (size_t i = 0; same && a->drain && i < a->drain->count; i++)
+        same = a->drain->items[i].name == b->drain->items[i].name &&
+               a->drain->items[i].floor == b->drain->items[i].floor;
+    return same;
+}
+
 void engine_put_node(struct engine *engine, struct node *fresh, struct sighting seen,
                      struct moment now)
 {
-    struct tracked_node *node = store_find_node(&engine->store, fresh->name);
+    struct cached_node *node = cache_find_node(engine, fresh->name);
     if (node && !streq(node->node->uid, fresh->uid)) {
         drop_node(engine, node, now.mono);
         node = NULL;
     }
-    if (!node)
-        node = store_add_node(&engine->store, fresh->name);
+    bool changed = !node || !look_the_same(node->node, fresh);
+    bool had_failed = node && node_is_marked_failed(node->node);
+    engine->nodes_gone_down += node_is_down(fresh) && !(node && node_is_down(node->node));
+    if (node) {
+        node_counts_add(&engine->node_counts, node->node, -1);
+        node_free(node->node);
+    } else {
+        node = xcalloc(1, sizeof *node);
+        node->last_slot_at = node->waves_began_at = LONG_AGO;
+        // The key is interned, so it outlives each version of the node.
+        HASH_ADD_KEYPTR(hh, engine->nodes, fresh->name, (unsigned)strlen(fresh->name), node);
+    }
+    node->node = fresh;
     node->list_round = engine->node_list_round;
+    node_counts_add(&engine->node_counts, fresh, 1);
     struct clocks ended = {0};
-    bool had_failed = node->node && node_is_marked_failed(node->node);
-    bool changed = store_update_node(&engine->store, node, fresh, seen, now, &ended);
+    changed |= clocks_update(&node->clocks, fresh, seen, now, &ended);
     if (!had_failed && node_is_marked_failed(fresh))
         node->failed_at = now.mono;
     note_failed_nodes(engine, had_failed, now.mono);
@@ -163,12 +209,12 @@ void engine_put_node(struct engine *engine, struct node *fresh, struct sighting 
         end_taint(engine, node, &ended.items[i], now.mono);
     clocks_free(&ended);
     bool was_ignored = node->knowledge == PODS_IGNORED;
-    if (changed || node->holds)
-        review_node(engine, node, now.mono);
+    if (changed || node->held_evictions)
+        mark_pods_changed(engine, node, now.mono);
     // Nearly every pod tolerates a failed node for a while, so there an early read is wasted.
     if (seen.live && was_ignored && node->knowledge != PODS_IGNORED && !node_has_failed(fresh))
         engine->just_tainted = node;
-    review_confirmation(engine, node, now.mono);
+    step_confirmation(engine, node, now.mono);
 }
 
 void engine_begin_node_list(struct engine *engine)
@@ -178,8 +224,8 @@ void engine_begin_node_list(struct engine *engine)
 
 void engine_end_node_list(struct engine *engine, mono_t now)
 {
-    struct tracked_node *node, *next;
-    HASH_ITER(hh, engine->store.nodes, node, next) {
+    struct cached_node *node, *next;
+    HASH_ITER(hh, engine->nodes, node, next) {
         if (node->list_round != engine->node_list_round)
             drop_node(engine, node, now);
     }

@@ -1,15 +1,15 @@
-// Nodes coming, changing and going.
+// Which nodes are watched, and what depends on all the pods of one.
 #pragma once
 
-#include "eviction/engine/state.h"
+#include "eviction/engine/cache.h"
 
-// Pods are reviewed by alarm, in batches, and nothing is sent while a review is overdue. A request
-// in flight can't wait for that.
-void review_node(struct engine *engine, struct tracked_node *node, mono_t now);
+void watch_node(struct engine *engine, struct cached_node *node, bool wanted, mono_t now);
+void give_back_unused_slot(struct engine *engine, struct cached_node *node);
 
-void follow_node(struct engine *engine, struct tracked_node *node, mono_t now); // its pods
-void drop_node(struct engine *engine, struct tracked_node *node, mono_t now);
-void give_back_unused_slot(struct engine *engine, struct tracked_node *node);
+// Its taints or the policy have changed.
+void mark_pods_changed(struct engine *engine, struct cached_node *node, mono_t now);
+void reconcile_node(struct engine *engine, struct cached_node *node, mono_t now);
 
-// At the node's alarm, once its pods have been reviewed.
-void review_pods_together(struct engine *engine, struct tracked_node *node, mono_t now);
+// Requeues the pods that have waited for its confirmation, if that has ended.
+void step_confirmation(struct engine *engine, struct cached_node *node, mono_t now);
+void drop_node(struct engine *engine, struct cached_node *node, mono_t now);

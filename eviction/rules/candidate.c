@@ -18,8 +18,15 @@ void candidate_take_decision(struct candidate *candidate, const struct decision 
     candidate->replace_first = decision->cause.effective.value[SETTING_REPLACE_FIRST];
     candidate->max_unavailable = decision->max_unavailable;
     candidate->accepted_floor = recorded ? recorded->floor : INT64_MAX;
+    candidate->had_deployment = recorded;
     candidate->at_hard_end = decision->at_hard_end;
     candidate->force_after = decision->force_after;
+}
+
+bool landed_on_tainted_node(const struct decide_input *input, const struct decision *decision)
+{
+    return decision->verdict == VERDICT_EVICT &&
+           pod_clock_arrived_after(&input->pod_clock, decision->cause.clock->start);
 }
 
 bool spreads_over_domains(const struct pod *pod)

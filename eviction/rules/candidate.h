@@ -8,6 +8,9 @@
 void candidate_take_decision(struct candidate *candidate, const struct decision *decision,
                              const struct decide_input *input, mono_t now);
 
+// Whether the pod arrived after the taint that gives it a deadline.
+bool landed_on_tainted_node(const struct decide_input *input, const struct decision *decision);
+
 // Whether it has a hard spread over domains that can hold several nodes.
 bool spreads_over_domains(const struct pod *pod);
 

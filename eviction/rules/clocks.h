@@ -5,8 +5,9 @@
 
 // How a version of an object came to be known.
 struct sighting {
-    bool live;  // from a watch event, as opposed to a list
-    span_t lag; // how old the event may be, while the watch catches up after a gap
+    bool live;           // from a watch event, as opposed to a list
+    bool added, deleted; // what that event says of a pod
+    span_t lag;          // how old the event may be, while the watch catches up after a gap
 };
 #define SEEN_IN_LIST ((struct sighting){.live = false})
 #define SEEN_LIVE ((struct sighting){.live = true})

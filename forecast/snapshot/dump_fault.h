@@ -1,7 +1,7 @@
 // Says what is wrong with an object of a dump. Both return false; the error starts with "LINE: ".
 #pragma once
 
-#include "forecast/snapshot/kinds.h"
+#include "forecast/snapshot/object_kinds.h"
 
 // For text, starting on `line`, that could not be skimmed.
 bool dump_fail_syntax(struct error *error, struct slice text, size_t line);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "config/ledger_format.h"
-#include "forecast/snapshot/kinds.h"
+#include "forecast/snapshot/object_kinds.h"
 
 // A zeroed struct is empty.
 struct snapshot {

@@ -45,7 +45,7 @@ Test(engine, force_waits_from_the_owners_last_eviction)
     add_pod("later", 0, OWNER("ReplicaSet", "o"), "tolerations: [" TOLERATE("a", 7) "]");
     taint(0, TAINT("a"));
     run_until(60);
-    cr_expect_eq(first_sent(ACTION_MARK, "b"), 17000);
+    cr_expect_eq(first_sent(ACTION_SET_DISRUPTION, "b"), 17000);
     cr_expect_eq(first_sent(ACTION_DELETE, "b"), 17000);
     cr_expect_eq(w.notices[NOTICE_FORCED], 1);
 }

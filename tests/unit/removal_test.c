@@ -181,7 +181,7 @@ Test(removal, a_second_taint_does_not_start_the_wait_again)
 
 Test(removal, after_a_failed_delete_comes_an_eviction_and_a_fresh_patch)
 {
-    static const enum action_kind cycle[] = {ACTION_EVICT, ACTION_MARK, ACTION_DELETE};
+    static const enum action_kind cycle[] = {ACTION_EVICT, ACTION_SET_DISRUPTION, ACTION_DELETE};
     start("{}");
     w.delete_answer = OUTCOME_FORBIDDEN;
     add_pod("b", 0, "", "");
@@ -202,7 +202,7 @@ Test(removal, a_throttled_patch_is_tried_again_but_does_not_stop_the_delete)
     add_pod("b", 0, "", "");
     taint(0, TAINT(UNREACHABLE));
     run_until(10);
-    cr_expect_eq(count_sent(ACTION_MARK, "b"), 3);
+    cr_expect_eq(count_sent(ACTION_SET_DISRUPTION, "b"), 3);
     cr_expect(w.pods[0].gone);
 }
 

@@ -195,7 +195,7 @@ Test(replacing, the_ledger_hears_of_an_eviction_that_is_let_through)
     struct asked_eviction asked = {"shop", "w0", "", "kured"};
     struct pod *pod = pod_object(&w.pods[0]);
     taint(0, "{key: leaving, effect: NoSchedule}");
-    engine_begin_hold(w.engine, pod, 1, w.now);
+    engine_hold_eviction(w.engine, pod, 1, now());
     pod_free(pod);
     run_until(1);
     cr_assert_eq(engine_admit_eviction(w.engine, &asked, w.now), ADMISSION_HOLD);

@@ -51,8 +51,7 @@ static struct member *due(void)
                                          .max_unavailable.automatic = true,
                                          .accepted_floor = INT64_MAX,
                                          .force_at = NEVER,
-                                         .waiting_since = NEVER,
-                                         .kept_back_since = NEVER};
+                                         .step.waits = NO_WAITS};
     member->candidate = &t.candidates[i];
     return member;
 }
@@ -126,7 +125,7 @@ Test(step, a_stateful_sets_pod_waits_for_the_one_that_went_before)
     EXPECT_STEP(second, POD_RELEASE, BECAUSE_OBSTACLE);
     for (unsigned request = REQUEST_REMOVING; request <= REQUEST_REMOVED; request++) {
         first->request = (enum member_request)request;
-        EXPECT_STEP(second, POD_HOLD, AWAITS_SIBLINGS);
+        EXPECT_STEP(second, POD_WAIT, AWAITS_SIBLINGS);
         cr_expect(step_of(second).by_floor);
     }
 }
@@ -145,7 +144,7 @@ Test(step, an_accepted_floor_and_force_after_each_end_the_hold)
     struct member *pod = due();
     serving();
     pod->candidate->force_at = AT(1);
-    cr_expect(step_of(pod).action == POD_HOLD && step_of(pod).until == AT(1));
+    cr_expect(step_of(pod).action == POD_WAIT && step_of(pod).until == AT(1));
     pod->candidate->force_at = NOW;
     cr_expect(step_of(pod).action == POD_RELEASE && step_of(pod).by_floor);
     pod->candidate->force_at = NEVER;
@@ -160,18 +159,18 @@ Test(step, the_floor_lets_no_pod_go_on_an_old_read_or_on_none)
     serving();
     cr_expect_eq(step_of(pod).needs, NEEDS_PODS | NEEDS_OWNER);
     t.view.unreadable = true;
-    EXPECT_STEP(pod, POD_HOLD, AWAITS_READ);
+    EXPECT_STEP(pod, POD_WAIT, AWAITS_READ);
     t.view.unreadable = false;
     t.view.owner = NULL;
-    EXPECT_STEP(pod, POD_HOLD, AWAITS_READ);
+    EXPECT_STEP(pod, POD_WAIT, AWAITS_READ);
 }
 
 Test(step, a_sibling_on_a_failed_node_is_not_available)
 {
     workload(WORKLOAD_STATEFUL_SET, 2);
     struct member *pod = due();
-    serving()->node_failed = true;
-    EXPECT_STEP(pod, POD_HOLD, AWAITS_SIBLINGS);
+    serving()->node_down = true;
+    EXPECT_STEP(pod, POD_WAIT, AWAITS_SIBLINGS);
 }
 
 Test(step, a_detached_pod_stays_however_long_for_a_replacement_that_has_a_node)
@@ -180,7 +179,7 @@ Test(step, a_detached_pod_stays_however_long_for_a_replacement_that_has_a_node)
     struct member *pod = detached(-600);
     serving(), serving();
     struct member *replacement = starting("m");
-    EXPECT_STEP(pod, POD_HOLD, AWAITS_START);
+    EXPECT_STEP(pod, POD_WAIT, AWAITS_START);
     cr_expect(step_of(pod).by_floor && step_of(pod).awaited == replacement);
     pod->candidate->max_unavailable = (struct max_unavailable){.percent = 100};
     EXPECT_STEP(pod, POD_RELEASE, AWAITS_START);
@@ -193,7 +192,7 @@ Test(step, a_replacement_is_available_after_min_ready_seconds)
     struct member *pod = detached(-30), *replacement = starting("m");
     replacement->ready = true;
     replacement->ready_at = AT(-19);
-    EXPECT_STEP(pod, POD_HOLD, AWAITS_START);
+    EXPECT_STEP(pod, POD_WAIT, AWAITS_START);
     cr_expect_eq(workload_step(&t.view, NOW).changes_at, AT(1));
     replacement->ready_at = AT(-20);
     EXPECT_STEP(pod, POD_RELEASE, BECAUSE_REPLACED);
@@ -206,8 +205,8 @@ Test(step, without_room_a_pod_goes_after_replace_first_and_only_within_the_floor
         struct member *pod = detached(-119), *replacement = starting("");
         if (replicas > 1)
             serving();
-        enum pod_action in_the_end = replicas > 1 ? POD_RELEASE : POD_HOLD;
-        EXPECT_STEP(pod, POD_HOLD, AWAITS_NODE);
+        enum pod_action in_the_end = replicas > 1 ? POD_RELEASE : POD_WAIT;
+        EXPECT_STEP(pod, POD_WAIT, AWAITS_NODE);
         replacement->kept_out = true;
         EXPECT_STEP(pod, in_the_end, AWAITS_NODE);
         replacement->kept_out = false;
@@ -222,7 +221,7 @@ Test(step, a_pod_goes_back_before_it_makes_room_in_a_quota)
     struct member *pod = detached(-1);
     serving();
     t.owner.over_quota = true;
-    cr_expect(step_of(pod).action == POD_HOLD && step_of(pod).give_back);
+    cr_expect(step_of(pod).action == POD_WAIT && step_of(pod).give_back);
 }
 
 Test(step, a_detached_pod_waits_through_a_blip_of_under_a_minute)
@@ -232,7 +231,7 @@ Test(step, a_detached_pod_waits_through_a_blip_of_under_a_minute)
     starting("m");
     pod->ready = false;
     pod->ready_at = AT(-59);
-    cr_expect(step_of(pod).action == POD_HOLD && step_of(pod).until == AT(1));
+    cr_expect(step_of(pod).action == POD_WAIT && step_of(pod).until == AT(1));
     pod->ready_at = AT(-60);
     cr_expect_eq(step_of(pod).action, POD_RELEASE);
 }
@@ -243,7 +242,7 @@ Test(step, a_pod_goes_back_from_a_failed_node_only_if_its_workload_wants_no_pods
     struct member *pod = detached(-1);
     t.owner.replicas = 0;
     cr_expect(step_of(pod).give_back);
-    pod->node_failed = true;
+    pod->node_down = true;
     cr_expect(step_of(pod).give_back);
     t.owner.replicas = 1;
     pod->candidate->due = false;
@@ -283,25 +282,25 @@ Test(step, a_node_that_blinks_releases_no_pod_that_its_floor_holds)
     workload(WORKLOAD_STATEFUL_SET, 3);
     struct member *pod = due();
     serving();
-    pod->node_failed = true;
+    pod->node_down = true;
     pod->candidate->node_failure = (struct node_failure){AT(-2), NEVER};
     pod->candidate->failure_believed_at = AT(58);
-    cr_expect(step_of(pod).action == POD_HOLD && step_of(pod).until == AT(58));
+    cr_expect(step_of(pod).action == POD_WAIT && step_of(pod).until == AT(58));
     pod->ready = false;
     pod->ready_at = AT(-2);
-    cr_expect_eq(step_of(pod).action, POD_HOLD);
+    cr_expect_eq(step_of(pod).action, POD_WAIT);
     pod->candidate->failure_believed_at = NOW;
     cr_expect_eq(step_of(pod).action, POD_RELEASE);
-    pod->node_failed = false;
+    pod->node_down = false;
     pod->candidate->node_failure.ended_at = AT(-1);
-    cr_expect(step_of(pod).action == POD_HOLD && step_of(pod).until == AT(58));
+    cr_expect(step_of(pod).action == POD_WAIT && step_of(pod).until == AT(58));
 }
 
 Test(step, a_pod_of_a_dead_node_is_replaced_first_until_its_deadline_for_that_failure)
 {
     workload(WORKLOAD_DEPLOYMENT, 1);
     struct member *pod = due();
-    pod->node_failed = true;
+    pod->node_down = true;
     pod->ready = false;
     cr_expect_eq(step_of(pod).action, POD_DETACH);
     pod->candidate->due_to_failure = true;
@@ -325,7 +324,7 @@ Test(step, a_leader_with_a_standby_goes_at_once_when_its_downtime_is_accepted)
     workload(WORKLOAD_DEPLOYMENT, 2);
     struct member *pod = due(), *standby = serving();
     standby->ready = false;
-    standby->ready_since.ms = 1;
+    standby->has_ready_condition = true;
     cr_expect(step_of(pod).action == POD_DETACH && step_of(pod).has_standby);
     pod->candidate->accepted_floor = 0;
     cr_expect_eq(step_of(pod).action, POD_RELEASE);
@@ -347,16 +346,13 @@ Test(step, a_pod_does_not_go_back_beside_a_siblings_eviction_nor_the_reverse)
     sibling->ready = false;
     t.view.has_surplus = true;
     t.view.given_back_until = AT(5);
-    EXPECT_STEP(sibling, POD_HOLD, AWAITS_SURPLUS);
+    EXPECT_STEP(sibling, POD_WAIT, AWAITS_SURPLUS);
 }
 
-// As the engine does.
 static struct pod_step step_at(const struct member *member, double seconds)
 {
     struct candidate *candidate = member->candidate;
     workload_step(&t.view, AT(seconds));
-    candidate->waiting_since = candidate->step.waiting_since;
-    candidate->kept_back_since = candidate->step.kept_back_since;
     return candidate->step;
 }
 
@@ -367,7 +363,7 @@ Test(step, an_unready_pod_that_waits_for_room_gets_the_same_answer_each_time)
     struct member *pod = due();
     pod->ready = false;
     pod->ready_at = AT(-1);
-    pod->candidate->refused = true;
+    pod->candidate->budget_refused = true;
     for (int i = 0; i < 3; i++)
         cr_expect_eq(step_at(pod, 0).action, POD_RELEASE);
 }
@@ -413,12 +409,12 @@ Test(step, force_after_begins_anew_for_a_replacement_that_starts)
     pod->candidate->force_at = AT(200); // It had waited for room under maxSurge.
     cr_expect_eq(step_at(pod, 200).until, AT(420));
     t.view.has_surplus = true;
-    cr_expect_eq(step_at(pod, 300).action, POD_HOLD);
+    cr_expect_eq(step_at(pod, 300).action, POD_WAIT);
     t.view.complete = false;
-    cr_expect_eq(step_at(pod, 301).action, POD_HOLD);
+    cr_expect_eq(step_at(pod, 301).action, POD_WAIT);
     t.view.has_surplus = false;
     t.view.complete = true;
-    cr_expect_eq(step_at(pod, 419).action, POD_HOLD);
+    cr_expect_eq(step_at(pod, 419).action, POD_WAIT);
     cr_expect_eq(step_at(pod, 420).action, POD_RELEASE);
 }
 
@@ -428,10 +424,10 @@ Test(step, a_pod_that_was_refused_after_its_wait_for_max_surge_does_not_wait_aga
     detached(-500);
     struct member *pod = due();
     serving()->created_at = AT(-400);
-    pod->candidate->waiting_since = AT(-300);
+    pod->candidate->step.waits.waiting_since = AT(-300);
     pod->candidate->force_at = AT(-1);
-    cr_assert_eq(step_of(pod).action, POD_HOLD); // Its sibling is about to make room.
-    pod->candidate->stuck = true;
+    cr_assert_eq(step_of(pod).action, POD_WAIT); // Its sibling is about to make room.
+    pod->candidate->last_try_failed = true;
     cr_expect_eq(step_of(pod).action, POD_RELEASE);
 }
 
@@ -440,11 +436,11 @@ Test(step, an_unready_pod_whose_patches_fail_gets_another_eviction)
     workload(WORKLOAD_DEPLOYMENT, 1);
     struct member *pod = due();
     pod->ready = t.pods[0].ready = false;
-    pod->candidate->refused = pod->candidate->detach_failed = true;
+    pod->candidate->budget_refused = pod->candidate->detach_failed = true;
     cr_assert_eq(step_at(pod, 0).action, POD_DETACH);
     cr_expect_eq(step_at(pod, 120).action, POD_RELEASE);
     cr_expect_eq(step_at(pod, 121).action, POD_RELEASE);
-    pod->candidate->blocked = true;
+    pod->candidate->awaits_retry = true;
     step_at(pod, 122);
     cr_expect_eq(step_at(pod, 123).action, POD_DETACH);
 }

@@ -46,20 +46,16 @@ size_t stray_pods(void)
 
 static void list_pods(const struct action *action)
 {
+    struct pod_list list = {.version = ++web.version + 1};
     for (const struct listed *pod = w.pods; pod < w.pods + w.pod_count; pod++) {
-        if (pod->gone || (action->kind == ACTION_LIST_DETACHED && !pod->detached))
-            continue;
-        struct pod *object = pod_object(pod);
-        if (action->kind == ACTION_LIST_DETACHED)
-            engine_detached_pod_listed(w.engine, object, w.now);
-        else
-            engine_sibling_listed(w.engine, action->ticket, object, now());
-        pod_free(object);
+        if (!pod->gone && (action->kind != ACTION_LIST_DETACHED || pod->detached))
+            *APPEND(list.pods, list.count) = pod_object(pod);
     }
     if (action->kind == ACTION_LIST_DETACHED)
-        engine_detached_pods_listed(w.engine, action->ticket, true, 0, w.now);
+        engine_detached_pods_listed(w.engine, list, 0, w.now);
     else
-        engine_siblings_listed(w.engine, action->ticket, web.version + 1, 0, w.now);
+        engine_siblings_listed(w.engine, action->ticket, list, 0, now());
+    free(list.pods);
 }
 
 void web_serve_read(const struct action *action)
@@ -95,7 +91,7 @@ bool web_serve_patch(const struct action *action, struct listed *pod)
     if ((action->kind == ACTION_DETACH && web.detachments_hang) ||
         (action->kind == ACTION_GIVE_BACK && pod == web.give_back_hangs))
         return true;
-    bool detaches = action->kind == ACTION_DETACH || action->kind == ACTION_DETACH_HELD;
+    bool detaches = action->kind == ACTION_DETACH;
     if (!detaches && action->kind != ACTION_GIVE_BACK)
         return false;
     pod->detached = detaches;

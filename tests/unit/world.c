@@ -159,18 +159,7 @@ void show_pod(struct listed *pod)
     pod->version = ++web.version;
     if (pod->watch_is_late)
         return;
-    if (pod->gone)
-        engine_drop_pod(w.engine, pod_object(pod), w.now);
-    else
-        engine_put_pod(w.engine, pod_object(pod), SEEN_LIVE, now());
-    struct pod *object = pod_object(pod);
-    if (w.watches_all)
-        engine_put_sibling(w.engine, object,
-                           pod->gone ? SIBLING_DELETED
-                           : added   ? SIBLING_ADDED
-                                     : SIBLING_MODIFIED,
-                           now());
-    pod_free(object);
+    engine_put_pod(w.engine, pod_object(pod), (struct sighting){true, added, pod->gone}, now());
 }
 
 static void begin_to_remove(struct listed *pod)
@@ -269,7 +258,8 @@ static bool serve_lists(void)
         }
         AUTO_FREE char *name = xasprintf("n%d", node);
         w.wants_list[node] = false;
-        engine_put_pods(w.engine, name, pods, count, 0, now());
+        engine_node_pods_listed(w.engine, name, (struct pod_list){pods, count, ++web.version + 1},
+                                0, now());
         any = true;
     }
     return any;
@@ -277,11 +267,11 @@ static bool serve_lists(void)
 
 static void answer(void *ticket, enum action_kind kind, struct listed *pod)
 {
-    enum outcome outcome = kind == ACTION_MARK     ? w.mark_answer
-                           : kind == ACTION_DELETE ? w.delete_answer
-                           : *pod->name == 'b'     ? w.blocked_answer
-                                                   : OUTCOME_ACCEPTED;
-    bool removed = outcome == OUTCOME_ACCEPTED && kind != ACTION_MARK;
+    enum outcome outcome = kind == ACTION_SET_DISRUPTION ? w.mark_answer
+                           : kind == ACTION_DELETE       ? w.delete_answer
+                           : *pod->name == 'b'           ? w.blocked_answer
+                                                         : OUTCOME_ACCEPTED;
+    bool removed = outcome == OUTCOME_ACCEPTED && kind != ACTION_SET_DISRUPTION;
     if (removed)
         begin_to_remove(pod);
     bool watch_first = w.sent_count % 2; // the watch and the answer come in either order

@@ -1,0 +1,264 @@
+// The engine's data: each node, pod and workload once. Only the files of this folder see it.
+//
+// The cache has every node, but pods only where they matter: on a node that is *watched*, because
+// it has a taint that evicts or something that evictd must undo, and in a workload that is
+// *followed*, because its floor or its recovery counts.
+#pragma once
+
+#include "eviction/absences.h"
+#include "eviction/confirmation.h"
+#include "eviction/engine/engine.h"
+#include "eviction/loops.h"
+#include "eviction/pacing/concurrency.h"
+#include "eviction/pacing/node_limit.h"
+#include "eviction/pacing/turns.h"
+#include "eviction/removal.h"
+#include "eviction/reporting.h"
+#include "workload/downtime.h"
+
+struct cached_pod {
+    struct pod *pod;             // the newest version
+    uint64_t as_of;              // the version of the last event or list that showed it
+    mono_t created_at, ready_at; // as in struct member
+    bool deleted;                // it stays cached while an older version could still come
+    bool changed;                // since its workload's last reconcile
+    bool matched_as_replacement;
+
+    struct cached_workload *workload;
+    struct cached_node *node;     // NULL unless it is in the list of a watched node
+    struct due_pod *due;          // from then until all has been said of it; else NULL
+    struct pending_write *writes; // the newest first
+    struct held_eviction *held;   // NULL unless another tool is trying to evict it
+    struct cached_pod *prev, *next, *prev_on_node, *next_on_node;
+    UT_hash_handle hh;
+};
+
+// A write that is tried until the pod shows that it has worked.
+struct retry {
+    mono_t at;
+    unsigned tries;
+};
+
+// What evictd is doing about a pod of a watched node. Most of those come due sooner or later.
+struct due_pod {
+    struct cached_pod *cached;
+    struct pod_clock clock;
+    uint64_t sequence;
+    bool arrived_after_first_list, in_first_list; // the second until its first reconcile
+    bool leaving_noted, departure_followed;
+    struct loop_delay loop_delay;
+
+    // From the last reconcile.
+    struct cause cause;
+    int64_t grace_seconds;
+    bool exempt, may_wait_for_wave, for_caller, has_room_in_domain;
+    struct pod_step step; // without `awaited` and `failure`, which point into that reconcile
+    mono_t replaced_at;   // since when its replacement is available, or NEVER
+
+    struct removal removal;
+    struct turn_taker turn;
+    struct pacer_entry entry;
+    struct confirmation_waiter waiter;
+    bool budget_refused;     // since it came due
+    uint8_t detach_failures; // in a row; a refusal counts for several
+    enum SMALL { REFUSED_NOTHING, REFUSED_DETACH, REFUSED_GIVE_BACK } last_patch;
+
+    // The writes that undo something: giving the pod back, and clearing its DisruptionTarget.
+    struct retry give_back, clearing;
+    struct alarm undo;
+
+    struct pod_report report;
+};
+
+enum pod_knowledge { PODS_IGNORED, PODS_WANTED, PODS_LISTED };
+
+struct cached_node {
+    struct node *node;
+    struct clocks clocks;
+    uint64_t sequence, list_round;
+    enum pod_knowledge knowledge;
+    uint64_t listed_version; // of its pods
+    struct cached_pod *pods;
+    bool evicts;       // it has a taint that does
+    mono_t list_after; // only a list from then on can show that nothing is left to undo
+    unsigned held_evictions;
+    enum drain drain;
+    struct taint drain_taint; // unless that is DRAIN_NONE
+    struct alarm reconcile;   // of what depends on all of its pods
+
+    struct confirmation confirmation;
+    mono_t last_slot_at;   // under maxNodesPerMinute; LONG_AGO if it never had one
+    mono_t waves_began_at; // when that limit last let its lowest wave go; or LONG_AGO
+    bool slot_unused;
+    struct loops loops;
+    struct flaps flaps;
+    mono_t failed_at; // when it was last marked as failed
+    struct absences absences;
+    UT_hash_handle hh;
+};
+
+// The pods of one owner, or of a Deployment's ReplicaSets. Pods without an owner are one workload
+// if they have the same labels, since a budget treats them alike.
+struct cached_workload {
+    struct cached_pod *pods;
+    size_t pod_count;
+    struct alarm reconcile;
+    mono_t reconciled_at;
+    int64_t removals_sent, undoings_sent; // since then
+    uint32_t nodes_gone_down;             // the engine's count, as of then
+    mono_t evicted_at;                    // its last eviction, which restarts forceAfter
+    struct retry_turns turns;
+    struct window window;
+    struct followed_workload *followed; // may be NULL
+    UT_hash_handle hh;
+    char key[];
+};
+
+// Past any margin, as the count of requests since a reconcile. So none is sent until the next.
+#define STEPS_OUTDATED (INT64_C(1) << 32)
+
+// Only its ReplicaSet's own owner shows that a pod is a Deployment's.
+struct replica_set {
+    const char *uid;
+    char *name;
+    struct owner *object; // NULL until it has been read
+    bool wanted;
+    mono_t wake_at; // the earliest time to end its back-off again
+
+    // As of the last reconcile.
+    int64_t pods, ready; // with those that are on their way back
+    bool has_detached_pod;
+};
+
+enum claim_access { CLAIM_SHARED, CLAIM_EXCLUSIVE, CLAIM_UNREAD };
+
+struct claim {
+    const char *name;
+    enum claim_access access;
+};
+
+// Lets the events of other namespaces be dropped before they are decoded.
+struct followed_namespace {
+    const char *name;
+    size_t workloads;
+    mono_t room_expected_until; // as in struct workload_view
+    UT_hash_handle hh;
+};
+
+// What has been read of a followed workload, and what is still to be read.
+struct followed_workload {
+    struct cached_workload *workload;
+    struct followed_namespace *namespace;
+    const char *name, *uid; // the UID is empty for a Deployment
+    enum workload kind;
+    mono_t deciding_since; // NEVER unless a pod's step depends on what is read
+
+    struct owner *owner; // NULL until it has been read. One that is gone wants no replicas.
+    bool had_deployment; // at a read
+    struct unknown_owner history;
+    struct replica_set *sets;
+    struct claim *claims;
+    size_t set_count, claim_count;
+    mono_t over_quota_at, given_back_until;
+
+    struct departure *departures;
+    struct downtime downtime;
+    mono_t new_since;   // as in struct workload_view
+    mono_t lacks_since; // since when it has had too few or too many pods, or NEVER
+
+    bool complete;     // the cache has all of its pods
+    bool read_wanted;  // of its owner
+    mono_t read_after; // only a read that began then or later will do
+    enum SMALL { LIST_NONE, LIST_WANTED, LIST_RUNNING, LIST_DONE } list;
+    uint64_t listed_version;
+    mono_t read_at, listed_at;        // when the last of each that worked began
+    mono_t owner_came_at;             // when the answer to that read did
+    mono_t checked_at[READING_COUNT]; // when each was last in
+    uint8_t recounts;                 // a bit for each that a request is waiting for
+
+    // It has one request at a time, whose ticket is this struct.
+    bool in_flight;
+    enum action_kind request;
+    const char *request_name;
+    mono_t requested_at, retry_at;
+    unsigned failures;
+    struct alarm next_request;
+};
+
+// A new leader lists the detached pods at once, and again when no patch of the last one can land.
+struct detached_search {
+    mono_t at;    // NEVER when none is due
+    mono_t until; // one more must begin at this time or later
+    unsigned failures;
+    bool in_flight;
+};
+
+struct engine {
+    struct engine_hooks hooks;
+    struct notice_sink sink;
+    const struct policy *policy;
+    const char *own_namespace, *own_name;
+    mono_t took_over_at, regained_at;
+    mono_t all_failed_until; // when every node last had failed: NEVER while so, or LONG_AGO
+    mono_t resumed_at;       // the end of the last pause or dry run
+    uint64_t random, sequence, node_list_round, ledger_revision;
+    struct moment last_moment; // at which a pod was seen
+    bool may_patch_pods;
+
+    struct cached_node *nodes;         // by name
+    struct cached_pod *pods;           // by UID
+    struct cached_workload *workloads; // by key
+    struct followed_namespace *namespaces;
+    struct held_eviction *held_evictions;
+    size_t unlisted_nodes, followed_workloads;
+    struct node_counts node_counts;
+    uint32_t nodes_gone_down;         // ever
+    struct cached_node *just_tainted; // to be read while its pods are being listed
+
+    // Alarms. A removal waits for an urgent read.
+    union {
+        struct {
+            struct heap dirty_workloads, dirty_nodes, turns, undoings, urgent_reads,
+                background_reads;
+        };
+        struct heap alarms[6];
+    };
+    struct confirmer confirmer;
+    size_t recounting;       // the pods in REMOVAL_RECOUNTING
+    mono_t recounting_since; // the latest of them
+    struct pacer pacer;
+    struct concurrency concurrency;
+    struct node_limit node_limit;
+    unsigned side_requests; // in flight, and neither a node's read nor a removal's step
+    struct detached_search search;
+
+    struct stamps inherited_waits;  // the last leader's forceAfter waits, until the pods are listed
+    struct stamps inherited_doubts; // its removals that had no answer
+    struct moment inherited_at;
+};
+
+struct cached_node *cache_find_node(const struct engine *engine, const char *name);
+struct cached_pod *cache_find_pod(const struct engine *engine, const char *uid);
+
+struct cached_workload *cache_find_workload(const struct engine *engine, const struct pod *pod);
+
+// Takes `pod`. Its workload is made if need be, and is freed by its last reconcile.
+struct cached_pod *cache_add_pod(struct engine *engine, struct pod *pod, mono_t now);
+void cache_move_pod(struct engine *engine, struct cached_pod *cached, mono_t now); // to a new owner
+void cache_remove_pod(struct engine *engine, struct cached_pod *cached);
+void cache_remove_workload(struct engine *engine, struct cached_workload *workload);
+
+// Both ask for a reconcile of the workload. No request is sent for a changed pod until then.
+void mark_dirty(struct engine *engine, struct cached_workload *workload, mono_t at);
+void mark_changed(struct engine *engine, struct cached_pod *cached, mono_t now);
+void mark_node_dirty(struct engine *engine, struct cached_node *node, mono_t now);
+
+bool pod_is_leaving(const struct cached_pod *cached);
+struct decide_input input_for(const struct engine *engine, const struct cached_pod *cached);
+struct moment moment_at_time(const struct engine *engine, mono_t now);
+
+unsigned requests_in_flight(const struct engine *engine);
+
+// Whether a request may leave now, with that part of the budget to spare. If not, lowers `wake`.
+bool may_send(const struct engine *engine, const struct bucket *api, double reserve, mono_t now,
+              mono_t *wake);

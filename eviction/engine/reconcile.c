@@ -1,0 +1,381 @@
+#include "eviction/engine/reconcile.h"
+
+#include "eviction/engine/handover.h"
+#include "eviction/engine/recovery.h"
+#include "eviction/engine/refresh.h"
+#include "eviction/engine/removals.h"
+#include "eviction/engine/undo.h"
+#include "eviction/engine/webhook.h"
+#include "eviction/rules/candidate.h"
+#include "eviction/rules/waves.h"
+#include "eviction/timing.h"
+
+#include <utlist.h>
+
+// One reconcile.
+struct pass {
+    struct engine *engine;
+    mono_t now, wake;
+};
+
+static void wake_by(struct pass *pass, mono_t at)
+{
+    pass->wake = MIN(pass->wake, at);
+}
+
+static void keep_decision(struct cached_pod *cached, const struct decision *decision)
+{
+    struct due_pod *due = cached->due;
+    struct cause cause = cause_of(decision);
+    cause_free(&due->cause);
+    due->cause = cause;
+    due->cause.node_failed = node_has_failed(cached->node->node);
+    due->grace_seconds = decision->grace_seconds;
+    due->exempt = decision->exempt;
+}
+
+// ---- 1. Pods that are leaving
+
+static struct decision decide_as_if_alive(const struct pass *pass, const struct cached_pod *cached)
+{
+    struct pod before = *cached->pod;
+    struct decide_input input = input_for(pass->engine, cached);
+    before.terminating = false;
+    input.pod = &before;
+    return decide(&input, pass->now);
+}
+
+static void note_leaving(const struct pass *pass, struct cached_pod *cached)
+{
+    struct engine *engine = pass->engine;
+    struct due_pod *due = cached->due;
+    bool was_due = due->cause.verdict == VERDICT_EVICT;
+    if (was_due && !engine->policy->dry_run)
+        note_drain(engine, cached);
+    if (was_due || cached->held)
+        follow_departure(engine, cached, true, pass->now);
+    // Someone else's Eviction is progress too, and so is one whose answer was lost. The last leader
+    // may have died before the ledger had it.
+    if (cached->pod->disruption == DISRUPTION_EVICTION_API &&
+        due->removal.state != REMOVAL_ACCEPTED)
+        note_eviction(engine, cached, MIN(due->clock.left_at, pass->now));
+    if (was_due || due->arrived_after_first_list)
+        return;
+    // The DaemonSet controller and the built-in can be faster than the first list of a tainted
+    // node.
+    struct decision decision = decide_as_if_alive(pass, cached);
+    if (decision.verdict == VERDICT_EVICT && decision.cause.clock->source == CLOCK_WATCHED &&
+        (decision.fate == FATE_STAYS_GONE || cached->pod->disruption == DISRUPTION_BUILT_IN))
+        keep_decision(cached, &decision);
+    due->cause.fate = decision.fate;
+}
+
+static void reconcile_leaving_pod(const struct pass *pass, struct cached_pod *cached)
+{
+    struct engine *engine = pass->engine;
+    struct due_pod *due = cached->due;
+    if (!due->leaving_noted)
+        note_leaving(pass, cached);
+    due->leaving_noted = true;
+    if (cached->deleted) {
+        leave_node(engine, cached, pass->now);
+        return;
+    }
+    // A pod that left before this leader saw it is followed too, if it left under the taint.
+    if (engine->sink.leading && !due->departure_followed) {
+        struct decision decision = decide_as_if_alive(pass, cached);
+        if (decision.verdict == VERDICT_EVICT &&
+            due->clock.left_at + SAME_TIME_WITHIN >= decision.cause.clock->outage_start)
+            follow_departure(engine, cached, false, pass->now);
+        due->departure_followed = true;
+    }
+    due->may_wait_for_wave = due->step.give_back = false;
+    step_on(engine, cached, ON_TERMINATING, pass->now);
+    if (!write_in_flight(cached, true))
+        report_removed(engine, cached);
+}
+
+// ---- 2. Each pod's deadline and wave
+
+enum removal_event_kind event_for(const struct engine *engine, mono_t deadline, mono_t now)
+{
+    if (deadline > now)
+        return deadline == NEVER ? ON_NO_DEADLINE : ON_DEADLINE_AHEAD;
+    return !engine->sink.leading || engine->policy->paused ? ON_SUSPENDED : ON_DUE;
+}
+
+static struct decision decide_and_report(const struct pass *pass, struct cached_pod *cached)
+{
+    struct engine *engine = pass->engine;
+    struct due_pod *due = cached->due;
+    struct decide_input input = input_for(engine, cached);
+    struct decision decision = decide(&input, pass->now);
+    bool loops = engine->sink.leading && decision.cause.deadline <= pass->now &&
+                 due->arrived_after_first_list && !removal_is_under_way(due->removal.state) &&
+                 due->removal.state != REMOVAL_WAITING_FOR_WORKLOAD &&
+                 due->removal.state != REMOVAL_ACCEPTED &&
+                 loops_delay(&cached->node->loops, cached->pod, &decision.cause.clock->taint,
+                             &due->loop_delay);
+    if (loops) {
+        input = input_for(engine, cached);
+        decision = decide(&input, pass->now);
+    }
+    struct report_subject subject = subject_of(engine, cached);
+    if (decision.verdict != VERDICT_EVICT && (due->cause.verdict == VERDICT_EVICT || !cached->held))
+        report_cancellation(subject, reason_texts[decision.cause.reason]);
+    if (decision.verdict != due->cause.verdict)
+        mark_node_dirty(engine, cached->node, pass->now);
+    mono_t previous = due->cause.deadline;
+    keep_decision(cached, &decision);
+    subject.cause = &due->cause;
+    report_warnings(subject, &decision.cause, &due->clock);
+    report_deadline(subject, previous, loops ? due->loop_delay.wait : 0, pass->now);
+    return decision;
+}
+
+static const void *next_on_node(const void *cursor, struct wave_neighbour *neighbour)
+{
+    const struct cached_pod *cached = cursor;
+    // In a dry run nothing leaves, so a pod that was reported counts as gone.
+    bool gone = cached->due->removal.state == REMOVAL_REPORTED;
+    *neighbour =
+        (struct wave_neighbour){cached->pod, cached->due->clock, gone ? LONG_AGO : NEVER, SIZE_MAX};
+    return cached->next_on_node;
+}
+
+bool has_lower_wave(const struct engine *engine, const struct cached_pod *cached, mono_t now)
+{
+    struct decide_input input = input_for(engine, cached);
+    return waves_wait(&input, next_on_node, cached->node->pods, now, now).waits_for;
+}
+
+// Returns whether the due pod is past the lower waves of its node.
+static bool pass_waves(struct pass *pass, struct stepped_pod *pod, const struct decide_input *input)
+{
+    struct cached_pod *cached = pod->cached;
+    // Time in which the lower waves could not leave does not count.
+    mono_t not_before = MAX(pass->engine->resumed_at, cached->node->waves_began_at);
+    struct wave_wait wave =
+        waves_wait(input, next_on_node, cached->node->pods, not_before, pass->now);
+    cached->due->may_wait_for_wave = wave.possible;
+    if (!wave.waits_for || pod->member.detached)
+        return true;
+    report_wave(subject_of(pass->engine, cached), ((const struct cached_pod *)wave.waits_for)->pod);
+    pod->event.kind = ON_LOWER_WAVE;
+    wake_by(pass, wave.until);
+    return false;
+}
+
+// Lists the node's pods a moment before the deadline, which keeps that out of the removal's
+// lateness.
+static void list_ahead(struct pass *pass, struct cached_node *node, mono_t deadline)
+{
+    struct engine *engine = pass->engine;
+    if (pass->now < time_add(deadline, -LIST_AHEAD))
+        wake_by(pass, time_add(deadline, -LIST_AHEAD));
+    if (confirmation_lists_ahead(&engine->confirmer, &node->confirmation, deadline, pass->now))
+        engine->hooks.watch_node(engine->hooks.context, node->node->name);
+}
+
+// A pod that is detached before its deadline takes the way of a removal, but nothing can follow the
+// patch. `clock` is NULL for another tool's Eviction.
+static void prepare_early_detachment(struct stepped_pod *pod, const struct taint_clock *clock,
+                                     mono_t since)
+{
+    pod->event.due_since = MAX(pod->event.due_since, since);
+    *APPEND(pod->due_taints.items, pod->due_taints.count) = (struct force_wait){
+        clock ? clock->id : 0, .force_after = NEVER, .due_at = NEVER, .refused_at = NEVER};
+}
+
+static void decide_pod(struct pass *pass, struct stepped_pod *pod)
+{
+    struct engine *engine = pass->engine;
+    struct cached_pod *cached = pod->cached;
+    struct due_pod *due = cached->due;
+    mono_t now = pass->now;
+    due->leaving_noted = due->departure_followed = due->may_wait_for_wave = false;
+    pod->gets_event = due->removal.state != REMOVAL_ACCEPTED || now >= due->removal.not_before;
+    if (!pod->gets_event) {
+        wake_by(pass, due->removal.not_before);
+    } else if (due->removal.state ==
+               REMOVAL_ACCEPTED) { // It is still there, or the watch is stalled.
+        report_removed(engine, cached);
+        due->report.accepted = false;
+        confirmation_invalidate_pods(&cached->node->confirmation);
+    }
+    struct decide_input input = input_for(engine, cached);
+    struct decision decision =
+        pod->gets_event ? decide_and_report(pass, cached) : decide(&input, now);
+    input = input_for(engine, cached);
+    pod->member.landed_on_tainted_node = landed_on_tainted_node(&input, &decision);
+    wake_by(pass, decision.changes_at);
+    if (engine->sink.leading)
+        list_ahead(pass, cached->node, decision.cause.deadline);
+    // A change of the pod may just have made it due, so an earlier read won't do. But a pod of the
+    // first list has had no change, and a read from its deadline on confirms it.
+    pod->event = (struct removal_event){.kind = event_for(engine, decision.cause.deadline, now),
+                                        .due_since = due->in_first_list ? LONG_AGO : now};
+    due->in_first_list = false;
+    bool moves = false;
+    if (pod->event.kind == ON_DUE) {
+        pod->due_taints = force_waits_due(&input, now);
+        moves = (!pod->gets_event || pass_waves(pass, pod, &input)) && !engine->policy->dry_run;
+    } else if (!cached->held && !engine->policy->dry_run &&
+               event_for(engine, decision.replace_at, now) == ON_DUE) {
+        prepare_early_detachment(pod, decision.cause.clock, decision.replace_at);
+        moves = true;
+    }
+    due->for_caller = cached->held && !moves;
+    if (due->for_caller) {
+        decision = decision_for_caller(engine, cached);
+        force_waits_free(&pod->due_taints);
+        prepare_early_detachment(pod, NULL, LONG_AGO);
+        due->exempt = true; // The caller sets the pace.
+    }
+    propose(engine, pod, moves || due->for_caller ? &decision : NULL, now);
+    if (cached->held && cached->held->asked_again) // Something else has refused its Eviction.
+        pod->candidate.budget_refused = true;
+    pod->matters |= cached->held && workload_matters(&pod->candidate, now);
+}
+
+// ---- 3. The workload's step is in members.c
+
+// ---- 4. Each pod's removal
+
+static void take_step(struct pass *pass, struct stepped_pod *pod)
+{
+    struct cached_pod *cached = pod->cached;
+    struct due_pod *due = cached->due;
+    const struct candidate *candidate = pod->member.candidate;
+    struct pod_step step =
+        candidate ? candidate->step
+                  : (struct pod_step){.until = NEVER, .waits = NO_WAITS, .margin = INT32_MAX};
+    struct report_subject subject = subject_of(pass->engine, cached);
+    wake_by(pass, step.until);
+    if (step.reason == BECAUSE_REPLACED)
+        due->replaced_at = MIN(due->replaced_at, pass->now);
+    else if (step.action == POD_WAIT || step.action == POD_LEAVE)
+        due->replaced_at = NEVER;
+    if (step.reason == AWAITS_START || step.reason == BECAUSE_REPLACED)
+        cached->workload->followed->namespace->room_expected_until = pass->now + QUOTA_FREED_WITHIN;
+    if (step.by_floor && step.action != POD_RELEASE)
+        report_floor(subject, &step);
+    if (candidate && !candidate->due && step.obstacle)
+        report_not_replaced_early(subject, step.obstacle);
+    if (cached->held)
+        note_held_step(cached->held, &step, pass->now);
+    if (!candidate)
+        due->detach_failures = 0;
+    due->has_room_in_domain = candidate && candidate->has_room_in_domain;
+    step.spare = pod->matters ? step.spare : INT32_MAX;
+    step.awaited = NULL;
+    step.failure = NULL;
+    due->step = step;
+}
+
+static void step_pod_removal(struct pass *pass, struct stepped_pod *pod)
+{
+    struct engine *engine = pass->engine;
+    struct cached_pod *cached = pod->cached;
+    struct due_pod *due = cached->due;
+    struct removal_event event = pod->event;
+    event.due = &pod->due_taints;
+    if (event.kind == ON_DUE && !due->for_caller) {
+        event.kind = due->step.action == POD_WAIT ? ON_WORKLOAD_WAITS : ON_DUE;
+        event.detach = due->step.action == POD_DETACH;
+        event.by_floor = due->step.by_floor;
+        resume_force_waits(engine, cached, event.due, pass->now);
+    } else if (pod->member.candidate && due->step.action == POD_DETACH) {
+        event.kind = ON_DUE;
+        event.detach = true;
+    } else if (due->removal.state == REMOVAL_SENDING && due->removal.request == ACTION_DETACH &&
+               (pod->candidate.due || pod->candidate.early)) {
+        event.kind = ON_WORKLOAD_WAITS; // The watch has shown the patch before its answer came.
+    }
+    wake_by(pass, step_removal(engine, cached, event, pass->now).wake_at);
+    if (due->removal.state == REMOVAL_RECOUNTING && may_send_now(engine, cached, pass->now))
+        step_on(engine, cached, ON_CONFIRMATION_ENDED, pass->now);
+    else if (due->removal.state == REMOVAL_QUEUED)
+        pacer_move_if_misplaced(&engine->pacer, &due->entry, pass->now);
+}
+
+// ---- 5. What is still needed
+
+// An older version of a pod that has gone may still come: from a list that runs, or from a watch
+// that is behind a node's list. It must not bring the pod back.
+static bool must_stay_cached(const struct cached_pod *cached)
+{
+    const struct followed_workload *followed = cached->workload->followed;
+    if (cached->due || cached->writes || cached->held)
+        return true;
+    if (!followed || followed->list == LIST_RUNNING)
+        return followed;
+    return cached->deleted
+               ? followed->deciding_since != NEVER && cached->as_of > followed->listed_version
+               : cached->as_of >= followed->listed_version;
+}
+
+static void follow_on(struct pass *pass, const struct members *members)
+{
+    struct followed_workload *followed = members->workload->followed;
+    mono_t until = track_recovery(pass->engine, members, pass->now, &pass->wake);
+    until = MAX(until, members->followed_until);
+    if (followed->deciding_since == NEVER && pass->now >= until) {
+        stop_following(pass->engine, members->workload);
+        return;
+    }
+    if (pass->now < until)
+        wake_by(pass, until);
+    schedule_reads(pass->engine, followed);
+}
+
+size_t reconcile(struct engine *engine, struct cached_workload *workload, mono_t now)
+{
+    struct pass pass = {engine, now, NEVER};
+    AUTO_FREE struct stepped_pod *pods = xcalloc(workload->pod_count, sizeof *pods);
+    struct members members = {workload, pods};
+    struct cached_pod *cached, *next;
+    DL_FOREACH(workload->pods, cached) {
+        writes_confirm(cached, now);
+        if (cached->node && pod_is_leaving(cached))
+            reconcile_leaving_pod(&pass, cached);
+        wake_by(&pass, update_held_eviction(engine, cached, now));
+    }
+    alarm_clear(&workload->reconcile);
+    workload->reconciled_at = now;
+    workload->nodes_gone_down = engine->nodes_gone_down;
+    workload->removals_sent = workload->undoings_sent = 0;
+    DL_FOREACH(workload->pods, cached) {
+        struct stepped_pod *pod = &pods[members.count++];
+        cached->changed = false;
+        *pod = member_of_cached(engine, cached, now);
+        if (pod->writes.expires_at > now)
+            wake_by(&pass, pod->writes.expires_at);
+        if (cached->node && !pod_is_leaving(cached))
+            decide_pod(&pass, pod);
+    }
+    wake_by(&pass, step_members(engine, &members, now));
+    for (struct stepped_pod *pod = pods; pod < pods + members.count; pod++) {
+        if (pod->cached->node && !pod_is_leaving(pod->cached))
+            take_step(&pass, pod);
+        if (pod->gets_event)
+            step_pod_removal(&pass, pod);
+        if (pod->cached->node)
+            schedule_undoing(engine, pod->cached, now);
+        force_waits_free(&pod->due_taints);
+    }
+    if (workload->followed)
+        follow_on(&pass, &members);
+    DL_FOREACH_SAFE(workload->pods, cached, next) {
+        writes_confirm(cached, now);
+        if (cached->due && !cached->node && !write_in_flight(cached, true))
+            finish_pod(engine, cached);
+        if (!must_stay_cached(cached))
+            cache_remove_pod(engine, cached);
+    }
+    if (workload->pods || workload->followed)
+        mark_dirty(engine, workload, pass.wake);
+    else
+        cache_remove_workload(engine, workload);
+    return members.count;
+}

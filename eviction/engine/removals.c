@@ -1,0 +1,198 @@
+#include "eviction/engine/removals.h"
+
+#include "eviction/engine/members.h"
+#include "eviction/engine/refresh.h"
+#include "eviction/engine/webhook.h"
+
+#include <utlist.h>
+
+// ---- The queues
+
+void enqueue_pod(struct engine *engine, struct cached_pod *cached, mono_t now)
+{
+    struct due_pod *due = cached->due;
+    pacer_enqueue(&engine->pacer, &due->entry, now);
+    turns_limit(&engine->turns, &cached->workload->turns, &due->turn,
+                pacer_waits_for_node_limit(&due->entry) ? now : NEVER);
+}
+
+static void leave_state(struct engine *engine, struct cached_pod *cached, enum removal_state state)
+{
+    struct due_pod *due = cached->due;
+    if (state == REMOVAL_QUEUED) {
+        pacer_dequeue(&engine->pacer, &due->entry);
+    } else if (state == REMOVAL_CONFIRMING) {
+        confirmation_stop_waiting(&cached->node->confirmation, &due->waiter);
+        turns_limit(&engine->turns, &cached->workload->turns, &due->turn, NEVER);
+    } else if (state == REMOVAL_RECOUNTING) {
+        engine->recounting--;
+    } else if (state == REMOVAL_BLOCKED) {
+        turns_stop_waiting(&engine->turns, &cached->workload->turns, &due->turn);
+    }
+}
+
+static void enter_state(struct engine *engine, struct cached_pod *cached, mono_t now)
+{
+    struct due_pod *due = cached->due;
+    if (due->removal.state == REMOVAL_QUEUED) {
+        enqueue_pod(engine, cached, now);
+    } else if (due->removal.state == REMOVAL_CONFIRMING) {
+        confirmation_wait(&cached->node->confirmation, &due->waiter);
+        turns_limit(&engine->turns, &cached->workload->turns, &due->turn,
+                    confirmation_holds_turn_until(&cached->node->confirmation, now));
+    } else if (due->removal.state == REMOVAL_RECOUNTING) {
+        engine->recounting++;
+        engine->recounting_since = now;
+    } else if (due->removal.state == REMOVAL_BLOCKED) {
+        turns_wait(&engine->turns, &cached->workload->turns, &due->turn, now);
+    }
+}
+
+// A pod is with the pacer while its removal is under way.
+static void update_pacing(struct engine *engine, struct cached_pod *cached, enum removal_state from)
+{
+    struct due_pod *due = cached->due;
+    enum removal_state to = due->removal.state;
+    if (removal_is_under_way(to) && !removal_is_under_way(from)) {
+        pacer_join(&due->entry, &cached->workload->window);
+        if (from != REMOVAL_WAITING_FOR_WORKLOAD)
+            report_forget_answers(&due->report);
+    } else if (removal_is_under_way(from) && !removal_is_under_way(to)) {
+        pacer_leave(&engine->pacer, &due->entry);
+        turns_leave(&engine->turns, &cached->workload->turns, &due->turn);
+    }
+    due->budget_refused &= removal_is_under_way(to) || to == REMOVAL_SUSPENDED ||
+                           to == REMOVAL_WAITING_FOR_WAVE || to == REMOVAL_WAITING_FOR_WORKLOAD;
+}
+
+struct removal_effects step_removal(struct engine *engine, struct cached_pod *cached,
+                                    struct removal_event event, mono_t now)
+{
+    struct removal *removal = &cached->due->removal;
+    enum removal_state from = removal->state;
+    size_t running = force_waits_running(&removal->waits);
+    event.owner_evicted_at = cached->workload->evicted_at;
+    event.random = &engine->random;
+    mono_t force_at = force_waits_end_at(&removal->waits, event.owner_evicted_at);
+    struct removal_effects effects = removal_step(removal, &event, now);
+    engine->ledger_revision += running != force_waits_running(&removal->waits);
+    // The request for a pod that has left runs on, so that its answer can be logged.
+    if (effects.abort_request && !pod_is_leaving(cached))
+        write_abort(engine, write_in_flight(cached, true), now);
+    if (effects.relist_pods)
+        confirmation_invalidate_pods(&cached->node->confirmation);
+    if (removal->state != from) {
+        leave_state(engine, cached, from);
+        update_pacing(engine, cached, from);
+        enter_state(engine, cached, now);
+    }
+    // The workload's step goes by these.
+    if ((removal->state != from && (from == REMOVAL_BLOCKED || from == REMOVAL_ACCEPTED)) ||
+        force_at != force_waits_end_at(&removal->waits, event.owner_evicted_at))
+        mark_changed(engine, cached, now);
+    return effects;
+}
+
+void step_on(struct engine *engine, struct cached_pod *cached, enum removal_event_kind kind,
+             mono_t now)
+{
+    step_removal(engine, cached, (struct removal_event){.kind = kind}, now);
+}
+
+bool may_send_now(struct engine *engine, struct cached_pod *cached, mono_t now)
+{
+    const struct due_pod *due = cached->due;
+    struct cached_workload *workload = cached->workload;
+    // The other nodes of its spread's domain may have been closed since.
+    if (due->has_room_in_domain && due->step.action == POD_RELEASE &&
+        !has_open_node_in_domain(engine, cached))
+        mark_changed(engine, cached, now);
+    return confirm_count(engine, workload, due->step.needs, now) && !cached->changed &&
+           !workload->undoings_sent && workload->removals_sent <= due->step.margin;
+}
+
+// ---- What has become of the pod
+
+uint64_t id_of_workload(const struct cached_workload *workload)
+{
+    return id_of_uid(workload->key);
+}
+
+void note_eviction(struct engine *engine, const struct cached_pod *cached, mono_t at)
+{
+    struct cached_workload *workload = cached->workload;
+    if (cached->due->removal.by_floor) // Like a DELETE, that is force and no progress.
+        return;
+    turns_note_eviction(&engine->turns, &workload->turns, at);
+    if (!*cached->pod->owner_uid)
+        return;
+    workload->evicted_at = MAX(workload->evicted_at, at);
+    // The inherited waits of its siblings start again too, though their nodes may not be listed
+    // yet.
+    if (engine->inherited_waits.count)
+        stamps_put(&engine->inherited_waits, id_of_workload(workload),
+                   wall_from_mono(at, engine->inherited_at));
+    engine->ledger_revision +=
+        engine->inherited_waits.count || workload->turns.refused || workload->followed;
+}
+
+void set_drain(struct engine *engine, struct cached_node *node, enum drain drain)
+{
+    node->drain = drain;
+    if (engine->sink.leading)
+        engine->sink.on_node(engine->sink.context,
+                             &(struct node_notice){node->node, &node->drain_taint, drain});
+}
+
+void note_drain(struct engine *engine, const struct cached_pod *cached)
+{
+    // Pods that keep coming back under one taint are still the same drain.
+    struct cached_node *node = cached->node;
+    const struct taint *taint = &cached->due->cause.taint;
+    if (node->drain == DRAIN_UNDER_WAY || !node->evicts ||
+        (node->drain == DRAIN_DONE && taint_same(&node->drain_taint, taint)))
+        return;
+    taint_free(&node->drain_taint);
+    node->drain_taint = taint_copy(taint);
+    set_drain(engine, node, DRAIN_UNDER_WAY);
+}
+
+void report_removed(struct engine *engine, const struct cached_pod *cached)
+{
+    struct report_subject subject = subject_of(engine, cached);
+    if (!report_removal(subject) || !cached->due->arrived_after_first_list)
+        return;
+    // By name, since the watch can show the pod gone before the answer comes.
+    struct cached_node *node = cache_find_node(engine, cached->pod->node);
+    if (node && clocks_find(&node->clocks, &subject.cause->taint))
+        loops_count_removal(&node->loops, cached->pod, &subject.cause->taint);
+}
+
+void leave_node(struct engine *engine, struct cached_pod *cached, mono_t now)
+{
+    step_on(engine, cached, ON_NO_DEADLINE, now);
+    write_abort(engine, write_in_flight(cached, false), now);
+    alarm_clear(&cached->due->undo);
+    mark_node_dirty(engine, cached->node, now);
+    DL_DELETE2(cached->node->pods, cached, prev_on_node, next_on_node);
+    cached->node = NULL;
+}
+
+void finish_pod(struct engine *engine, struct cached_pod *cached)
+{
+    struct due_pod *due = cached->due;
+    if (pod_is_leaving(cached) || due->report.accepted)
+        report_removed(engine, cached);
+    bool stays_gone = due->report.said_removed && due->cause.fate == FATE_STAYS_GONE;
+    report_cancellation(subject_of(engine, cached), "the taint or the node is gone");
+    report_free(&due->report);
+    struct cached_node *node = cache_find_node(engine, cached->pod->node);
+    if (node && stays_gone) {
+        absences_add(&node->absences, pod_share(cached->pod), due->cause);
+        absences_update(&node->absences, node->node, &engine->sink);
+    } else {
+        cause_free(&due->cause);
+    }
+    free(due);
+    cached->due = NULL;
+}

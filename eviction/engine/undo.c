@@ -1,0 +1,174 @@
+#include "eviction/engine/undo.h"
+
+#include "eviction/engine/members.h"
+#include "eviction/engine/refresh.h"
+#include "eviction/engine/webhook.h"
+#include "eviction/timing.h"
+
+enum { PATCHES_IN_FLIGHT = 16 };
+
+// A pod that awaits a retry goes on to its next DELETE through an Eviction and a patch of its own.
+static bool has_stale_condition(const struct engine *engine, const struct cached_pod *cached)
+{
+    enum removal_state state = cached->due->removal.state;
+    return engine->sink.leading && !engine->policy->dry_run &&
+           pod_has_disruption_condition(cached->pod) && state != REMOVAL_ACCEPTED &&
+           (!removal_is_under_way(state) || state == REMOVAL_BLOCKED);
+}
+
+static mono_t give_back_at(const struct cached_pod *cached)
+{
+    const struct due_pod *due = cached->due;
+    return due->step.give_back && cached->pod->detachment ? due->give_back.at : NEVER;
+}
+
+void schedule_undoing(struct engine *engine, struct cached_pod *cached, mono_t now)
+{
+    struct due_pod *due = cached->due;
+    struct pending_write *write = write_in_flight(cached, false);
+    bool stale = has_stale_condition(engine, cached);
+    // The watch can be quicker than the answer, so that it has worked is told from the pod.
+    if (!cached->pod->detachment && !cached->pod->terminating && due->give_back.tries) {
+        due->give_back = (struct retry){0};
+        report_given_back_pod(subject_of(engine, cached));
+    }
+    if (!stale)
+        due->clearing = (struct retry){NEVER};
+    else if (due->clearing.at == NEVER)
+        due->clearing.at = now + DELETED_AFTER_CONDITION_WITHIN;
+    if (write && write->kind == ACTION_CLEAR_DISRUPTION && !stale)
+        write_abort(engine, write, now);
+    alarm_set(&engine->undoings, &due->undo,
+              write ? NEVER : MAX(MIN(give_back_at(cached), due->clearing.at), now));
+}
+
+// Where the patch is refused, it takes turns with an Eviction of a pod that nothing needs.
+static bool is_to_be_evicted(const struct engine *engine, const struct due_pod *due)
+{
+    return give_back_has_failed(due) && due->last_patch == REFUSED_GIVE_BACK &&
+           due->step.redundant && !engine->policy->paused && !engine->policy->dry_run;
+}
+
+// Returns false if the pod's workload has to be reconciled, or read, first.
+static bool undo(struct engine *engine, struct cached_pod *cached, mono_t now,
+                 struct action *action)
+{
+    struct due_pod *due = cached->due;
+    struct cached_workload *workload = cached->workload;
+    bool clears = due->clearing.at <= now && has_stale_condition(engine, cached);
+    // Taking only the record off a pod that is back costs nothing.
+    bool gives_back = !clears && pod_is_detached(cached->pod);
+    unsigned needs = gives_back ? NEEDS_PODS | NEEDS_OWNER | NEEDS_SETS : 0;
+    if (cached->changed || (!clears && give_back_at(cached) > now) ||
+        (gives_back && (workload->removals_sent || workload->undoings_sent > due->step.margin))) {
+        mark_dirty(engine, workload, now);
+        return false;
+    }
+    if (!confirm_count(engine, workload, needs, now))
+        return false;
+    enum action_kind kind = clears                          ? ACTION_CLEAR_DISRUPTION
+                            : is_to_be_evicted(engine, due) ? ACTION_EVICT_REDUNDANT
+                                                            : ACTION_GIVE_BACK;
+    *action = (struct action){
+        kind,
+        write_begin(engine, cached, kind, now),
+        cached->pod->node,
+        cached->pod,
+        .may_patch_pods = engine->may_patch_pods,
+        .not_after = MIN(now + CONFIRMED_FOR, count_holds_until(workload->followed, needs))};
+    (clears ? &due->clearing : &due->give_back)->tries++;
+    if (kind == ACTION_EVICT_REDUNDANT)
+        report_replacing(subject_of(engine, cached), NOTICE_EVICTING_REDUNDANT, RESULT_READY, NULL);
+    // Someone else has changed its owner, perhaps because its Deployment has gone.
+    if (kind == ACTION_GIVE_BACK && !gives_back && workload->followed)
+        forget_count(workload->followed);
+    return true;
+}
+
+bool next_undoing(struct engine *engine, const struct bucket *api, mono_t now,
+                  struct action *action, mono_t *wake)
+{
+    if (engine->side_requests >= PATCHES_IN_FLIGHT)
+        return false;
+    struct detached_search *search = &engine->search;
+    mono_t search_at = search->in_flight ? NEVER : search->at;
+    if (search_at > now) {
+        *wake = MIN(*wake, search_at);
+    } else if (may_send(engine, api, 0, now, wake)) {
+        search->at = now < search->until ? search->until : NEVER;
+        search->in_flight = true;
+        engine->side_requests++;
+        *action = (struct action){ACTION_LIST_DETACHED, search};
+        return true;
+    }
+    struct alarm *alarm = alarms_due(&engine->undoings, now, wake);
+    if (!alarm || !may_send(engine, api, 0, now, wake))
+        return false;
+    alarm_clear(alarm);
+    *wake = now;
+    return undo(engine, CONTAINER(alarm, struct due_pod, undo)->cached, now, action);
+}
+
+// Only the pod shows that the write has worked.
+void note_undoing_answer(struct engine *engine, struct pending_write *write, enum outcome outcome,
+                         const char *detail, span_t retry_after, mono_t now)
+{
+    struct cached_pod *cached = write->cached;
+    struct due_pod *due = cached->due;
+    bool clears = write->kind == ACTION_CLEAR_DISRUPTION, patches = write->kind == ACTION_GIVE_BACK;
+    struct retry *retry = clears ? &due->clearing : &due->give_back;
+    // A patch names the pod's version, so one that has failed may work for the next version.
+    bool outdated = patches && write->version != cached->pod->version && !give_back_has_failed(due);
+    write_end(engine, write, outcome, now);
+    if (!retry->tries) // The watch has shown it already.
+        return;
+    span_t wait = span_doubled(SECOND, retry->tries - 1, clears ? MINUTE : LONGEST_GIVE_BACK_WAIT);
+    retry->at = now + MAX(outdated ? 0 : wait, retry_after);
+    if (clears)
+        return;
+    bool refused = patches && (outcome_is_refusal(outcome) || outcome == OUTCOME_FORBIDDEN);
+    due->last_patch = refused ? REFUSED_GIVE_BACK : REFUSED_NOTHING;
+    if (outcome != OUTCOME_ACCEPTED && retry->tries == GIVE_BACK_TRIES)
+        report_replacing(subject_of(engine, cached), NOTICE_RETURN_FAILED, RESULT_UNDONE, detail);
+}
+
+// ---- Finding the detached pods
+
+void search_again(struct engine *engine, mono_t now)
+{
+    if (!engine->sink.leading)
+        return;
+    engine->search.at = MIN(engine->search.at, now + SEARCH_AGAIN_AFTER);
+    engine->search.until = MAX(engine->search.until, now + SEARCH_AGAIN_AFTER);
+}
+
+void restart_search(struct engine *engine, mono_t now)
+{
+    if (engine->search.in_flight)
+        engine->hooks.abort_request(engine->hooks.context, &engine->search);
+    engine->side_requests -= engine->search.in_flight;
+    engine->search =
+        (struct detached_search){engine->sink.leading ? now : NEVER, now + REQUEST_LANDS_WITHIN};
+}
+
+void engine_detached_pods_listed(struct engine *engine, struct pod_list list, span_t retry_after,
+                                 mono_t now)
+{
+    struct detached_search *search = &engine->search;
+    for (size_t i = 0; i < list.count; i++) {
+        struct cached_node *node = cache_find_node(engine, list.pods[i]->node);
+        if (pod_awaits_give_back(list.pods[i]) && !node) {
+            search_again(engine, now);
+        } else if (pod_awaits_give_back(list.pods[i])) {
+            node->list_after = MAX(node->list_after, now);
+            mark_node_dirty(engine, node, now);
+        }
+        pod_free(list.pods[i]);
+    }
+    search->in_flight = false;
+    engine->side_requests--;
+    span_t wait = span_doubled(SECOND, search->failures, MINUTE);
+    search->failures = list.version ? 0 : search->failures + 1;
+    if (!list.version)
+        search->at = now + MAX(wait, retry_after);
+}

@@ -1,0 +1,179 @@
+#include "eviction/engine/webhook.h"
+
+#include "base/intern.h"
+#include "eviction/rules/holding.h"
+#include "eviction/timing.h"
+
+struct held_eviction *find_held_eviction(const struct engine *engine, const char *namespace,
+                                         const char *name)
+{
+    struct held_key key;
+    memset(&key, 0, sizeof key);
+    key.namespace = intern(namespace);
+    key.name = intern(name);
+    struct held_eviction *held;
+    HASH_FIND(hh, engine->held_evictions, &key, sizeof key, held);
+    intern_release(key.namespace);
+    intern_release(key.name);
+    return held;
+}
+
+struct report_subject subject_of_held(const struct engine *engine, const struct held_eviction *held)
+{
+    return (struct report_subject){&engine->sink, .pod = held->cached->pod, .cause = &held->cause};
+}
+
+struct report_subject subject_of(const struct engine *engine, const struct cached_pod *cached)
+{
+    struct due_pod *due = cached->due;
+    return (struct report_subject){
+        &engine->sink, &due->report, cached->pod,
+        cached->held && due->cause.verdict == VERDICT_STAY ? &cached->held->cause : &due->cause};
+}
+
+static struct effective_settings settings_of(const struct engine *engine,
+                                             const struct held_eviction *held)
+{
+    return policy_settings_for(engine->policy, held->node->node, held->cached->pod,
+                               &eviction_taint);
+}
+
+static void take_policy(const struct engine *engine, struct held_eviction *held)
+{
+    struct effective_settings settings = settings_of(engine, held);
+    cause_free(&held->cause);
+    held->cause = (struct cause){taint_copy(&eviction_taint), intern(settings.rule), NEVER};
+    held->ends_at = time_add(held->since, settings.value[SETTING_FORCE_AFTER]);
+}
+
+static struct stamp *inherited_stamp(const struct engine *engine, const struct pod *pod)
+{
+    const struct stamps *waits = &engine->inherited_waits;
+    struct stamp *stamp =
+        waits->count ? stamps_find(waits, id_of_taint(pod->uid, &eviction_taint)) : NULL;
+    return stamp && stamp->time.ms ? stamp : NULL;
+}
+
+void conclude_held_eviction(struct engine *engine, struct held_eviction *held,
+                            enum held_result result, const char *why)
+{
+    if (held->ended || held->refused_at == LONG_AGO)
+        return;
+    held->ended = true;
+    report_held_eviction_ended(subject_of_held(engine, held), result, why);
+}
+
+static void end(struct engine *engine, struct held_eviction *held, const char *why, mono_t now)
+{
+    conclude_held_eviction(engine, held, HELD_ABANDONED, why);
+    mark_changed(engine, held->cached, now);
+    mark_node_dirty(engine, held->node, now);
+    held->node->held_evictions--;
+    held->cached->held = NULL;
+    engine->ledger_revision += held->refused_at != LONG_AGO;
+    HASH_DEL(engine->held_evictions, held);
+    cause_free(&held->cause);
+    free(held->awaited);
+    free(held);
+}
+
+void hold_eviction(struct engine *engine, struct cached_pod *cached, struct cached_node *node,
+                   uint64_t marked_version, mono_t now)
+{
+    const struct pod *pod = cached->pod;
+    struct held_eviction *held = find_held_eviction(engine, pod->namespace, pod->name);
+    if (held)
+        end(engine, held, "another pod has taken its name", now);
+    held = cached->held = xcalloc(1, sizeof *held);
+    *held = (struct held_eviction){{pod->namespace, pod->name},
+                                   cached,
+                                   node,
+                                   marked_version,
+                                   .since = now,
+                                   .refused_at = LONG_AGO,
+                                   .allowed_at = NEVER,
+                                   .reading_since = now};
+    HASH_ADD(hh, engine->held_evictions, key, sizeof held->key, held);
+    struct stamp *stamp = inherited_stamp(engine, pod);
+    if (stamp) {
+        held->since = held->refused_at =
+            MIN(mono_from_wall(stamp->time, engine->inherited_at), now);
+        stamp->time.ms = 0;
+    }
+    node->held_evictions++;
+    take_policy(engine, held);
+    // Leaders that follow each other quickly must not keep it for ever.
+    held->abandoned_at = MIN(now, held->ends_at) + ABANDONED_AFTER;
+    mark_changed(engine, cached, now);
+}
+
+void end_held_evictions(struct engine *engine, const struct cached_node *node, mono_t now)
+{
+    struct held_eviction *each, *next;
+    HASH_ITER(hh, engine->held_evictions, each, next) {
+        if (!node || each->node == node)
+            end(engine, each, "its node is gone", now);
+    }
+}
+
+mono_t update_held_eviction(struct engine *engine, struct cached_pod *cached, mono_t now)
+{
+    const struct pod *pod = cached->pod;
+    struct held_eviction *held = cached->held;
+    if (!held && (!cached->node || !engine->sink.leading || !inherited_stamp(engine, pod)))
+        return NEVER;
+    struct cached_node *node = held ? held->node : cached->node;
+    const char *why =
+        pod_is_leaving(cached) || cached->as_of < node->listed_version ? "it was deleted"
+        : held && now >= held->abandoned_at                            ? "nobody has asked for 6m"
+        : engine->policy->paused || engine->policy->dry_run   ? "evictd is paused, or in a dry run"
+        : !pod_could_be_held(engine->policy, node->node, pod) ? "it is no longer one to hold"
+        : !node_is_marked_for(node->node, pod) &&
+                (!held || node->node->version >= held->marked_version)
+            ? "its node's mark is gone"
+            : NULL;
+    if (held && why)
+        end(engine, held, why, now);
+    else if (held)
+        take_policy(engine, held);
+    else if (!why)
+        hold_eviction(engine, cached, node, node->node->version, now);
+    return cached->held ? cached->held->abandoned_at : NEVER;
+}
+
+struct decision decision_for_caller(const struct engine *engine, const struct cached_pod *cached)
+{
+    struct effective_settings settings = settings_of(engine, cached->held);
+    unsigned failures = cached->due->detach_failures;
+    // No replacement can start, so a lone replica would wait in vain.
+    if (failures >= (engine->may_patch_pods ? FAILED_PATCHES : REFUSAL_COUNTS) &&
+        !pod_is_detached(cached->pod)) {
+        settings.value[SETTING_REPLACE_FIRST] = 0;
+        settings.max_unavailable.count = MAX(settings.max_unavailable.count, 1);
+    }
+    return (struct decision){.cause = {.effective = settings, .deadline = cached->held->since},
+                             .max_unavailable = settings.max_unavailable,
+                             .failure_deadline = NEVER,
+                             .replace_at = NEVER};
+}
+
+void note_held_step(struct held_eviction *held, const struct pod_step *step, mono_t now)
+{
+    bool reading = step->action == POD_WAIT && step->reason == AWAITS_READ;
+    held->reading_since = reading ? MIN(held->reading_since, now) : NEVER;
+    // A pod that may go waits only for a fresh count, and one to detach for its replacement.
+    replace_string(&held->awaited, describe_wait(step->action == POD_RELEASE
+                                                     ? &(struct pod_step){.reason = AWAITS_READ}
+                                                 : step->reason < AWAITS_READ
+                                                     ? &(struct pod_step){.reason = AWAITS_START}
+                                                     : step));
+}
+
+void save_held_evictions(const struct engine *engine, struct stamps *saved, struct moment now)
+{
+    for (const struct held_eviction *each = engine->held_evictions; each; each = each->hh.next) {
+        if (each->refused_at != LONG_AGO)
+            stamps_add(saved, id_of_taint(each->cached->pod->uid, &eviction_taint),
+                       wall_from_mono(each->since, now));
+    }
+}

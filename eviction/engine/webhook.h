@@ -1,0 +1,55 @@
+// Other tools' Evictions. One is *held* from its first try until the pod has gone, the node's mark
+// has, or nobody asks any more. Meanwhile the pod counts as due in its workload's step.
+#pragma once
+
+#include "eviction/engine/cache.h"
+
+struct held_eviction {
+    // A caller retries by name. These are interned, so their addresses are the key.
+    struct held_key {
+        const char *namespace, *name;
+    } key;
+    struct cached_pod *cached;
+    struct cached_node *node;
+    uint64_t marked_version; // a version of the node that had the mark; the watch may be behind it
+    struct cause cause;      // for what is said of the pod
+    char *awaited;           // by its last step; it follows "waits for"
+
+    mono_t since, ends_at; // the first Eviction, and the end of forceAfter
+    mono_t abandoned_at;   // unless it is asked for again
+    mono_t refused_at;     // the last 429, or LONG_AGO
+    mono_t allowed_at;     // the first Eviction that was let through, or NEVER
+    mono_t reading_since;  // NEVER unless its pod or its workload has yet to be read
+    bool asked_again;      // after that one, so something else has refused it
+    bool ended;            // its result has been counted
+    UT_hash_handle hh;
+};
+
+// After this many failed patches, a pod is only held to its floor. A refusal counts for several.
+enum { FAILED_PATCHES = 6, REFUSAL_COUNTS = 3 };
+
+// Ends the pod's held Eviction if that has lost its cause, and resumes one of the last leader's.
+// Returns when it would be abandoned, or NEVER.
+mono_t update_held_eviction(struct engine *engine, struct cached_pod *cached, mono_t now);
+struct decision decision_for_caller(const struct engine *engine, const struct cached_pod *cached);
+void note_held_step(struct held_eviction *held, const struct pod_step *step, mono_t now);
+
+void end_held_evictions(struct engine *engine, const struct cached_node *node,
+                        mono_t now); // or all
+void save_held_evictions(const struct engine *engine, struct stamps *saved, struct moment now);
+
+// The cause is that of its held Eviction, if no taint gives it one.
+struct report_subject subject_of(const struct engine *engine, const struct cached_pod *cached);
+
+// ---- For admission.c
+
+struct held_eviction *find_held_eviction(const struct engine *engine, const char *namespace,
+                                         const char *name);
+void hold_eviction(struct engine *engine, struct cached_pod *cached, struct cached_node *node,
+                   uint64_t marked_version, mono_t now);
+struct report_subject subject_of_held(const struct engine *engine,
+                                      const struct held_eviction *held);
+
+// Counts and logs what came of it, unless that is done, or no Eviction was refused.
+void conclude_held_eviction(struct engine *engine, struct held_eviction *held,
+                            enum held_result result, const char *why);

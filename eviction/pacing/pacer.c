@@ -1,0 +1,429 @@
+#include "eviction/pacing/pacer.h"
+
+#include "eviction/timing.h"
+
+#include <math.h>
+#include <utlist.h>
+
+enum {
+    // Requests sent within the last ORDER_WAIT. Older ones may hang in a webhook, and must not hold
+    // up other namespaces. Pods of failed nodes get more, so that there is always room for them.
+    RECENT_FOR_FAILED_NODES = 32,
+    RECENT_FOR_HEALTHY_NODES = 16,
+    RECENT_RETRIES = 8,
+    // Requests of any age. With the reads, they stay under the 100 streams that a server may allow.
+    IN_FLIGHT_FOR_FAILED_NODES = 64,
+    IN_FLIGHT_FOR_HEALTHY_NODES = 48,
+    IN_FLIGHT_FOR_RETRIES = 32,
+    CROWDED = 32, // from here on, a slow namespace gives up room
+
+    LOOKAHEAD = 32,       // pods that may wait for a confirmation while later ones go
+    MOVES_PER_CALL = 500, // so that probes are answered while 50,000 pods change lanes
+};
+
+// The part of the request budget that retries leave to other pods.
+#define RETRY_RESERVE 0.2
+
+// ---- The order within a lane
+
+static bool is_retry(enum lane lane)
+{
+    return lane == LANE_TURN || lane == LANE_SIBLING || lane == LANE_EXEMPT_RETRY;
+}
+
+static struct pacer_entry *entry_of(const struct heap_item *item)
+{
+    return item ? CONTAINER(item, struct pacer_entry, item) : NULL;
+}
+
+static struct pacer_entry *first_in(const struct pacer *pacer, enum lane lane)
+{
+    return entry_of(heap_top(&pacer->lanes[lane]));
+}
+
+static bool leaves_first(const struct heap_item *one, const struct heap_item *other)
+{
+    const struct pacer_facts *a = &entry_of(one)->facts, *b = &entry_of(other)->facts;
+    int order = rank_compare(a->rank, b->rank);
+    if (order)
+        return order < 0;
+    return a->node_sequence != b->node_sequence ? a->node_sequence < b->node_sequence
+                                                : a->pod_sequence < b->pod_sequence;
+}
+
+// Turns go by age alone, or a busy queue would retry only its first few owners.
+static bool waited_longer(const struct heap_item *one, const struct heap_item *other)
+{
+    const struct pacer_entry *a = entry_of(one), *b = entry_of(other);
+    return a->sent_at != b->sent_at ? a->sent_at < b->sent_at
+                                    : a->facts.pod_sequence < b->facts.pod_sequence;
+}
+
+// A node that has had a slot goes behind the others, or a flapping taint would take every slot.
+static bool gets_slot_first(const struct heap_item *one, const struct heap_item *other)
+{
+    mono_t a = entry_of(one)->facts.last_slot_at, b = entry_of(other)->facts.last_slot_at;
+    return a != b ? a < b : leaves_first(one, other);
+}
+
+static bool unparks_first(const struct heap_item *one, const struct heap_item *other)
+{
+    bool a = is_retry(entry_of(one)->lane), b = is_retry(entry_of(other)->lane);
+    return a != b ? b : a ? waited_longer(one, other) : leaves_first(one, other);
+}
+
+void pacer_init(struct pacer *pacer,
+                struct pacer_facts (*facts_of)(void *, const struct pacer_entry *, mono_t),
+                void *context)
+{
+    *pacer = (struct pacer){.facts_of = facts_of,
+                            .context = context,
+                            .lanes = {[LANE_UNLIMITED].before = leaves_first,
+                                      [LANE_NORMAL].before = leaves_first,
+                                      [LANE_TURN].before = waited_longer,
+                                      [LANE_SIBLING].before = leaves_first,
+                                      [LANE_EXEMPT_RETRY].before = waited_longer,
+                                      [LANE_NODE_LIMIT].before = gets_slot_first},
+                            .node_limited_since = NEVER};
+}
+
+void pacer_set_rate(struct pacer *pacer, double evictions_per_second, mono_t now)
+{
+    // The small burst makes up for timers that fire late.
+    bucket_configure(&pacer->eviction_rate, evictions_per_second, 1 + evictions_per_second / 20,
+                     now);
+}
+
+void pacer_free(struct pacer *pacer)
+{
+    for (size_t lane = 0; lane < LANE_COUNT; lane++)
+        heap_free(&pacer->lanes[lane]);
+}
+
+// ---- Entering and leaving the queue
+
+static void release_window(struct pacer *pacer, struct window **windows, enum window_kind kind)
+{
+    if (windows[kind])
+        window_release(windows[kind], kind == WINDOW_NAMESPACE ? &pacer->namespaces : NULL);
+    windows[kind] = NULL;
+}
+
+void pacer_join(struct pacer_entry *entry, struct window *workload_window)
+{
+    entry->windows[WINDOW_OWNER] = window_acquire(workload_window);
+}
+
+void pacer_leave(struct pacer *pacer, struct pacer_entry *entry)
+{
+    for (enum window_kind kind = 0; kind < WINDOW_KINDS; kind++)
+        release_window(pacer, entry->windows, kind);
+    entry->has_token = entry->tried_before = false;
+}
+
+static enum lane lane_for(const struct pacer_entry *entry, struct pacer_facts facts)
+{
+    if (facts.node_limited && !facts.exempt)
+        return LANE_NODE_LIMIT;
+    if (facts.exempt && (facts.has_turn || facts.expects_refusal))
+        return LANE_EXEMPT_RETRY;
+    if (facts.has_turn)
+        return LANE_TURN;
+    if (facts.expects_refusal)
+        return LANE_SIBLING;
+    return facts.exempt || entry->has_token ? LANE_UNLIMITED : LANE_NORMAL;
+}
+
+// Retries and the pods of failed nodes have windows of their own, so that neither waits for others.
+// So have the patch and the DELETE, which must not wait behind Evictions.
+static void choose_namespace_window(struct pacer *pacer, struct pacer_entry *entry)
+{
+    AUTO_FREE char *key =
+        xasprintf("%s/%s/%s", entry->facts.namespace, entry->facts.forcing ? "force" : "evict",
+                  is_retry(entry->lane)           ? "retries"
+                  : entry->facts.rank.failed_node ? "failed"
+                                                  : "healthy");
+    struct window *window = namespace_window_acquire(&pacer->namespaces, key);
+    release_window(pacer, entry->windows, WINDOW_NAMESPACE);
+    entry->windows[WINDOW_NAMESPACE] = window;
+}
+
+// Only as many as there is room for, or each answer would put all parked pods back in the queue.
+static void readmit(struct pacer *pacer, struct window *window)
+{
+    while (window->parked.count && window->in_flight + window->readmitted < window->size) {
+        struct pacer_entry *entry = entry_of(heap_top(&window->parked));
+        heap_remove(&entry->item);
+        heap_push(&pacer->lanes[entry->lane], &entry->item);
+        entry->place = ENTRY_READMITTED;
+        entry->readmitted_by = window;
+        window->readmitted++;
+    }
+}
+
+void pacer_dequeue(struct pacer *pacer, struct pacer_entry *entry)
+{
+    heap_remove(&entry->item);
+    if (entry->place == ENTRY_READMITTED) {
+        entry->readmitted_by->readmitted--;
+        readmit(pacer, entry->readmitted_by);
+    }
+    entry->place = ENTRY_OUTSIDE;
+}
+
+void pacer_enqueue(struct pacer *pacer, struct pacer_entry *entry, mono_t now)
+{
+    pacer_dequeue(pacer, entry);
+    entry->facts = pacer->facts_of(pacer->context, entry, now);
+    entry->lane = lane_for(entry, entry->facts);
+    entry->place = ENTRY_IN_LANE;
+    if (entry->lane == LANE_NODE_LIMIT) {
+        pacer->node_limited_since = MIN(pacer->node_limited_since, now);
+        // Only a slot that held up a node that is still waiting puts its own node behind.
+        if (entry->facts.last_slot_at + MINUTE <= pacer->node_limited_since)
+            entry->facts.last_slot_at = LONG_AGO;
+    }
+    choose_namespace_window(pacer, entry);
+    heap_push(&pacer->lanes[entry->lane], &entry->item);
+}
+
+static void park(struct pacer *pacer, struct pacer_entry *entry, struct window *window)
+{
+    pacer_dequeue(pacer, entry);
+    entry->place = ENTRY_PARKED;
+    window->parked.before = unparks_first;
+    heap_push(&window->parked, &entry->item);
+}
+
+// ---- When the first pod of a lane may go. NEVER means after some other change.
+
+static bool needs_token(const struct pacer_entry *entry)
+{
+    return !entry->facts.exempt && !entry->has_token;
+}
+
+static mono_t rate_allows_at(struct pacer *pacer, const struct pacer_entry *entry, mono_t now)
+{
+    mono_t at = needs_token(entry) ? bucket_ready_at(&pacer->eviction_rate, 0, now) : now;
+    pacer->limited[LIMIT_EVICTIONS_PER_SECOND] |= at > now;
+    return at;
+}
+
+static mono_t room_in_flight_at(const struct pacer *pacer, const struct pacer_entry *entry,
+                                mono_t now)
+{
+    struct pod_rank rank = entry->facts.rank;
+    // Its own pod goes last, as evictd then stops and would miss the other answers. But later tries
+    // may go on for ever, so they neither hold up its own pod nor wait behind it.
+    bool awaits_first_tries = rank.own_pod && !entry->tried_before;
+    unsigned recent = 0, recent_retries = 0, retries = 0;
+    mono_t ages_at = NEVER;
+    for (const struct pacer_request *each = pacer->requests; each; each = each->next) {
+        if (awaits_first_tries && each->first_try)
+            return NEVER;
+        retries += each->retry;
+        if (now >= each->sent_at + ORDER_WAIT)
+            continue;
+        recent++;
+        recent_retries += each->retry;
+        ages_at = MIN(ages_at, each->sent_at + ORDER_WAIT);
+    }
+    bool retry = is_retry(entry->lane);
+    if (pacer->in_flight >=
+            (rank.failed_node ? IN_FLIGHT_FOR_FAILED_NODES : IN_FLIGHT_FOR_HEALTHY_NODES) ||
+        (retry && retries >= IN_FLIGHT_FOR_RETRIES))
+        return NEVER;
+    bool full = (retry && recent_retries >= RECENT_RETRIES) ||
+                recent >= (rank.failed_node ? RECENT_FOR_FAILED_NODES
+                                            : RECENT_FOR_HEALTHY_NODES + recent_retries);
+    return full ? ages_at : now;
+}
+
+// The patch and the DELETE pass no budget, so they need no room in their owner's window.
+static struct window *full_window(const struct pacer_entry *entry)
+{
+    for (enum window_kind kind = 0; !entry->facts.at_hard_end && kind < WINDOW_KINDS; kind++) {
+        bool applies = kind != WINDOW_OWNER || !entry->facts.forcing;
+        if (applies && window_is_full(entry->windows[kind]))
+            return entry->windows[kind];
+    }
+    return NULL;
+}
+
+// DaemonSet pods and evictd's own stay while a failed node waits for its first slot.
+static bool yields_to_failed_node(const struct pacer *pacer, const struct pacer_entry *entry)
+{
+    const struct pacer_entry *waiting = first_in(pacer, LANE_NODE_LIMIT);
+    return entry->lane == LANE_NORMAL && rank_is_last(entry->facts.rank) && waiting &&
+           waiting->facts.rank.failed_node && !rank_is_last(waiting->facts.rank) &&
+           waiting->facts.last_slot_at == LONG_AGO;
+}
+
+static mono_t order_allows_at(const struct pacer *pacer, const struct pacer_entry *entry,
+                              const struct pacer_input *input, mono_t now)
+{
+    if (yields_to_failed_node(pacer, entry))
+        return NEVER;
+    // It may pass pods that wait for a confirmation only if the limits leave enough for them too.
+    double room = fmin(LOOKAHEAD, bucket_level(input->api, now));
+    if (needs_token(entry))
+        room = fmin(room, bucket_level(&pacer->eviction_rate, now));
+    bool waits = input->pods_ahead &&
+                 (rank_is_last(entry->facts.rank) || (double)input->pods_ahead + 1 > room);
+    mono_t at = waits ? input->ahead_until : now;
+    // While answers are quick, a full window has room again at once, which keeps the order.
+    return full_window(entry) ? MAX(at, pacer->requests->sent_at + ORDER_WAIT) : at;
+}
+
+static mono_t may_go_at(struct pacer *pacer, const struct pacer_entry *entry,
+                        const struct pacer_input *input, mono_t now)
+{
+    const mono_t times[] = {
+        rate_allows_at(pacer, entry, now), room_in_flight_at(pacer, entry, now),
+        input->concurrency_allows_at, order_allows_at(pacer, entry, input, now),
+        bucket_ready_at(input->api, is_retry(entry->lane) ? RETRY_RESERVE : 0, now)};
+    mono_t latest = now;
+    for (size_t i = 0; i < COUNT(times); i++)
+        latest = MAX(latest, times[i]);
+    return latest;
+}
+
+void pacer_begin_pass(struct pacer *pacer, enum lane order[SERVED_LANES])
+{
+    memset(pacer->limited, 0, sizeof pacer->limited);
+    order[0] = LANE_UNLIMITED;
+    order[1] = LANE_NORMAL;
+    for (unsigned i = 0; i < RETRY_LANES; i++)
+        order[LANE_TURN + i] = (enum lane)(LANE_TURN + (pacer->first_retry_lane + i) % RETRY_LANES);
+}
+
+bool pacer_move_if_misplaced(struct pacer *pacer, struct pacer_entry *entry, mono_t now)
+{
+    struct pacer_facts facts = pacer->facts_of(pacer->context, entry, now);
+    bool misplaced =
+        lane_for(entry, facts) != entry->lane || facts.forcing != entry->facts.forcing ||
+        facts.at_hard_end != entry->facts.at_hard_end || facts.exempt != entry->facts.exempt ||
+        rank_compare(facts.rank, entry->facts.rank);
+    if (misplaced)
+        pacer_enqueue(pacer, entry, now);
+    return misplaced;
+}
+
+struct pacer_entry *pacer_next_node(struct pacer *pacer, mono_t opens_at, mono_t now, mono_t *wake)
+{
+    struct pacer_entry *entry = first_in(pacer, LANE_NODE_LIMIT);
+    if (!entry) {
+        pacer->node_limited_since = NEVER;
+        return NULL;
+    }
+    if (pacer_move_if_misplaced(pacer, entry, now)) {
+        *wake = now;
+        return NULL;
+    }
+    if (opens_at > now) {
+        pacer->limited[LIMIT_NODES_PER_MINUTE] = true;
+        *wake = MIN(*wake, opens_at);
+        return NULL;
+    }
+    // Behind a long queue, the slot would be over before the node could use it.
+    const struct pacer_entry *ahead = first_in(pacer, LANE_NORMAL);
+    return ahead && leaves_first(&ahead->item, &entry->item) ? NULL : entry;
+}
+
+struct pacer_entry *pacer_next(struct pacer *pacer, enum lane lane, const struct pacer_input *input,
+                               mono_t now, mono_t *wake)
+{
+    struct pacer_entry *entry;
+    for (size_t moves = 0; moves < MOVES_PER_CALL && (entry = first_in(pacer, lane)); moves++) {
+        if (!pacer_move_if_misplaced(pacer, entry, now)) {
+            mono_t at = may_go_at(pacer, entry, input, now);
+            if (at > now) {
+                *wake = MIN(*wake, at);
+                return NULL;
+            }
+            struct window *full = full_window(entry);
+            if (!full)
+                return entry;
+            park(pacer, entry, full);
+        }
+        *wake = now; // a pod may have moved to a lane that this pass has served already
+    }
+    return NULL;
+}
+
+// ---- Requests
+
+void pacer_take_token(struct pacer *pacer, struct pacer_entry *entry, mono_t now)
+{
+    if (!needs_token(entry))
+        return;
+    bucket_add(&pacer->eviction_rate, -1, now);
+    entry->has_token = true;
+}
+
+void pacer_return_token(struct pacer *pacer, struct pacer_entry *entry, enum outcome outcome,
+                        mono_t now)
+{
+    // A request that was aborted, or whose answer was lost, may have removed its pod. So may one
+    // that got a 5xx, but pods that always get one must not use up the rate.
+    if (outcome != OUTCOME_NETWORK && outcome != OUTCOME_ABORTED)
+        bucket_add(&pacer->eviction_rate, entry->has_token, now);
+    entry->has_token = false;
+    entry->tried_before = true;
+}
+
+void pacer_send(struct pacer *pacer, struct pacer_entry *entry, struct pacer_request *request,
+                mono_t now)
+{
+    *request = (struct pacer_request){
+        .sent_at = now, .retry = is_retry(entry->lane), .first_try = !entry->tried_before};
+    for (enum window_kind kind = 0; kind < WINDOW_KINDS; kind++) {
+        request->windows[kind] = window_acquire(entry->windows[kind]);
+        request->windows[kind]->in_flight++;
+    }
+    if (request->retry)
+        pacer->first_retry_lane = (unsigned)(entry->lane - LANE_TURN) + 1;
+    DL_APPEND(pacer->requests, request);
+    pacer->in_flight++;
+    entry->sent_at = now;
+}
+
+static void resize_windows(const struct pacer *pacer, const struct pacer_request *request,
+                           enum outcome outcome, mono_t now)
+{
+    bool slow = now - request->sent_at > SLOW_ANSWER || outcome == OUTCOME_THROTTLED;
+    if (slow)
+        window_shrink(request->windows[WINDOW_OWNER]);
+    else if (outcome == OUTCOME_ACCEPTED)
+        window_grow(request->windows[WINDOW_OWNER]);
+    // A slow webhook is no reason to send it fewer pods, while there is room for other namespaces.
+    (slow && pacer->in_flight >= CROWDED ? window_shrink
+                                         : window_grow)(request->windows[WINDOW_NAMESPACE]);
+}
+
+void pacer_finish(struct pacer *pacer, struct pacer_request *request, enum outcome outcome,
+                  mono_t now)
+{
+    resize_windows(pacer, request, outcome, now);
+    DL_DELETE(pacer->requests, request);
+    pacer->in_flight--;
+    for (enum window_kind kind = 0; kind < WINDOW_KINDS; kind++) {
+        request->windows[kind]->in_flight--;
+        readmit(pacer, request->windows[kind]);
+        release_window(pacer, request->windows, kind);
+    }
+}
+
+bool pacer_waits_for_node_limit(const struct pacer_entry *entry)
+{
+    return entry->place == ENTRY_IN_LANE && entry->lane == LANE_NODE_LIMIT;
+}
+
+bool pacer_holds_back(const struct pacer *pacer, const struct pacer_entry *entry)
+{
+    if (entry->place == ENTRY_OUTSIDE || entry->facts.exempt)
+        return false;
+    bool behind_nodes = pacer_waits_for_node_limit(entry) || yields_to_failed_node(pacer, entry);
+    return pacer->limited[LIMIT_EVICTIONS_PER_SECOND] ||
+           (behind_nodes && pacer->limited[LIMIT_NODES_PER_MINUTE]);
+}
