@@ -15,7 +15,8 @@ mono_t may_go_back_at(const struct give_back_input *input)
     // Else the pod that is deleted must be one that is not Ready, which a ReplicaSet takes first.
     if (!member->ready || input->set.ready >= input->set.wanted)
         return NEVER;
-    return member->ready_at > input->node_failure.began_at
+    // The API's times are whole seconds, so one may look up to a second newer than it is.
+    return member->ready_at > time_add(input->node_failure.began_at, 1100 * MILLISECOND)
                ? LONG_AGO
                : time_add(input->node_failure.ended_at, PODS_REPORTED_WITHIN);
 }
