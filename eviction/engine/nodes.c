@@ -155,6 +155,7 @@ void engine_put_node(struct engine *engine, struct node *fresh, struct sighting 
     node->list_round = engine->node_list_round;
     struct clocks ended = {0};
     bool had_failed = node->node && node_is_marked_failed(node->node);
+    engine->nodes_gone_down += node_is_down(fresh) && !(node->node && node_is_down(node->node));
     bool changed = store_update_node(&engine->store, node, fresh, seen, now, &ended);
     if (!had_failed && node_is_marked_failed(fresh))
         node->failed_at = now.mono;

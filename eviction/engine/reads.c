@@ -94,7 +94,14 @@ mono_t count_holds_until(const struct followed_workload *workload, unsigned need
 bool confirm_count(struct engine *engine, struct followed_workload *workload, unsigned needs,
                    mono_t now)
 {
-    if (!workload || now < count_holds_until(workload, needs))
+    if (!workload || !needs)
+        return true;
+    // A node does not know which workloads count on its pods, so its failure brings them no step.
+    if (workload->nodes_gone_down != engine->nodes_gone_down) {
+        step_workload_soon(engine, workload, now);
+        return false;
+    }
+    if (now < count_holds_until(workload, needs))
         return true;
     // All are read again, or on a slow server each would go stale while the next is read.
     unsigned added = needs & ~(unsigned)workload->recounts;

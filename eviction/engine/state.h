@@ -100,8 +100,9 @@ struct engine {
     struct hold *holds;
     struct heap abandoned_holds, held_detachments; // alarms
     struct confirmer confirmer;
-    size_t recounting;       // the pods in REMOVAL_RECOUNTING
-    mono_t recounting_since; // the latest of them
+    uint32_t nodes_gone_down; // ever
+    size_t recounting;        // the pods in REMOVAL_RECOUNTING
+    mono_t recounting_since;  // the latest of them
     struct owners owners;
     struct pacer pacer;
     struct concurrency concurrency;

@@ -285,6 +285,7 @@ void step_workload(struct engine *engine, struct followed_workload *workload, mo
 {
     mono_t wake = NEVER;
     bool in_doubt = false;
+    workload->nodes_gone_down = engine->nodes_gone_down;
     for (struct sibling *each = workload->siblings; each; each = each->next) {
         const struct tracked_node *node = store_find_node(&engine->store, each->member.node);
         each->member.node_failed = node && node->clocks.failure.ended_at == NEVER;
