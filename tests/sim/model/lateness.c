@@ -127,6 +127,9 @@ static void check_force(const struct true_pod *pod)
         from = MAX(from, record->namespace_refused_at);
         if (wait && has_siblings(pod))
             from = MAX(from, model.owner_evicted_by[pod->namespace][pod->owner]);
+        // The back-off of a detachment that has failed runs out first.
+        if (record->detachment.failed && !pod->ready)
+            from += RETRY_WITHIN;
         // An Eviction, the patch and the DELETE.
         if (sim.now > from + wait && sim.now > sent_by(pod, from + wait) + 2 * FIRST_TRY_WITHIN)
             violated("force-late", "pod %d is not forced when forceAfter ends", pod->uid);

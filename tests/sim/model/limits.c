@@ -77,6 +77,9 @@ void limits_check(struct view *view, const struct request *request)
     unsigned due = may_request(view, request->route, view->pods[request->uid].newest, sim.now);
     if (!due)
         return;
+    // An early detachment is exempt like the Eviction that will follow it.
+    if (request->route == DETACH && node->taints[OUT_OF_SERVICE].on)
+        due |= ONLY(OUT_OF_SERVICE);
     bool exempt =
         HAS(due, OUT_OF_SERVICE) || may_be_at_hard_end(view, view->pods[request->uid].newest);
     if (policy->per_second && !exempt)

@@ -51,8 +51,9 @@ struct told_pod {
     const struct true_pod *sibling; // the newest, with what its workload's lists have shown
     struct attempt last, last_eviction, last_patch;
     uint64_t touched_version; // the one that it knew when it last tried to detach or remove the pod
-    int throttled_patches, refused_give_backs;
-    bool may_hold_token; // of maxEvictionsPerSecond
+    int throttled_patches, failed_give_backs;
+    bool give_back_refused; // the last
+    bool may_hold_token;    // of maxEvictionsPerSecond
     mono_t throttled_at, quiet_until;
 };
 

@@ -42,13 +42,15 @@ bool is_unwanted(const struct true_pod *pod)
            cluster.web.replicas < MAX(model.pods[pod->uid].detachment.replicas, 1);
 }
 
-// It is free to give it back or, where that is refused, to evict it.
+// It is free to give it back or, where that is refused, to evict it. While its Eviction is held,
+// that is left to the caller.
 static bool can_be_let_go(const struct true_pod *pod)
 {
     return is_sure_to_be_spared(pod) &&
            (!faults.give_backs_refused ||
             (is_sure_to_be_replaced(pod) && cluster.stances[SHOP][WEB] == ALLOWS &&
-             budget_allows(pod) && !cluster.policy.paused && !cluster.policy.dry_run));
+             budget_allows(pod) && !may_be_held(pod) && !cluster.policy.paused &&
+             !cluster.policy.dry_run));
 }
 
 static mono_t given_back_by(const struct true_pod *pod, mono_t from)

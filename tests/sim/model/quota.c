@@ -20,19 +20,29 @@ void quota_note_detachment(const struct true_pod *pod)
     model.sets[pod->replica_set].lacks_uid = pod->uid;
 }
 
-// A new leader follows only the pods that are still there.
+// In a rollout, another ReplicaSet's pod may be the replacement.
+static bool deployment_lacks_pods(void)
+{
+    int count = 0;
+    for (int number = 0; number <= cluster.web.newest_set; number++)
+        count += replica_set_count(number, false);
+    return count < cluster.web.replicas;
+}
+
+// A new leader follows only the pods that are still there, and finds them by their nodes.
 static bool is_followed(const struct true_pod *pod)
 {
-    return pod->detached && !pod->finished &&
+    const struct true_node *node = cluster.nodes[pod->node];
+    return pod->detached && !pod->finished && node->exists && !node->generation &&
            (is_alive(pod) || (model.pods[pod->uid].removed_by_evictd &&
                               pod->deleted_at > MAX(model.clear_since, model.reloaded_at)));
 }
 
 static bool could_create(const struct true_set *set)
 {
-    return quota_has_room() && set->quota_refused && sim.now >= cluster.web.stalled_until &&
-           way_is_clear() && !cluster.policy.paused && !cluster.policy.dry_run &&
-           deployment.qps >= 100;
+    return quota_has_room() && set->quota_refused && deployment_lacks_pods() &&
+           sim.now >= cluster.web.stalled_until && way_is_clear() && !cluster.policy.paused &&
+           !cluster.policy.dry_run && deployment.qps >= 100;
 }
 
 void quota_tick(void)

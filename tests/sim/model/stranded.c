@@ -2,19 +2,21 @@
 // one Eviction that needs no taint, so the checks of deadlines and limits don't apply to it.
 #include "tests/sim/model/model.h"
 
-enum { REFUSED_GIVE_BACKS = 3 };
+// Three patches must have failed, and the last of them been refused.
+enum { FAILED_GIVE_BACKS = 3 };
 
 void stranded_note_give_back(struct view *view, const struct request *request)
 {
-    view->pods[request->uid].refused_give_backs +=
-        request->answer == REFUSED || request->answer == FORBIDDEN;
+    struct told_pod *told = &view->pods[request->uid];
+    told->failed_give_backs += request->answer != ABORTED;
+    told->give_back_refused = request->answer == REFUSED || request->answer == FORBIDDEN;
 }
 
 bool is_stranded(const struct view *view, const struct request *request)
 {
     const struct told_pod *told = &view->pods[request->uid];
-    if (request->route != EVICT || told->refused_give_backs < REFUSED_GIVE_BACKS ||
-        !told->sibling || !told->sibling->detached)
+    if (request->route != EVICT || told->failed_give_backs < FAILED_GIVE_BACKS ||
+        !told->give_back_refused || !told->sibling || !told->sibling->detached)
         return false;
     int available = 0;
     for (int uid = 1; uid <= cluster.uids; uid++) {
