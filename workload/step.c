@@ -146,6 +146,17 @@ static struct subject subject_of(const struct scene *scene, const struct member 
 
 // ---- The answers
 
+static int64_t available_once_replaced(const struct subject *s)
+{
+    const struct scene *scene = s->scene;
+    // Siblings that are out with its node may come back, and must not pass for its replacement.
+    if (scene->workload->owner &&
+        (s->member->node_failed || scene->now < blip_ends_at(s->member, s->pod)))
+        return scene->workload->owner->replicas;
+    // A detached pod whose replacement has come is counted beside it, so its own count is used.
+    return MIN(s->lasting_others + 1, scene->counts.recorded ? scene->counts.recorded : INT64_MAX);
+}
+
 static struct pod_step answer(const struct subject *s, enum pod_action action,
                               enum step_reason reason, const char *obstacle)
 {
@@ -168,9 +179,7 @@ static struct pod_step answer(const struct subject *s, enum pod_action action,
         .waiting_since = waits ? s->waiting_since : NEVER,
         .floor = s->floor,
         .others = s->others,
-        // A detached pod whose replacement has come is counted beside it, so its own count is used.
-        .available =
-            counts->recorded ? MIN(s->lasting_others + 1, counts->recorded) : s->lasting_others + 1,
+        .available = available_once_replaced(s),
         .spare = s->has_floor && s->scene->workload->complete
                      ? spare_pods(counts->available, s->floor)
                      : INT32_MAX};

@@ -372,6 +372,17 @@ Test(step, an_unready_pod_that_waits_for_room_gets_the_same_answer_each_time)
         cr_expect_eq(step_at(pod, 0).action, POD_RELEASE);
 }
 
+Test(step, a_blink_does_not_lower_the_count_that_a_detachment_records)
+{
+    workload(WORKLOAD_DEPLOYMENT, 3);
+    struct member *pod = due();
+    pod->node_failed = serving()->node_failed = true;
+    pod->candidate->failure_believed_at = AT(50);
+    serving();
+    cr_expect_eq(step_of(pod).action, POD_DETACH);
+    cr_expect_eq(step_of(pod).available, 3);
+}
+
 Test(step, the_wait_to_go_back_uses_up_none_of_replace_first)
 {
     workload(WORKLOAD_DEPLOYMENT, 2);
