@@ -174,18 +174,42 @@ plant 'a pod whose Eviction was accepted counts' floor stateful workload/counts.
 plant 'a failed read is a reason to evict' floor stateful workload/step.c \
     '!is_known(s) ? hold(s, AWAITS_READ)' '!is_known(s) ? answer(s, POD_RELEASE, AWAITS_READ, NULL)'
 plant 'the floor ends with replaceFirst' floor draining workload/step.c \
-    's->has_floor ? hold_by_floor(s, reason, NULL) :' 'false ? hold_by_floor(s, reason, NULL) :'
+    's->has_floor && !s->on_dead_node ? hold_by_floor' 'false ? hold_by_floor'
+plant 'the floor rests on a list of any age' floor stateful workload/step.c \
+    's->has_floor ? NEEDS_PODS | NEEDS_OWNER : 0' '0'
+plant 'a replacement is believed without a list' floor draining workload/step.c \
+    'release_after(s, NEEDS_PODS, BECAUSE_REPLACED' 'release_after(s, 0, BECAUSE_REPLACED'
+plant 'a review rests on a list of any age' floor callers eviction/engine/admission.c \
+    'released && confirm_step(engine, tracked, now)' 'released'
 plant 'the floor outlasts the hard end' hard-end hard-end workload/step.c \
     'if (s->pod->at_hard_end)' 'if (false)'
+
+# Nodes that blink
+
+plant 'a blink is believed at once' blink draining eviction/rules/decide.c \
+    'if (began_at > due_at)' 'if (false)'
+plant 'a blink is believed after half a minute' blink draining eviction/rules/decide.c \
+    'began_at + UNREADY_BLIP' 'began_at + UNREADY_BLIP / 2'
+plant 'a blink lets a held Eviction through' blink callers eviction/rules/decide.c \
+    'if (began_at > due_at)' 'if (false)'
+plant "a blink ends with the node's return" blink draining workload/step.c \
+    'returned_at != NEVER && member->ready_at <= returned_at' 'false'
+plant 'a blink never ends' late draining eviction/rules/decide.c \
+    'began_at + UNREADY_BLIP' 'began_at + HOUR'
+
+# Quotas
+
+plant 'no ReplicaSet is woken from its back-off' quota failover eviction/engine/reads.c \
+    '!is_set(workload->owner->failure)' 'true'
+plant 'a ReplicaSet is woken too seldom' quota failover eviction/engine/reads.c \
+    'ok ? WAKE_EVERY :' 'ok ? 4 * WAKE_EVERY :'
 
 # Replacing first
 
 plant 'replaceFirst is ignored' replace-first replacing workload/step.c \
     '? candidate->replace_first : 0' '? 0 : 0'
 plant 'a replacement need not be available' replace-first replacing workload/step.c \
-    'if (is_replaced(s))
-        return answer' 'if (is_replaced(s) || new_pods->starting)
-        return answer'
+    'if (is_replaced(s))' 'if (is_replaced(s) || new_pods->starting)'
 plant 'a replacement with a deadline counts' replace-first draining workload/counts.c \
     '(member->detached || !member->temporary)' 'true'
 plant 'replaceFirst is cut in half' replace-first replacing workload/step.c \
@@ -193,9 +217,7 @@ plant 'replaceFirst is cut in half' replace-first replacing workload/step.c \
 plant 'replaceFirst never ends' late replacing workload/step.c \
     'step.until = time_add(s->waiting_since, s->patience);' ''
 plant 'an available replacement goes unnoticed' late replacing workload/step.c \
-    'if (is_replaced(s))
-        return answer' 'if (false)
-        return answer'
+    'if (is_replaced(s))' 'if (false)'
 plant 'a pod does not stay for a replacement that starts' replace-first draining workload/step.c \
     ' || reason == AWAITS_START' '' \
     'if (new_pods->unscheduled || new_pods->missing)' 'if (true)'
@@ -205,6 +227,8 @@ plant 'a blip ends the wait' replace-first replacing workload/step.c \
     'member->ready_at + UNREADY_BLIP' 'LONG_AGO'
 plant 'maxSurge has room for one more' surge replacing workload/step.c \
     'scene->workload->owner->max_surge' 'scene->workload->owner->max_surge + 1'
+plant 'a pod is detached from a surplus' surplus replacing workload/step.c \
+    ': workload->has_surplus ' ': false '
 plant 'an exclusive claim is shared' overlap replacing workload/floor.c \
     ': exclusive_claim' ': false'
 plant 'a detachment needs no confirmation' confirm replacing eviction/engine/dispatch.c \
@@ -218,6 +242,20 @@ plant 'a detachment passes the node limit' per-minute replacing eviction/engine/
 
 plant 'a pod that is not due stays detached' give-back replacing workload/step.c \
     '|= !(pod->due || pod->early) ||' '|='
+plant 'a pod goes back on a node that is down' free failover workload/give_back.c \
+    'if (member->node_failed)' 'if (false)'
+plant 'an unready pod goes back' free failover workload/give_back.c \
+    '!member->ready || ' ''
+plant 'a pod goes back to a ReplicaSet that has enough' free replacing workload/give_back.c \
+    ' || input->set.ready >= input->set.wanted' ''
+plant 'a Ready condition from before a failure is trusted' free failover workload/give_back.c \
+    'member->ready_at > input->node_failure.began_at' 'true'
+plant 'a pod goes back on an old count' free replacing eviction/engine/give_back.c \
+    'NEEDS_PODS | NEEDS_OWNER | NEEDS_SETS' '0'
+plant 'a pod that is refused its way back stays' give-back replacing eviction/engine/give_back.c \
+    'is_to_be_evicted(engine, moving) ?' 'false ?'
+plant 'a pod that is refused its way back goes unreplaced' early replacing \
+    eviction/engine/give_back.c 'moving->candidate.step.redundant &&' ''
 plant 'a scale-down goes unnoticed' outlives detached workload/step.c \
     'owner->replicas < MAX(s->pod->replicas, 1)' 'false'
 plant "a pod goes back beside a sibling's Eviction" give-back replacing workload/step.c \
@@ -225,7 +263,7 @@ plant "a pod goes back beside a sibling's Eviction" give-back replacing workload
 plant 'a new leader looks for no detached pods' detached replacing eviction/engine/lifecycle.c \
     '.at = active ? now : NEVER' '.at = NEVER'
 plant 'a patch that gives back names no version' record replacing k8s/calls.c \
-    '"resourceVersion"' '"version"'
+    '"{so}", "resourceVersion"' '"{so}", "version"'
 
 # Failover
 
@@ -239,6 +277,8 @@ plant 'a failed node counts against maxSurge' failover failover workload/step.c 
            s->scene->counts.surge'
 plant 'the failure of every node is believed' failover failover eviction/rules/decide.c \
     'outage && input->all_failed_until != LONG_AGO' 'false'
+plant 'replaceAfter detaches from a surplus' surplus failover workload/step.c \
+    'replicas && !workload->has_surplus' 'replicas'
 plant 'replaceAfter doubles a single writer' overlap failover workload/step.c \
     '!step.obstacle && ' ''
 

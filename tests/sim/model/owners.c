@@ -61,7 +61,7 @@ static mono_t given_back_by(const struct true_pod *pod, mono_t from)
     mono_t needed_at = model.pods[pod->uid].detachment.needed_at;
     mono_t changed_at = MAX(cluster.web.changed_at, cluster.web.sets[pod->replica_set].scaled_at);
     from = MAX(from, needed_at);
-    if (changed_at <= needed_at + SECOND)
+    if (changed_at <= needed_at + LOOKS_EVERY)
         from = MAX(from, changed_at + LOOKS_EVERY);
     if (node->generation)
         from = MAX(from, node->at) + LOOKS_EVERY;

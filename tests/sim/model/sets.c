@@ -106,6 +106,10 @@ bool is_sure_to_be_replaced(const struct true_pod *pod)
 bool is_sure_to_be_spared(const struct true_pod *pod)
 {
     const struct true_node *node = cluster.nodes[pod->node];
+    // Until the collector comes, the ReplicaSet of a deleted Deployment still wants its pods.
+    const struct true_set *set = &cluster.web.sets[pod->replica_set];
+    if (set->exists && (!cluster.web.exists || set->generation != cluster.web.generation))
+        return false;
     if (is_abandoned(pod) || is_down(node))
         return is_abandoned(pod);
     int ready_in_set = 0;
@@ -114,7 +118,6 @@ bool is_sure_to_be_spared(const struct true_pod *pod)
         ready_in_set += other != pod && is_managed(other) && is_alive(other) && other->ready &&
                         other->replica_set == pod->replica_set;
     }
-    return is_sure_to_be_replaced(pod) ||
-           (pod->ready && !pod->finished && is_past_return(node) &&
-            MIN(cluster.web.sets[pod->replica_set].replicas, cluster.web.replicas) > ready_in_set);
+    return is_sure_to_be_replaced(pod) || (pod->ready && !pod->finished && is_past_return(node) &&
+                                           MIN(set->replicas, cluster.web.replicas) > ready_in_set);
 }
