@@ -210,7 +210,7 @@ plant 'replaceFirst is ignored' replace-first replacing workload/step.c \
     '? candidate->replace_first : 0' '? 0 : 0'
 plant 'a replacement need not be available' replace-first replacing workload/step.c \
     'if (is_replaced(s))' 'if (is_replaced(s) || new_pods->starting)'
-plant 'a replacement with a deadline counts' replace-first draining workload/counts.c \
+plant 'a replacement with a deadline counts' replace-first failover workload/counts.c \
     '(member->detached || !member->temporary)' 'true'
 plant 'replaceFirst is cut in half' replace-first replacing workload/step.c \
     '>= time_add(s->waiting_since, s->patience)' '>= time_add(s->waiting_since, s->patience / 2)'
@@ -252,7 +252,7 @@ plant 'a Ready condition from before a failure is trusted' free failover workloa
     'member->ready_at > input->node_failure.began_at' 'true'
 plant 'a pod goes back on an old count' free replacing eviction/engine/give_back.c \
     'NEEDS_PODS | NEEDS_OWNER | NEEDS_SETS' '0'
-plant 'a pod that is refused its way back stays' give-back replacing eviction/engine/give_back.c \
+plant 'a pod that is refused its way back stays' give-back failover eviction/engine/give_back.c \
     'is_to_be_evicted(engine, moving) ?' 'false ?'
 plant 'a pod that is refused its way back goes unreplaced' early replacing \
     eviction/engine/give_back.c 'moving->candidate.step.redundant &&' ''

@@ -48,6 +48,11 @@ static void restart(span_t after)
     (one_in(2) ? replica_crash : replica_stop)(replica, after);
 }
 
+static span_t blink_length(void)
+{
+    return seconds_between(0, one_in(4) ? 100 : 10);
+}
+
 // A node stops being Ready, mostly for a moment, and perhaps gets the taint for that.
 static span_t blink(int index)
 {
@@ -61,17 +66,27 @@ static span_t blink(int index)
     } else {
         cluster_set_ready(index, node->unready);
     }
-    return seconds_between(0, one_in(4) ? 80 : 10);
+    return blink_length();
 }
 
-// The node that is in mid-blink, if there is one, and as a rule.
+static bool has_pod_to_drain(int node)
+{
+    for (int slot = 0; cluster.nodes[node]->taints[DRAIN].on && slot < cluster.slot_count; slot++) {
+        const struct true_pod *pod = cluster.slots[slot];
+        if (is_managed(pod) && is_alive(pod) && pod->node == node)
+            return true;
+    }
+    return false;
+}
+
+// The node that is to blink now, or -1. Most blinks come in mid-drain, and end at the next change.
 static int blinking_node(void)
 {
-    for (int index = 0; index < 2; index++) {
-        if (cluster.nodes[index]->unready && !one_in(4))
-            return index;
+    for (int node = 0; node < 2; node++) {
+        if (cluster.nodes[node]->unready ? !one_in(4) : one_in(has_pod_to_drain(node) ? 4 : 20))
+            return node;
     }
-    return one_in(8) ? roll(2) : -1;
+    return -1;
 }
 
 static void toggle_pause(void)
@@ -682,7 +697,7 @@ static span_t act_callers(void)
     int what = roll(20), node = blinking_node();
     if (node >= 0 && faults.api == API_UP) {
         cluster_set_ready(node, cluster.nodes[node]->unready);
-        return seconds_between(0, one_in(4) ? 80 : 10);
+        return blink_length();
     }
     if (what < 7)
         toggle_taint(roll(2), DRAIN);
