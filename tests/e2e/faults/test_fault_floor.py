@@ -1,0 +1,176 @@
+"""The floor holds behind a stalled watch, in a queue, and after an outage.
+
+No controller runs here, so the tests make the owners and their pods themselves.
+"""
+import time
+
+import pytest
+
+from cluster import objects, wait_for
+from cluster.objects import UNREACHABLE, owner, taint
+from mishaps import DRAIN, TEMPTATION, real_patches, report_pods
+from placing import ZONE, spread
+from relay import POD_WATCH
+from rig import RECOVERY
+from scene import SLACK, sleep_until
+from test_floor import set_ready
+
+MINUTE, WAIT_AFTER_OUTAGE = 60, 90
+# The floor may count the pods of a read that is this old.
+FRESH = 3
+
+
+def add_workload(rig, kind, replicas, outer=None, **spec):
+    """Returns a function that adds a pod, which has long been Ready unless it is `new`."""
+    item = objects.workload(kind, rig.namespace, "web", replicas, **spec)
+    item["spec"].update(outer or {})
+    made, labels = rig.create(item), {"app": "web"}
+    if kind == "Deployment":
+        labels["pod-template-hash"] = "hash"
+        item = objects.workload("ReplicaSet", rig.namespace, "web-hash", replicas, **spec)
+        item["metadata"].update(labels=labels,
+                                ownerReferences=[owner(kind, "web", made["metadata"]["uid"])])
+        item["spec"]["selector"]["matchLabels"] = labels
+        item["spec"]["template"]["metadata"]["labels"] = labels
+        made = rig.create(item)
+    reference = owner(made["kind"], made["metadata"]["name"], made["metadata"]["uid"])
+
+    def add_pod(name, node, new=False, **options):
+        rig.pod(name, node=node, labels=labels, owned_by=reference, **spec, **options)
+        if not new:
+            set_ready(rig, name, True, since=time.time() - 600)
+    return add_pod
+
+
+def start_limited(rig, **options):
+    """Another node takes this minute's only slot. Returns the earliest time of the next."""
+    rig.start(policy=rig.policy(top={"maxNodesPerMinute": 1}), **options)
+    node = rig.add_node()
+    rig.pod("first", node=node)
+    tainted = rig.taint(taint("a"), node=node)
+    rig.removal("first")
+    return tainted + MINUTE
+
+
+def detach(rig):
+    rig.taint(DRAIN)
+    wait_for(lambda: any(patch.ok for patch in real_patches(rig)), "the pod to be detached")
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("queued", ["within-its-floor", "replaced"])
+def test_a_queued_pod_stays_if_the_other_fails_behind_a_stalled_watch(rig, queued):
+    relay, node, spare = rig.relay(), rig.node, rig.add_node()
+    if queued == "replaced":
+        # The patch takes the only turn of these 20 s, and so the Eviction waits for the next.
+        add_pod = add_workload(rig, "Deployment", 1)
+        add_pod("web-0", node)
+        rig.start(via=relay, policy=rig.policy(top={"maxEvictionsPerSecond": 0.05}))
+        turn = time.time() + 20
+        detach(rig)
+        add_pod("web-1", spare, new=True)
+    else:
+        add_pod = add_workload(rig, "StatefulSet", 2)
+        add_pod("web-0", node), add_pod("web-1", spare)
+        turn = start_limited(rig, via=relay)
+        rig.taint(DRAIN)
+    sleep_until(turn - FRESH - 2)
+    relay.stall(POD_WATCH)
+    report_pods(rig, ["web-1"], False)
+    rig.assert_untouched("web-0", until=turn + SLACK + TEMPTATION)
+    relay.release()
+    back = time.time()
+    report_pods(rig, ["web-1"], True)
+    rig.assert_removed("web-0", back, RECOVERY)
+
+
+def test_a_pod_stays_if_its_replacement_fails_within_min_ready_seconds_behind_a_stalled_watch(rig):
+    relay, node, spare, min_ready = rig.relay(), rig.node, rig.add_node(), 8
+    add_pod = add_workload(rig, "Deployment", 1, {"minReadySeconds": min_ready})
+    add_pod("old", node)
+    rig.start(via=relay)
+    detach(rig)
+    available = time.time() + min_ready
+    add_pod("new", spare, new=True)
+    sleep_until(available - FRESH - 2)
+    relay.stall(POD_WATCH)
+    report_pods(rig, ["new"], False)
+    rig.assert_untouched("old", until=available + TEMPTATION)
+    relay.release()
+    back = time.time()
+    set_ready(rig, "new", True, since=back - min_ready)
+    rig.assert_removed("old", back, RECOVERY)
+
+
+def test_a_blocked_pod_is_not_tried_again_if_its_sibling_fails_behind_a_stalled_watch(rig):
+    relay, node, spare = rig.relay(), rig.node, rig.add_node()
+    add_pod = add_workload(rig, "StatefulSet", 2)
+    add_pod("web-0", node), add_pod("web-1", spare)
+    rig.budget("web")
+    rig.start(via=relay)
+    rig.taint(DRAIN)
+    rig.refusal("web-0")
+    relay.stall(POD_WATCH)
+    report_pods(rig, ["web-1"], False)
+    time.sleep(FRESH + 1)
+    rig.api.allow_disruptions(rig.namespace, "web", 1)
+    time.sleep(TEMPTATION)
+    rig.assert_alive("web-0")
+    relay.release()
+    back = time.time()
+    report_pods(rig, ["web-1"], True)
+    rig.assert_removed("web-0", back, RECOVERY)
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("cordoned", [True, False], ids=["cordoned", "open"])
+def test_a_queued_pod_of_a_hard_spread_is_evicted_first_only_if_its_zone_still_has_room(
+        rig, cordoned):
+    node, other, far = (rig.add_node(**{ZONE: zone}) for zone in "aab")
+    add_pod = add_workload(rig, "Deployment", 2, **spread("web"))
+    add_pod("old", node), add_pod("sibling", far)
+    turn = start_limited(rig, via=rig.relay())
+    rig.taint(DRAIN)
+    sleep_until(turn - 10)
+    if cordoned:
+        rig.api.patch("Node", None, other, {"spec": {"unschedulable": True, "taints": [
+            taint("node.kubernetes.io/unschedulable", effect="NoSchedule")]}})
+    wait_for(lambda: real_patches(rig) or rig.attempts("old"), "the pod's turn")
+    time.sleep(TEMPTATION)
+    assert (len(real_patches(rig)), len(rig.attempts("old"))) == ((1, 0) if cordoned else (0, 1))
+
+
+@pytest.mark.long
+@pytest.mark.parametrize("kind", ["Deployment", "StatefulSet"])
+def test_a_stale_failure_taint_releases_no_pod_of_a_drain_after_an_outage(rig, kind):
+    def report_node(ready):
+        rig.api.patch("Node", None, f"{node}/status",
+                      {"status": {"conditions": [{**objects.node_ready(), "status": ready}]}})
+
+    wire, node, spare = rig.wire(), rig.node, rig.add_node()
+    add_pod = add_workload(rig, kind, 1 if kind == "Deployment" else 2)
+    add_pod("web-0", node)
+    rig.start(via=wire)
+    if kind == "Deployment":
+        detach(rig)
+    else:
+        rig.taint(DRAIN)
+        rig.wait_log("held by floor", "web-0")
+    add_pod("web-1", spare, new=True, phase="Pending", ready=False)
+
+    # The failure is over a minute old when evictd hears of it, so only the outage excuses it.
+    cut = wire.cut(stay_down=True)
+    report_node("Unknown")
+    rig.taint(DRAIN, taint(UNREACHABLE, effect="NoSchedule"), taint(UNREACHABLE, added=cut))
+    report_pods(rig, ["web-0"], False)
+    sleep_until(cut + 65)
+    rig.assert_untouched("web-0", until=wire.restore() + WAIT_AFTER_OUTAGE - 15)
+
+    # The node was well all along, and reports its pod a little after itself.
+    report_node("True")
+    rig.assert_untouched("web-0", until=rig.taint(DRAIN) + 5)
+    report_pods(rig, ["web-0"], True)
+    rig.assert_untouched("web-0", until=time.time() + 3)
+    ready = time.time()
+    report_pods(rig, ["web-1"], True)
+    rig.assert_removed("web-0", ready, RECOVERY)
