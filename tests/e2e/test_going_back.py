@@ -10,9 +10,10 @@ from mishaps import (DRAIN, FAILS_OVER, MARKS, REPLACE_AFTER, TEMPTATION, deploy
                      evicted, name_of, push_release, real_patches, report_node, report_pods,
                      staying, wait_failure_taints, wait_replacements)
 from replacing import DETACHED, admit_patches, assert_settles, detached, try_labels, wait_detached
+from scene import sleep_until
 from servers import hanging_webhook, webhook
 from support import run
-from test_floor import counting, fewest
+from test_floor import counting, fewest, set_ready
 
 pytestmark = MARKS
 # A node that has returned reports its pods within 10 s, and evictd allows it this long.
@@ -71,9 +72,12 @@ def test_a_pod_that_stays_unready_when_its_node_returns_keeps_its_replacement(ca
     assert assert_settles(case, "web", 1, case.nodes[1:]) == [new]
 
 
-def test_a_ready_condition_from_before_the_failure_costs_no_replacement(case):
+@pytest.mark.parametrize("age", [600, 0], ids=["long-before", "same-second"])
+def test_a_ready_condition_from_before_the_failure_costs_no_replacement(case, age):
     [old] = deploy(case, "web", labels=FAILS_OVER)
     spare = add_spare(case, stalled=True)
+    sleep_until(int(time.time()) + 1)
+    set_ready(case, old, True, since=time.time() - age)
     report_node(case, "Unknown")
     [new] = wait_replacements(case, [old])
     report_node(case, "True")

@@ -107,7 +107,7 @@ def test_pods_whose_patches_admission_denies_go_within_their_floor(case, replica
                "the webhook")
     assert dangers(case) == ({"downtime"} if replicas == 1 else set())
     if replicas == 1:
-        assert "not now" in " ".join(Command(case, "drain", case.node).ends(3).stderr.split())
+        assert "not now" in " ".join(Command(case, "drain", case.node).ends(3).stdout.split())
     with counting(case) as counts:
         Command(case, "drain", case.node, "--accept=downtime", f"--timeout={PROMPTLY}s").ends(0)
     assert fewest(counts("web")) == replicas - 1

@@ -37,7 +37,7 @@ def test_the_plan_names_the_downtime_and_the_drain_ends_once_that_is_accepted(sc
     items = plan(scene, scene.node, "--taint=evictd/drain:NoSchedule")
     assert {name: (item["replacedFirst"], item["dangers"]) for name, item in items.items()} == {
         lone: (False, ["downtime"]), labelled: (True, []), **dict.fromkeys(several, (False, []))}
-    said = Command(scene, "drain", scene.node).ends(3).stderr
+    said = Command(scene, "drain", scene.node).ends(3).stdout
     assert "DOWNTIME" in said and "admission" in said.lower()
     assert not any("team" in pod["metadata"]["labels"] for pod in pods(scene, "app!=labelled"))
 
