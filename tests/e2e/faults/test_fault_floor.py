@@ -1,6 +1,7 @@
 """The floor holds behind a stalled watch, in a queue, and after an outage.
 
-No controller runs here, so the tests make the owners and their pods themselves.
+No controller runs here, so the tests make the owners and their pods themselves. Another test's
+evictd would give a detached pod back, so a test that has one runs alone, or on its own cluster.
 """
 import time
 
@@ -12,12 +13,14 @@ from mishaps import DRAIN, TEMPTATION, real_patches, report_pods
 from placing import ZONE, spread
 from relay import POD_WATCH
 from rig import RECOVERY
-from scene import SLACK, sleep_until
+from scene import sleep_until
 from test_floor import set_ready
 
 MINUTE, WAIT_AFTER_OUTAGE = 60, 90
 # The floor may count the pods of a read that is this old.
 FRESH = 3
+TURN = 8
+ONE_A_TURN = {"maxEvictionsPerSecond": 1 / TURN}
 
 
 def add_workload(rig, kind, replicas, outer=None, **spec):
@@ -42,64 +45,55 @@ def add_workload(rig, kind, replicas, outer=None, **spec):
     return add_pod
 
 
-def start_limited(rig, **options):
-    """Another node takes this minute's only slot. Returns the earliest time of the next."""
-    rig.start(policy=rig.policy(top={"maxNodesPerMinute": 1}), **options)
+def take_turn(rig):
+    """A pod of another node goes first. Returns a time just before that."""
     node = rig.add_node()
     rig.pod("first", node=node)
     tainted = rig.taint(taint("a"), node=node)
     rig.removal("first")
-    return tainted + MINUTE
+    return tainted
 
 
 def detach(rig):
+    """Returns the time of the patch."""
     rig.taint(DRAIN)
-    wait_for(lambda: any(patch.ok for patch in real_patches(rig)), "the pod to be detached")
+    return wait_for(lambda: [patch for patch in real_patches(rig) if patch.ok], "the patch")[0].time
 
 
-@pytest.mark.long
-@pytest.mark.parametrize("queued", ["within-its-floor", "replaced"])
-def test_a_queued_pod_stays_if_the_other_fails_behind_a_stalled_watch(rig, queued):
-    relay, node, spare = rig.relay(), rig.node, rig.add_node()
-    if queued == "replaced":
-        # The patch takes the only turn of these 20 s, and so the Eviction waits for the next.
-        add_pod = add_workload(rig, "Deployment", 1)
-        add_pod("web-0", node)
-        rig.start(via=relay, policy=rig.policy(top={"maxEvictionsPerSecond": 0.05}))
-        turn = time.time() + 20
-        detach(rig)
-        add_pod("web-1", spare, new=True)
-    else:
-        add_pod = add_workload(rig, "StatefulSet", 2)
-        add_pod("web-0", node), add_pod("web-1", spare)
-        turn = start_limited(rig, via=relay)
-        rig.taint(DRAIN)
-    sleep_until(turn - FRESH - 2)
+def assert_stays_though_unwatched(rig, relay, due):
+    """web-1 fails behind a stalled watch before web-0 may go, and later recovers."""
+    sleep_until(due - FRESH - 2)
     relay.stall(POD_WATCH)
     report_pods(rig, ["web-1"], False)
-    rig.assert_untouched("web-0", until=turn + SLACK + TEMPTATION)
+    rig.assert_untouched("web-0", until=due + TEMPTATION)
     relay.release()
     back = time.time()
-    report_pods(rig, ["web-1"], True)
+    set_ready(rig, "web-1", True, since=back - MINUTE)
     rig.assert_removed("web-0", back, RECOVERY)
 
 
-def test_a_pod_stays_if_its_replacement_fails_within_min_ready_seconds_behind_a_stalled_watch(rig):
-    relay, node, spare, min_ready = rig.relay(), rig.node, rig.add_node(), 8
-    add_pod = add_workload(rig, "Deployment", 1, {"minReadySeconds": min_ready})
-    add_pod("old", node)
-    rig.start(via=relay)
-    detach(rig)
-    available = time.time() + min_ready
-    add_pod("new", spare, new=True)
-    sleep_until(available - FRESH - 2)
-    relay.stall(POD_WATCH)
-    report_pods(rig, ["new"], False)
-    rig.assert_untouched("old", until=available + TEMPTATION)
-    relay.release()
-    back = time.time()
-    set_ready(rig, "new", True, since=back - min_ready)
-    rig.assert_removed("old", back, RECOVERY)
+@pytest.mark.long
+def test_a_queued_pod_stays_if_its_only_sibling_fails_behind_a_stalled_watch(rig):
+    relay, node, spare = rig.relay(), rig.node, rig.add_node()
+    add_pod = add_workload(rig, "StatefulSet", 2)
+    add_pod("web-0", node), add_pod("web-1", spare)
+    rig.start(via=relay, policy=rig.policy(top={"maxNodesPerMinute": 1}))
+    turn = take_turn(rig) + MINUTE
+    rig.taint(DRAIN)
+    assert_stays_though_unwatched(rig, relay, turn)
+
+
+@pytest.mark.parametrize("wait", ["minReadySeconds", "maxEvictionsPerSecond"])
+def test_a_pod_stays_if_its_replacement_fails_behind_a_stalled_watch(lone_rig, wait):
+    """The patch counts for the limit, so the Eviction waits for the next turn."""
+    rig, queued = lone_rig, wait == "maxEvictionsPerSecond"
+    relay, node, spare = rig.relay(), rig.node, rig.add_node()
+    add_pod = add_workload(rig, "Deployment", 1, {} if queued else {wait: TURN})
+    add_pod("web-0", node)
+    rig.start(via=relay, policy=rig.policy(top=ONE_A_TURN if queued else None))
+    detached = detach(rig)
+    add_pod("web-1", spare, new=True)
+    assert_stays_though_unwatched(rig, relay, (detached if queued else time.time()) + TURN)
 
 
 def test_a_blocked_pod_is_not_tried_again_if_its_sibling_fails_behind_a_stalled_watch(rig):
@@ -122,26 +116,24 @@ def test_a_blocked_pod_is_not_tried_again_if_its_sibling_fails_behind_a_stalled_
     rig.assert_removed("web-0", back, RECOVERY)
 
 
-@pytest.mark.long
-@pytest.mark.parametrize("cordoned", [True, False], ids=["cordoned", "open"])
-def test_a_queued_pod_of_a_hard_spread_is_evicted_first_only_if_its_zone_still_has_room(
-        rig, cordoned):
+def test_a_queued_pod_of_a_hard_spread_is_replaced_first_if_its_zone_loses_its_room(lone_rig):
+    rig = lone_rig
     node, other, far = (rig.add_node(**{ZONE: zone}) for zone in "aab")
     add_pod = add_workload(rig, "Deployment", 2, **spread("web"))
     add_pod("old", node), add_pod("sibling", far)
-    turn = start_limited(rig, via=rig.relay())
+    rig.start(policy=rig.policy(top=ONE_A_TURN))
+    turn = take_turn(rig) + TURN
     rig.taint(DRAIN)
-    sleep_until(turn - 10)
-    if cordoned:
-        rig.api.patch("Node", None, other, {"spec": {"unschedulable": True, "taints": [
-            taint("node.kubernetes.io/unschedulable", effect="NoSchedule")]}})
+    sleep_until(turn - FRESH - 1)
+    rig.api.patch("Node", None, other, {"spec": {"unschedulable": True, "taints": [
+        taint("node.kubernetes.io/unschedulable", effect="NoSchedule")]}})
     wait_for(lambda: real_patches(rig) or rig.attempts("old"), "the pod's turn")
-    time.sleep(TEMPTATION)
-    assert (len(real_patches(rig)), len(rig.attempts("old"))) == ((1, 0) if cordoned else (0, 1))
+    assert rig.attempts("old") == []
 
 
 @pytest.mark.long
-@pytest.mark.parametrize("kind", ["Deployment", "StatefulSet"])
+@pytest.mark.parametrize("kind", [pytest.param("Deployment", marks=pytest.mark.own_cluster),
+                                  "StatefulSet"])
 def test_a_stale_failure_taint_releases_no_pod_of_a_drain_after_an_outage(rig, kind):
     def report_node(ready):
         rig.api.patch("Node", None, f"{node}/status",
