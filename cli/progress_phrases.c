@@ -122,7 +122,8 @@ char *describe_workload_progress(const struct drained_workload *workload, mono_t
     struct buffer out = {0};
     AUTO_FREE char *replacements = describe_replacements(workload);
     if (workload_is_moving(workload)) {
-        buffer_printf(&out, "%s; the old one serves meanwhile", replacements);
+        buffer_printf(&out, "%s%s", replacements,
+                      tally->next->input.pod->ready ? "; the old one serves meanwhile" : "");
         return buffer_take(&out);
     }
     if (tally->next) {

@@ -65,6 +65,7 @@ struct followed_workload {
     struct alarm step;
 
     struct owner *owner; // NULL until it has been read. One that is gone wants no replicas.
+    bool had_deployment; // at a read
     struct unknown_owner history;
     struct replica_set *sets;
     struct claim *claims;

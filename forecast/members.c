@@ -32,6 +32,16 @@ struct workload_status members_step(const struct forecast_workload *workload, mo
         now);
 }
 
+bool has_exclusive_claim(const struct pod *pod, const struct snapshot *snapshot)
+{
+    for (const char **name = pod->claims; name && *name; name++) {
+        const json_t *claim = snapshot_object(snapshot, KIND_CLAIM, pod->namespace, *name);
+        if (!claim || claim_is_exclusive(claim)) // One that was not read may be.
+            return true;
+    }
+    return false;
+}
+
 static bool has_say(const struct row *row)
 {
     struct candidate candidate = {row->input.pod, .refused = true};

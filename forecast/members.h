@@ -26,6 +26,8 @@ void members_free(struct forecast_workload *workload);
 
 struct workload_status members_step(const struct forecast_workload *workload, mono_t now);
 
+bool has_exclusive_claim(const struct pod *pod, const struct snapshot *snapshot);
+
 // A new pod with no node yet.
 struct member *members_add(struct forecast_workload *workload, mono_t created_at);
 void member_start(struct member *member, mono_t ready_at);

@@ -1,6 +1,8 @@
 #include "forecast/patch_trial.h"
 
+#include "forecast/members.h"
 #include "k8s/calls.h"
+#include "k8s/workloads.h"
 #include "model/kinds.h"
 
 // Each trial takes two requests, and the plan of a zone must not take minutes.
@@ -90,6 +92,16 @@ static void read_pod(struct trial *trial)
                  trial->pod);
 }
 
+static bool may_overlap(const struct snapshot *snapshot, const struct pod *pod)
+{
+    const json_t *object =
+        snapshot_object(snapshot, KIND_DEPLOYMENT, pod->namespace, pod->owner_name);
+    struct owner *owner = object ? decode_owner(object, pod->workload) : NULL;
+    bool may = owner && !overlap_obstacle(pod, owner, has_exclusive_claim(pod, snapshot));
+    owner_free(owner);
+    return may;
+}
+
 static bool may_be_detached(const struct survey *survey, const struct policy *policy,
                             const struct pod *pod)
 {
@@ -105,7 +117,7 @@ static bool may_be_detached(const struct survey *survey, const struct policy *po
         struct effective_settings settings = policy_settings_for(policy, *node, pod, taint);
         if (!settings.skip && (settings.value[SETTING_REPLACE_FIRST] ||
                                settings.value[SETTING_REPLACE_AFTER] != NEVER))
-            return true;
+            return may_overlap(survey->snapshot, pod);
     }
     return false;
 }

@@ -2,7 +2,6 @@
 
 #include "eviction/rules/candidate.h"
 #include "forecast/waits.h"
-#include "k8s/workloads.h"
 
 #include <utlist.h>
 
@@ -138,6 +137,9 @@ static void release(struct forecast_workloads *workloads, struct waiting_row *wa
                         step->others < step->floor;
     if (breaks_floor || row->needs_accepting)
         row->dangers[step->others ? DANGER_DEGRADED : DANGER_DOWNTIME] = true;
+    // The record must say that this was accepted, or the Deployment would seem to have gone since.
+    if (workload->owner->workload != row->input.pod->workload && !step->others && !step->floor)
+        row->impact->accepted_floor = 0;
     if (step->by_floor) {
         row->force_at = now;
         row->dangers[DANGER_FORCED] = true;
@@ -248,16 +250,6 @@ static bool has_open_node_in_domain(const struct row *row, const struct snapshot
     return false;
 }
 
-static bool has_exclusive_claim(const struct pod *pod, const struct forecast_input *input)
-{
-    for (const char **name = pod->claims; name && *name; name++) {
-        const json_t *claim = snapshot_object(input->snapshot, KIND_CLAIM, pod->namespace, *name);
-        if (!claim || claim_is_exclusive(claim)) // One that was not read may be.
-            return true;
-    }
-    return false;
-}
-
 // Why admission would not let the pod be detached, or NULL.
 static const char *patch_obstacle(const struct pod *pod, const struct forecast_input *input)
 {
@@ -273,7 +265,7 @@ static struct candidate candidate_of(const struct row *row, const struct forecas
     struct candidate candidate = {
         pod,
         .force_at = NEVER,
-        .exclusive_claim = has_exclusive_claim(pod, input),
+        .exclusive_claim = has_exclusive_claim(pod, input->snapshot),
         .has_room_in_domain = has_open_node_in_domain(row, input->snapshot),
         .detached_at = early ? row->replace_at : row->input.pod_clock.detached_at,
         .available = replicas,

@@ -97,7 +97,8 @@ static int64_t floor_for(const struct subject *s)
     // A pod that was to be replaced first keeps its floor when its Deployment is deleted around it.
     if (!pod->for_caller)
         return floor_of(owner, pod->max_unavailable,
-                        !s->overlap_obstacle || owner->workload != pod->pod->workload);
+                        !s->overlap_obstacle ||
+                            (pod->had_deployment && owner->workload != pod->pod->workload));
     // Another tool can accept no danger, so it waits for no pod that needs this one to go first.
     if (s->has_standby && pod->max_unavailable.automatic)
         return 0;

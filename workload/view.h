@@ -75,6 +75,7 @@ struct candidate {
     span_t force_after;
     mono_t force_at; // when that ends, or NEVER
 
+    bool had_deployment; // when its move began, unless the operator was told otherwise
     bool claims_unread, exclusive_claim;
     bool has_room_in_domain; // of its hard spread: another node there is open
     bool needs_own_place;    // by its own rules, it can keep its replacement off other nodes

@@ -321,6 +321,7 @@ static void take_owner(struct followed_workload *workload, struct owner *owner, 
                        set->object->controller_uid != owner->uid ||
                        set->object->replicas != owner->replicas ||
                        (set->has_detached_pod && workload->recounts & NEEDS_SETS);
+    workload->had_deployment |= owner->workload == WORKLOAD_DEPLOYMENT;
     if (owner->over_quota)
         workload->over_quota_at = now;
     owner_free(workload->owner);

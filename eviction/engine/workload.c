@@ -103,6 +103,7 @@ static mono_t update_member(struct engine *engine, struct sibling *sibling, mono
         enum claim_access claims =
             may_overlap ? workload_claims_of(workload, tracked->pod) : CLAIM_SHARED;
         update_candidate(engine, candidate, tracked);
+        candidate->had_deployment |= workload->had_deployment;
         candidate->claims_unread = claims == CLAIM_UNREAD;
         candidate->exclusive_claim = claims == CLAIM_EXCLUSIVE;
     }

@@ -18,6 +18,7 @@ void candidate_take_decision(struct candidate *candidate, const struct decision 
     candidate->replace_first = decision->cause.effective.value[SETTING_REPLACE_FIRST];
     candidate->max_unavailable = decision->max_unavailable;
     candidate->accepted_floor = recorded ? recorded->floor : INT64_MAX;
+    candidate->had_deployment |= recorded != NULL;
     candidate->at_hard_end = decision->at_hard_end;
     candidate->force_after = decision->force_after;
 }

@@ -139,7 +139,7 @@ def test_undrain_wait_times_out_and_can_be_run_again(case):
 
 
 def test_on_a_dead_node_terminating_is_enough_once_the_pod_is_replaced(case):
-    deploy(case, "web")
+    deploy(case, "web", annotations={"evictd/overlap": "false"})
     spare = add_spare(case, stalled=True)
     kill_node(case)
     running = drain(case, "--yes").sees("terminating on the dead node").goes_on()
