@@ -40,24 +40,34 @@ static void offer(void *context, const json_t *config_map)
     reloader_offer(source->reloader, source->origin, &text, readable);
 }
 
-static void on_failure(void *context, const struct reply *reply, unsigned failures)
+static bool on_object(void *context, const json_t *object, const struct event *event)
+{
+    if (object)
+        offer(context, event && event->type == EVENT_DELETED ? NULL : object);
+    return object;
+}
+
+static void on_list(void *context, const struct list_result *result, bool whole)
 {
     struct policy_watch *source = context;
-    source->on_failure(source->context, reply, failures);
+    if (!whole)
+        source->on_failure(source->context, result->reply, source->object.failures);
+    else if (!source->object.found)
+        offer(source, NULL);
 }
 
 void policy_watch_init(struct policy_watch *source, const char *namespace, const char *name)
 {
-    source->origin = name ? xasprintf("configmap/%s/" POLICY_KEY, name) : NULL;
-    source->object =
-        (struct object_watch){source->client,   "/api/v1", "configmaps", namespace, name,
-                              config_map_shape, offer,     on_failure,   source};
-    object_watch_init(&source->object);
+    if (!name)
+        return;
+    source->origin = xasprintf("configmap/%s/" POLICY_KEY, name);
+    source->object = (struct reflector){source->client, "/api/v1", "configmaps", namespace, name, config_map_shape, on_object, on_list, source};
+    reflector_start(&source->object);
 }
 
 void policy_watch_free(struct policy_watch *source)
 {
-    object_watch_free(&source->object);
+    reflector_free(&source->object);
     json_decref(source->reference);
     free(source->origin);
 }

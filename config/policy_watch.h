@@ -3,7 +3,7 @@
 #pragma once
 
 #include "config/reload.h"
-#include "k8s/object_watch.h"
+#include "k8s/reflector.h"
 
 #define POLICY_KEY "policy.yaml"
 
@@ -15,7 +15,7 @@ struct policy_watch {
 
     char *origin;      // for messages; NULL while there is no ConfigMap to watch
     json_t *reference; // to the ConfigMap, as an owner; NULL while there is none
-    struct object_watch object;
+    struct reflector object;
 };
 
 // Set the first four fields, then init. The strings are borrowed. With a NULL name it does nothing.

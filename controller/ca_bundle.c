@@ -50,11 +50,21 @@ static void on_configuration(void *context, const json_t *configuration)
             "there is no such ValidatingWebhookConfiguration; set the chart's webhook.enabled");
 }
 
-static void on_list_failure(void *context, const struct reply *reply, unsigned failures)
+static bool on_object(void *context, const json_t *object, const struct event *event)
 {
-    if (failures % 16 == 4)
-        LOG(LEVEL_WARN, "webhook not configured", "name", ((struct ca_bundle *)context)->name,
-            "error", reply_describe(reply).text, "detail", "retrying");
+    if (object)
+        on_configuration(context, event && event->type == EVENT_DELETED ? NULL : object);
+    return object;
+}
+
+static void on_list(void *context, const struct list_result *result, bool whole)
+{
+    struct ca_bundle *bundle = context;
+    if (whole && !bundle->watch.found)
+        on_configuration(bundle, NULL);
+    if (bundle->watch.failures % 16 == 4)
+        LOG(LEVEL_WARN, "webhook not configured", "name", bundle->name, "error",
+            reply_describe(result->reply).text, "detail", "retrying");
 }
 
 // After a patch that worked, or lost to another replica's, the watch brings the next version.
@@ -131,15 +141,15 @@ void ca_bundle_init(struct ca_bundle *bundle, const char *namespace)
     bundle->name = xasprintf("evictd-webhook-%s", namespace);
     bundle->published_at = NEVER;
     bundle->retry_at = LONG_AGO;
-    bundle->watch = (struct object_watch){
+    bundle->watch = (struct reflector){
         bundle->client,      ADMISSION_API,    CONFIGURATIONS,  NULL,  bundle->name,
-        configuration_shape, on_configuration, on_list_failure, bundle};
-    object_watch_init(&bundle->watch);
+        configuration_shape, on_object, on_list, bundle};
+    reflector_start(&bundle->watch);
 }
 
 mono_t ca_bundle_step(struct ca_bundle *bundle, const char *own_ip, mono_t now)
 {
-    mono_t wake = object_watch_step(&bundle->watch, now);
+    mono_t wake = reflector_step(&bundle->watch, now);
     if (!bundle->host)
         return wake;
     wall_t time = client_server_time(bundle->client);
@@ -173,7 +183,7 @@ mono_t ca_bundle_step(struct ca_bundle *bundle, const char *own_ip, mono_t now)
 
 void ca_bundle_free(struct ca_bundle *bundle)
 {
-    object_watch_free(&bundle->watch);
+    reflector_free(&bundle->watch);
     client_cancel(&bundle->request);
     certificate_free(&bundle->serving);
     certificate_free(&bundle->next);

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/certificate.h"
-#include "k8s/object_watch.h"
+#include "k8s/reflector.h"
 
 struct ca_bundle {
     struct client *client;
@@ -12,7 +12,7 @@ struct ca_bundle {
     void *context;
 
     char *name; // of the ValidatingWebhookConfiguration
-    struct object_watch watch;
+    struct reflector watch;
     char *webhook, *host; // its first webhook's name and host; NULL while there is none
     char *version;
     struct buffer bundle;

@@ -96,7 +96,7 @@ mono_t controller_step(struct controller *controller)
     // One that is still open may wait for a reconcile, which it can't ask for itself.
     if (!stopping && controller->reviews.open && engine_is_dirty(controller->engine, now))
         wake_by(&wake, now);
-    wake_by(&wake, object_watch_step(&controller->policy_watch.object, now));
+    wake_by(&wake, reflector_step(&controller->policy_watch.object, now));
     controller->policy_access.succeeded |= controller->policy_watch.object.watch.version != 0;
     // Without nodes it is not ready and takes no Lease, so nothing happens before the first policy.
     if (!controller->policy->awaited)
@@ -133,7 +133,7 @@ static void unfollow_pods(void *context, const char *node)
 
 static void relist_nodes(void *context)
 {
-    node_feed_relist(&((struct controller *)context)->feeds.nodes);
+    feeds_relist_nodes(&((struct controller *)context)->feeds);
 }
 
 static void abort_request(void *context, void *ticket)
@@ -179,7 +179,7 @@ static void on_regained(void *context, span_t lost_for)
     engine_start_outage_wait(controller->engine, mono_now());
     // etcd may have been restored, and a watch from a version that it has not reached stays silent.
     feeds_relist(&controller->feeds);
-    object_watch_relist(&controller->policy_watch.object);
+    reflector_relist(&controller->policy_watch.object, 0);
 }
 
 // The wait must be running already when writes work again, as the first may be an Eviction.

@@ -7,16 +7,24 @@
 // A watch that works shows it every 5 s, and a silent one is opened again after 12 s.
 #define WATCH_STALE (20 * SECOND)
 
-static void on_node(void *context, struct node *node, const struct event *event)
+static bool on_node(void *context, const json_t *object, const struct event *event)
 {
+    struct engine *engine = ((struct feeds *)context)->engine;
+    if (event && event->type == EVENT_DELETED) {
+        const char *name = json_text_at(object, "metadata.name");
+        if (*name)
+            engine_drop_node(engine, name, mono_now());
+        return *name;
+    }
+    struct node *node = decode_node(object);
+    if (!node || !node->version || !*node->uid) {
+        node_free(node);
+        return false;
+    }
     struct sighting seen =
         event ? (struct sighting){.live = true, .lag = event->lag} : SEEN_IN_LIST;
-    engine_put_node(((struct feeds *)context)->engine, node, seen, moment_now());
-}
-
-static void on_node_gone(void *context, const char *name)
-{
-    engine_drop_node(((struct feeds *)context)->engine, name, mono_now());
+    engine_put_node(engine, node, seen, moment_now());
+    return true;
 }
 
 static void on_node_list_begin(void *context)
@@ -24,19 +32,21 @@ static void on_node_list_begin(void *context)
     engine_begin_node_list(((struct feeds *)context)->engine);
 }
 
-static void on_node_list_end(void *context)
+static void on_node_list(void *context, const struct list_result *result, bool whole)
 {
     struct feeds *feeds = context;
+    if (!whole) {
+        startup_step_failed(&feeds->node_list, "can't list nodes", result->reply,
+                            feeds->nodes.failures, feeds->fatal);
+        return;
+    }
+    if (result->undecodable)
+        LOG(LEVEL_WARN, "undecodable node", "error", UNDECODABLE, "detail",
+            "its pods are left alone until the next list");
     engine_end_node_list(feeds->engine, mono_now());
     if (feeds->node_list.succeeded)
         LOG(LEVEL_INFO, "nodes listed again", NULL);
     feeds->node_list.succeeded = true;
-}
-
-static void on_node_list_failure(void *context, const struct reply *reply, unsigned failures)
-{
-    struct feeds *feeds = context;
-    startup_step_failed(&feeds->node_list, "can't list nodes", reply, failures, feeds->fatal);
 }
 
 static void look_for_built_in(struct feeds *feeds, const struct pod *pod)
@@ -127,9 +137,8 @@ void feeds_init(struct feeds *feeds, struct client *client, struct engine *engin
                 struct error *fatal)
 {
     *feeds = (struct feeds){.engine = engine, .fatal = fatal};
-    node_feed_init(&feeds->nodes, client,
-                   (struct node_feed_hooks){on_node, on_node_gone, on_node_list_begin,
-                                            on_node_list_end, on_node_list_failure, feeds});
+    feeds->nodes = (struct reflector){client, "/api/v1", "nodes", .shape = node_shape, on_node, on_node_list, feeds, true, on_node_list_begin};
+    reflector_start(&feeds->nodes);
     pod_feed_init(&feeds->pods, client,
                   (struct pod_feed_hooks){on_pod_list, on_pod, on_invalid, wants_namespace,
                                           on_restart, feeds});
@@ -138,13 +147,18 @@ void feeds_init(struct feeds *feeds, struct client *client, struct engine *engin
 mono_t feeds_step(struct feeds *feeds, mono_t now)
 {
     mono_t pods_at = pod_feed_step(&feeds->pods, now);
-    mono_t nodes_at = node_feed_step(&feeds->nodes, now);
+    mono_t nodes_at = reflector_step(&feeds->nodes, now);
     return MIN(pods_at, nodes_at);
+}
+
+void feeds_relist_nodes(struct feeds *feeds)
+{
+    reflector_relist(&feeds->nodes, 2 * SECOND);
 }
 
 void feeds_relist(struct feeds *feeds)
 {
-    node_feed_relist(&feeds->nodes);
+    feeds_relist_nodes(feeds);
     pod_feed_restart(&feeds->pods);
 }
 
@@ -164,5 +178,5 @@ bool feeds_are_working(const struct feeds *feeds, mono_t now)
 void feeds_free(struct feeds *feeds)
 {
     pod_feed_free(&feeds->pods);
-    node_feed_free(&feeds->nodes);
+    reflector_free(&feeds->nodes);
 }

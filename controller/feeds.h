@@ -3,13 +3,13 @@
 
 #include "controller/access.h"
 #include "eviction/engine/engine.h"
-#include "k8s/node_feed.h"
+#include "k8s/reflector.h"
 #include "k8s/pod_feed.h"
 
 struct feeds {
     struct engine *engine;
     struct error *fatal;
-    struct node_feed nodes;
+    struct reflector nodes;
     struct pod_feed pods;
     struct startup_step node_list;
     const struct policy *policy;
@@ -22,6 +22,7 @@ void feeds_init(struct feeds *feeds, struct client *client, struct engine *engin
 mono_t feeds_step(struct feeds *feeds, mono_t now);
 void feeds_set_policy(struct feeds *feeds,
                       const struct policy *policy); // while the old one is valid
+void feeds_relist_nodes(struct feeds *feeds);
 void feeds_relist(struct feeds *feeds);
 bool feeds_are_synced(const struct feeds *feeds);
 

@@ -28,7 +28,7 @@ static void on_node_read(void *context, const struct reply *reply)
         requests->read_failures = requests->missing_nodes = 0;
     if (requests->missing_nodes >= 3) {
         requests->missing_nodes = 0;
-        node_feed_relist(&requests->feeds->nodes);
+        feeds_relist_nodes(requests->feeds);
     }
     engine_node_read(requests->engine, pending->ticket, node,
                      pod_feed_is_current(&requests->feeds->pods, pending->node, reply->began),

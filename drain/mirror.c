@@ -49,17 +49,11 @@ static bool put(struct mirror *mirror, const json_t *json, bool live)
     return true;
 }
 
-static bool on_item(void *context, const json_t *item)
-{
-    return put(context, item, false);
-}
-
-static bool on_event(void *context, const struct event *event)
+static bool on_object(void *context, const json_t *object, const struct event *event)
 {
     struct mirror *mirror = context;
-    AUTO_JSON object = event_object(event, mirror->kind->shape);
-    if (event->type == EVENT_CHANGED)
-        return put(mirror, object, true);
+    if (!event || event->type == EVENT_CHANGED)
+        return put(mirror, object, event);
     AUTO_FREE char *key = key_of(object);
     struct mirrored *item = find(mirror, key);
     if (item)
@@ -74,14 +68,18 @@ static void note_trouble(struct mirror *mirror, const char *verb, const struct r
     fail(&mirror->trouble, "can't %s %s: %.900s", verb, mirror->kind->resource, why.text);
 }
 
-static void on_list_end(void *context, const struct list_result *result)
+static void on_list_begin(void *context)
+{
+    ((struct mirror *)context)->lists++;
+}
+
+static void on_list(void *context, const struct list_result *result, bool whole)
 {
     struct mirror *mirror = context;
-    // An object that can't be read must not pass for one that has gone.
-    if (!result->ok || result->undecodable) {
-        span_t wait = reply_backoff(result->reply, ++mirror->failures);
+    if (!whole) {
         note_trouble(mirror, "list", result->reply, list_describe(result));
-        mirror->list_at = mono_now() + (mirror->denied ? POLL : wait);
+        if (mirror->denied)
+            mirror->source.list_at = mono_now() + POLL;
         return;
     }
     struct mirrored *item, *next;
@@ -90,62 +88,36 @@ static void on_list_end(void *context, const struct list_result *result)
             replace(mirror, item, NULL, false);
     }
     mirror->listed = true;
-    mirror->failures = 0;
-    watch_start(&mirror->watch, result->version);
-}
-
-static void on_lost(void *context)
-{
-    struct mirror *mirror = context;
-    mirror->list_at = mirror->watch.retry_at;
 }
 
 static void on_refused(void *context, const struct reply *reply)
 {
-    struct mirror *mirror = context;
+    struct mirror *mirror = ((struct reflector *)context)->context;
     note_trouble(mirror, "watch", reply, reply_describe(reply));
     if (mirror->kind->optional && mirror->denied)
-        mirror->list_at = MIN(mirror->list_at, mono_now() + POLL);
+        reflector_relist(&mirror->source, POLL);
 }
 
 void mirror_start(struct mirror *mirror, struct client *client)
 {
     const struct mirror_kind *kind = mirror->kind;
-    mirror->listing = (struct listing){client, kind->shape, on_item, on_list_end, mirror};
-    mirror->watch = (struct watch){client,
-                                   kind->resource,
-                                   on_event,
-                                   on_lost,
-                                   mirror,
-                                   .api = kind->api,
-                                   .on_refused = on_refused,
-                                   .namespace = mirror->namespace,
-                                   .name = kind->name};
-    mirror->list_at = LONG_AGO;
+    mirror->source = (struct reflector){client, kind->api, kind->resource, mirror->namespace, kind->name, kind->shape, on_object, on_list, mirror, .on_list_begin = on_list_begin};
+    reflector_start(&mirror->source);
+    mirror->source.watch.on_refused = on_refused;
 }
 
 mono_t mirror_step(struct mirror *mirror, mono_t now)
 {
-    const struct mirror_kind *kind = mirror->kind;
-    if (now >= mirror->list_at) {
-        AUTO_FREE char *path = listing_path(kind->api, mirror->namespace, kind->resource,
-                                            kind->name ? "metadata.name" : NULL, kind->name);
-        mirror->list_at = NEVER;
-        mirror->lists++;
-        watch_stop(&mirror->watch);
-        listing_start(&mirror->listing, path);
-    }
     if (mirror_is_current(mirror)) {
         *mirror->trouble.text = '\0';
         mirror->denied = false;
     }
-    mono_t wake = watch_step(&mirror->watch, now);
-    return MIN(wake, mirror->list_at);
+    return reflector_step(&mirror->source, now);
 }
 
 bool mirror_is_current(const struct mirror *mirror)
 {
-    return watch_is_open(&mirror->watch);
+    return watch_is_open(&mirror->source.watch);
 }
 
 const void *mirror_find(const struct mirror *mirror, const char *namespace, const char *name)
@@ -157,8 +129,7 @@ const void *mirror_find(const struct mirror *mirror, const char *namespace, cons
 
 void mirror_free(struct mirror *mirror)
 {
-    listing_stop(&mirror->listing);
-    watch_stop(&mirror->watch);
+    reflector_free(&mirror->source);
     mirror->on_change = NULL;
     struct mirrored *item, *next;
     HASH_ITER(hh, mirror->items, item, next)

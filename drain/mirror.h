@@ -1,8 +1,7 @@
 // A copy of one kind of object, kept up to date by a list and a watch.
 #pragma once
 
-#include "k8s/listing.h"
-#include "k8s/watch.h"
+#include "k8s/reflector.h"
 
 #include <uthash.h>
 
@@ -36,10 +35,7 @@ struct mirror {
     struct error trouble; // empty while all is well
     bool denied;          // the trouble lies with the credentials or the rights
 
-    struct listing listing;
-    struct watch watch;
-    mono_t list_at;
-    unsigned failures;
+    struct reflector source;
 };
 
 // Set the first four fields, then start.

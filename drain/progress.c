@@ -132,7 +132,7 @@ static bool await_watches(struct progress *progress, struct error *error)
             const struct mirror *mirror = &progress->mirrors[i];
             bool failed =
                 *mirror->trouble.text &&
-                (mirror->denied || MAX(mirror->failures, mirror->watch.failures) >= TRIES_AT_START);
+                (mirror->denied || MAX(mirror->source.failures, mirror->source.watch.failures) >= TRIES_AT_START);
             if (failed && is_needed(mirror))
                 return fail(error, "%s", mirror->trouble.text);
             settled &= failed || mirror_is_current(mirror);

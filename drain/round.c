@@ -248,7 +248,7 @@ void round_run(struct progress *progress)
         bool first = !workload->counted;
         workload_conclude(workload, find_replacer(progress, workload->key), progress->began, now);
         // Halfway through a list, a replacement may be missing that is Ready.
-        if (!progress->mirrors[FOLLOWED_PODS].listing.request)
+        if (!progress->mirrors[FOLLOWED_PODS].source.listing.request)
             workload_time_downtime(workload, now.mono);
         if (first && workload->source == SOURCE_GUESS && workload->stage == WORKLOAD_DONE)
             workload_remove(&progress->workloads, workload);
