@@ -101,7 +101,8 @@ static const struct flag {
      "how long a leader acts without renewing (10s)"},
     {"leader-elect-retry-period", 0, RUN, SPAN, AT(lease.retry_period), "TIME",
      "time between renewals (2s)"},
-    {"kube-api-qps", 0, RUN, NUMBER, AT(qps), "N", "API requests a second; 0 is no limit (100)"},
+    {"kube-api-qps", 0, RUN, NUMBER, AT(qps), "N",
+     "API requests a second; 0 leaves the pace to the server (0)"},
     {"kube-api-burst", 0, RUN, NUMBER, AT(burst), "N", "API requests at once (200)"},
     {"logging-format", 0, RUN, LOG_FORMAT, AT(json_logs), "text|json", "log format (text)"},
     {"yes", 'y', HAND_BACK, SWITCH, AT(yes), "", "don't ask first"},
@@ -311,7 +312,6 @@ bool options_parse(struct options *options, int argc, char **argv, struct error 
                                 .certificate_lifetime = 24 * HOUR,
                                 .leader_elect = true,
                                 .lease = {15 * SECOND, 10 * SECOND, 2 * SECOND},
-                                .qps = 100,
                                 .burst = 200};
     if (argc == 2 && streq(argv[1], "--version")) {
         options->command = COMMAND_VERSION;

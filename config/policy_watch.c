@@ -61,7 +61,8 @@ void policy_watch_init(struct policy_watch *source, const char *namespace, const
     if (!name)
         return;
     source->origin = xasprintf("configmap/%s/" POLICY_KEY, name);
-    source->object = (struct reflector){source->client, "/api/v1", "configmaps", namespace, name, config_map_shape, on_object, on_list, source};
+    source->object = (struct reflector){source->client,   "/api/v1", "configmaps", namespace, name,
+                                        config_map_shape, on_object, on_list,      source};
     reflector_start(&source->object);
 }
 

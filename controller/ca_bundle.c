@@ -141,9 +141,9 @@ void ca_bundle_init(struct ca_bundle *bundle, const char *namespace)
     bundle->name = xasprintf("evictd-webhook-%s", namespace);
     bundle->published_at = NEVER;
     bundle->retry_at = LONG_AGO;
-    bundle->watch = (struct reflector){
-        bundle->client,      ADMISSION_API,    CONFIGURATIONS,  NULL,  bundle->name,
-        configuration_shape, on_object, on_list, bundle};
+    bundle->watch =
+        (struct reflector){bundle->client,      ADMISSION_API, CONFIGURATIONS, NULL,  bundle->name,
+                           configuration_shape, on_object,     on_list,        bundle};
     reflector_start(&bundle->watch);
 }
 

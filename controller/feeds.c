@@ -137,7 +137,9 @@ void feeds_init(struct feeds *feeds, struct client *client, struct engine *engin
                 struct error *fatal)
 {
     *feeds = (struct feeds){.engine = engine, .fatal = fatal};
-    feeds->nodes = (struct reflector){client, "/api/v1", "nodes", .shape = node_shape, on_node, on_node_list, feeds, true, on_node_list_begin};
+    feeds->nodes =
+        (struct reflector){client,       "/api/v1", "nodes", .shape = node_shape, on_node,
+                           on_node_list, feeds,     true,    on_node_list_begin};
     reflector_start(&feeds->nodes);
     pod_feed_init(&feeds->pods, client,
                   (struct pod_feed_hooks){on_pod_list, on_pod, on_invalid, wants_namespace,

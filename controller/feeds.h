@@ -3,8 +3,8 @@
 
 #include "controller/access.h"
 #include "eviction/engine/engine.h"
-#include "k8s/reflector.h"
 #include "k8s/pod_feed.h"
+#include "k8s/reflector.h"
 
 struct feeds {
     struct engine *engine;

@@ -101,7 +101,11 @@ static void on_refused(void *context, const struct reply *reply)
 void mirror_start(struct mirror *mirror, struct client *client)
 {
     const struct mirror_kind *kind = mirror->kind;
-    mirror->source = (struct reflector){client, kind->api, kind->resource, mirror->namespace, kind->name, kind->shape, on_object, on_list, mirror, .on_list_begin = on_list_begin};
+    mirror->source = (struct reflector){client,         kind->api,
+                                        kind->resource, mirror->namespace,
+                                        kind->name,     kind->shape,
+                                        on_object,      on_list,
+                                        mirror,         .on_list_begin = on_list_begin};
     reflector_start(&mirror->source);
     mirror->source.watch.on_refused = on_refused;
 }

@@ -130,9 +130,9 @@ static bool await_watches(struct progress *progress, struct error *error)
         bool settled = true;
         for (size_t i = 0; i < FOLLOWED_COUNT; i++) {
             const struct mirror *mirror = &progress->mirrors[i];
-            bool failed =
-                *mirror->trouble.text &&
-                (mirror->denied || MAX(mirror->source.failures, mirror->source.watch.failures) >= TRIES_AT_START);
+            bool failed = *mirror->trouble.text &&
+                          (mirror->denied || MAX(mirror->source.failures,
+                                                 mirror->source.watch.failures) >= TRIES_AT_START);
             if (failed && is_needed(mirror))
                 return fail(error, "%s", mirror->trouble.text);
             settled &= failed || mirror_is_current(mirror);

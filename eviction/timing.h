@@ -8,8 +8,7 @@
 // A reconcile looks at every pod of its workload. So that the cost of a drain grows only with its
 // pods, a workload of at least this many waits between two, for a time that grows with its size.
 enum { LARGE_WORKLOAD = 64 };
-#define PAUSE_FOR_EACH_POD (SECOND / 20000)
-#define LONGEST_RECONCILE_PAUSE (250 * MILLISECOND)
+#define RECONCILE_PAUSE(pods) MIN((span_t)(pods)*SECOND / 20000, 250 * MILLISECOND)
 
 // Confirmation
 

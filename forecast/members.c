@@ -1,6 +1,7 @@
 #include "forecast/members.h"
 
 #include "eviction/rules/candidate.h"
+#include "eviction/timing.h"
 #include "k8s/workloads.h"
 #include "model/kinds.h"
 
@@ -135,6 +136,8 @@ void members_gather(struct forecast *forecast, const struct forecast_input *inpu
     for (struct row *row = forecast->rows; row < end; row++) {
         struct forecast_workload *workload = row->impact->workload;
         if (workload && !workload->owner) {
+            workload->large = workload->count >= LARGE_WORKLOAD;
+            workload->stepped_at = LONG_AGO;
             add_owner(workload, row->input.pod, snapshot, forecast->now.mono);
             workload->available = members_step(workload, forecast->now.mono).available;
         }

@@ -16,6 +16,8 @@ struct forecast_workload {
     // For forecast/stepping.c.
     struct waiting_row *waiting; // in the order of asking
     size_t released;             // and still there, as their budgets have yet to answer
+    bool large;                  // so it is stepped as seldom as the controller reconciles it
+    mono_t stepped_at;
     struct alarm alarm;
 };
 

@@ -1,6 +1,7 @@
 #include "forecast/stepping.h"
 
 #include "eviction/rules/candidate.h"
+#include "eviction/timing.h"
 #include "forecast/waits.h"
 
 #include <utlist.h>
@@ -195,18 +196,51 @@ static bool act(struct forecast_workloads *workloads, struct waiting_row *waitin
 // Nothing will change any more. Returns whether a lower floor lets a pod go.
 static bool lower_floor(struct forecast_workload *workload)
 {
-    for (struct waiting_row *each = workload->waiting; each; each = each->next) {
+    int64_t lowered = 0, most = workload->large ? (int64_t)workload->count / LARGE_WORKLOAD : 1;
+    for (struct waiting_row *each = workload->waiting; each && lowered < most; each = each->next) {
         const struct pod_step *step = &each->candidate.step;
         if ((step->reason == AWAITS_START && !step->has_standby) || step->reason == AWAITS_SURGE ||
             step->others >= step->floor)
             continue;
         each->row->needs_accepting = true;
-        each->row->impact->accepted_floor = step->others;
-        return true;
+        each->row->impact->accepted_floor = MAX(step->others - lowered, 0);
+        lowered++;
     }
-    for (struct waiting_row *each = workload->waiting; each; each = each->next)
+    for (struct waiting_row *each = workload->waiting; each && !lowered; each = each->next)
         each->row->dangers[DANGER_BLOCKED] = true;
-    return false;
+    return lowered;
+}
+
+// Returns whether anything has changed. A large workload acts on all that one step allows.
+static bool act_on_step(struct forecast_workloads *workloads, struct forecast_workload *workload,
+                        mono_t changes_at, mono_t now, mono_t *wake)
+{
+    struct waiting_row *each, *next;
+    int64_t requests = 0;
+    bool changed = false;
+    DL_FOREACH_SAFE(workload->waiting, each, next) {
+        const struct pod_step *step = &each->candidate.step;
+        bool waits = step->action == POD_WAIT && !step->give_back;
+        if (requests > (waits ? 0 : step->margin))
+            continue;
+        *wake = MIN(*wake, step->until);
+        if (!act(workloads, each, changes_at, now))
+            continue;
+        changed = true;
+        requests += !waits;
+        if (!workload->large)
+            break;
+    }
+    return changed;
+}
+
+// A large workload's alarm is a nanosecond late, so that one step serves all pods of that moment.
+static void set_alarm(struct forecast_workloads *workloads, struct forecast_workload *workload,
+                      mono_t at)
+{
+    if (workload->large)
+        at = time_add(MAX(at, workload->stepped_at + RECONCILE_PAUSE(workload->count)), 1);
+    alarm_set(&workloads->alarms, &workload->alarm, workload->waiting ? at : NEVER);
 }
 
 static void step_rows(struct forecast_workloads *workloads, struct forecast_workload *workload,
@@ -227,17 +261,19 @@ static void step_rows(struct forecast_workloads *workloads, struct forecast_work
             wake = MIN(wake, row->held_until);
         }
         mono_t changes_at = members_step(workload, now).changes_at;
-        changed = false;
-        for (struct waiting_row *each = workload->waiting; each; each = each->next) {
-            wake = MIN(wake, each->candidate.step.until);
-            if ((changed = act(workloads, each, changes_at, now)))
-                break;
-        }
+        changed = act_on_step(workloads, workload, changes_at, now, &wake);
         wake = MIN(wake, changes_at);
         if (!changed && wake == NEVER && !workload->released)
             changed = lower_floor(workload);
     }
-    alarm_set(&workloads->alarms, &workload->alarm, workload->waiting ? wake : NEVER);
+    workload->stepped_at = now;
+    set_alarm(workloads, workload, wake);
+}
+
+static void note_change(struct forecast_workloads *workloads, struct forecast_workload *workload,
+                        mono_t now)
+{
+    (workload->large ? set_alarm : step_rows)(workloads, workload, now);
 }
 
 static bool has_open_node_in_domain(const struct row *row, const struct snapshot *snapshot)
@@ -289,7 +325,9 @@ void workloads_replace_early(struct forecast_workloads *workloads, struct row *r
     }
     struct candidate candidate = candidate_of(row, workloads->input, now);
     row->member->candidate = &candidate;
-    members_step(row->impact->workload, now);
+    // A pod of a dead node takes no room under maxSurge, so its siblings have no say.
+    struct forecast_workload alone = {row->impact->workload->owner, .members = &row->member, 1};
+    members_step(row->member->node_down ? &alone : row->impact->workload, now);
     row->member->candidate = NULL;
     row->not_replaced_first = candidate.step.obstacle
                                   ? candidate.step.obstacle
@@ -326,7 +364,7 @@ void workloads_ask(struct forecast_workloads *workloads, struct row *row)
     workloads->guessed += workload->guessed && row->shown;
     row->leaves_at = NEVER;
     DL_APPEND(workload->waiting, waiting);
-    step_rows(workloads, workload, now);
+    note_change(workloads, workload, now);
 }
 
 // The pod in the snapshot that waits for this one's place, or NULL.
@@ -355,16 +393,18 @@ void workloads_note_gone(struct forecast_workloads *workloads, struct row *row)
         member_start(replacement, pod_replaced_by(row->input.pod, row->leaves_at));
     row->member->state = MEMBER_GONE;
     workload->released--;
-    step_rows(workloads, workload, row->leaves_at);
+    note_change(workloads, workload, row->leaves_at);
 }
 
 bool workloads_advance(struct forecast_workloads *workloads, mono_t before)
 {
     mono_t next = NEVER;
     struct alarm *alarm = alarms_due(&workloads->alarms, before, &next);
-    if (alarm)
-        step_rows(workloads, CONTAINER(alarm, struct forecast_workload, alarm), alarm->at);
-    return alarm;
+    if (!alarm)
+        return false;
+    struct forecast_workload *workload = CONTAINER(alarm, struct forecast_workload, alarm);
+    step_rows(workloads, workload, alarm->at - workload->large);
+    return true;
 }
 
 void workloads_finish(struct forecast_workloads *workloads, struct forecast *forecast)

@@ -101,7 +101,7 @@ readinessProbe:
 
 # json or text.
 logFormat: json
-# More flags for `evictd run`, such as -v or --kube-api-qps=200.
+# More flags for `evictd run`, such as -v or --kube-api-qps=100.
 extraArgs: []
 extraEnv: []
 volumes: []

@@ -105,9 +105,8 @@ static void wake_by(struct heap *alarms, struct alarm *alarm, mono_t at)
 
 void mark_dirty(struct engine *engine, struct cached_workload *workload, mono_t at)
 {
-    span_t pause = MIN((span_t)workload->pod_count * PAUSE_FOR_EACH_POD, LONGEST_RECONCILE_PAUSE);
     if (workload->pod_count >= LARGE_WORKLOAD)
-        at = MAX(at, workload->reconciled_at + pause);
+        at = MAX(at, workload->reconciled_at + RECONCILE_PAUSE(workload->pod_count));
     wake_by(&engine->dirty_workloads, &workload->reconcile, at);
 }
 

@@ -228,6 +228,7 @@ struct engine {
     mono_t recounting_since; // the latest of them
     struct pacer pacer;
     struct concurrency concurrency;
+    struct bucket spare_requests; // limits retries and background reads, without --kube-api-qps
     struct node_limit node_limit;
     unsigned side_requests; // in flight, and neither a node's read nor a removal's step
     struct detached_search search;

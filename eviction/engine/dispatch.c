@@ -283,6 +283,12 @@ static void forget_inheritance(struct engine *engine, mono_t now)
         stamps_free(&engine->inherited_doubts);
 }
 
+static bool spend_spare_request(struct engine *engine, mono_t now)
+{
+    bucket_add(&engine->spare_requests, -1, now);
+    return true;
+}
+
 bool engine_next(struct engine *engine, const struct bucket *api, mono_t now, struct action *action,
                  mono_t *wake)
 {
@@ -294,7 +300,12 @@ bool engine_next(struct engine *engine, const struct bucket *api, mono_t now, st
         }
     }
     forget_inheritance(engine, now);
-    if (read_ahead(engine, api, now, action) || next_undoing(engine, api, now, action, wake))
+    // The server's priority and fairness paces work that ends. What may go on for ever, or be of no
+    // use, has a limit even if the operator has set none.
+    const struct bucket *spare = api->rate > 0 ? api : &engine->spare_requests;
+    if (read_ahead(engine, spare, now, action))
+        return spend_spare_request(engine, now);
+    if (next_undoing(engine, api, now, action, wake))
         return true;
     enum lane order[SERVED_LANES];
     pacer_begin_pass(&engine->pacer, order);
@@ -303,10 +314,12 @@ bool engine_next(struct engine *engine, const struct bucket *api, mono_t now, st
         return false;
     }
     for (size_t i = 0; i < SERVED_LANES; i++) {
-        if (serve_lane(engine, order[i], api, now, action, wake))
-            return true;
+        bool retries = order[i] >= LANE_TURN;
+        if (serve_lane(engine, order[i], retries ? spare : api, now, action, wake))
+            return !retries || spend_spare_request(engine, now);
     }
     writes_note_slow(engine, now, wake);
     return next_workload_read(engine, api, true, now, action, wake) ||
-           next_workload_read(engine, api, false, now, action, wake);
+           (next_workload_read(engine, spare, false, now, action, wake) &&
+            spend_spare_request(engine, now));
 }

@@ -8,6 +8,8 @@
 #include "eviction/engine/undo.h"
 #include "eviction/engine/webhook.h"
 
+enum { SPARE_REQUESTS_A_SECOND = 100, SPARE_REQUESTS_AT_ONCE = 200 };
+
 void engine_reconsider(struct engine *engine, mono_t now)
 {
     for (struct cached_node *node = engine->nodes; node; node = node->hh.next)
@@ -126,6 +128,7 @@ struct engine *engine_create(struct engine_hooks hooks, const struct policy *pol
          alarms++)
         alarms_init(alarms);
     confirmer_init(&engine->confirmer, &engine->random);
+    bucket_configure(&engine->spare_requests, SPARE_REQUESTS_A_SECOND, SPARE_REQUESTS_AT_ONCE, 0);
     pacer_init(&engine->pacer, facts_of, engine);
     pacer_set_rate(&engine->pacer, policy->max_evictions_per_second, 0);
     return engine;

@@ -176,7 +176,7 @@ static void note_sibling_list(struct view *view, const struct request *list)
         const struct true_pod *pod = cluster_pod_at(uid, list->served_version);
         if (pod && is_managed(pod) && list->namespace == SHOP &&
             (list->owner == pod->owner || list->owner < 0))
-            tell_sibling(view, pod);
+            tell_pod(view, pod, false);
     }
 }
 

@@ -49,7 +49,10 @@ static void start(struct replica *replica)
     load_policy(replica);
     model_note_start(replica);
     health_init(&replica->client.health, sim.now);
-    bucket_configure(&replica->client.rate, deployment.qps, deployment.burst, sim.now);
+    // Half of the fast ones have the default, which is no limit.
+    bool unlimited = deployment.qps >= 100 && sim.seed % 2;
+    bucket_configure(&replica->client.rate, unlimited ? 0 : deployment.qps, deployment.burst,
+                     sim.now);
     controllers[replica->index] = xcalloc(1, sizeof(struct controller));
     controller_init(controllers[replica->index],
                     (struct controller_options){.namespace = namespace_names[OWN_NAMESPACE],
