@@ -21,7 +21,8 @@ static struct followed_departure *whole(const struct departure *departure)
     return CONTAINER(departure, struct followed_departure, departure);
 }
 
-void note_stop(const struct engine *engine, const struct cached_pod *cached, mono_t now)
+// The pod has stopped serving, and may have been its workload's last.
+static void note_stop(const struct engine *engine, const struct cached_pod *cached, mono_t now)
 {
     const struct pod *pod = cached->pod;
     bool failed = node_has_failed(cached->node->node);
@@ -201,12 +202,19 @@ void count_departures(const struct engine *engine, const struct followed_workloa
 // ---- Downtime
 
 // Since when the workload has had an available pod, or NEVER.
-static mono_t available_since(const struct members *members, struct followed_workload *followed)
+static mono_t available_since(const struct engine *engine, const struct members *members,
+                              mono_t now)
 {
+    struct followed_workload *followed = members->workload->followed;
+    bool wants_pods = !followed->owner || followed->owner->replicas;
     mono_t since = members->status.available_since, stopped_at = followed->downtime.stopped_at;
     for (const struct stepped_pod *pod = members->pods; pod < members->pods + members->count;
          pod++) {
         const struct member *member = &pod->member;
+        // A pod that is replaced early has stopped serving long before it leaves.
+        if (wants_pods && pod->matters && pod->candidate.early &&
+            node_has_failed(pod->cached->node->node))
+            note_stop(engine, pod->cached, now);
         // An older pod that is not Ready may have served for longer than the one that left.
         if (member->state == MEMBER_ACTIVE && !member->ready && !member->node_down &&
             member->created_at < stopped_at && member->ready_at > stopped_at)
@@ -233,7 +241,7 @@ static mono_t report_downtime(struct engine *engine, const struct members *membe
     struct downtime *downtime = &followed->downtime;
     if (!workload_kinds[followed->kind].resource || workload_kinds[followed->kind].ends)
         return LONG_AGO;
-    mono_t since = available_since(members, followed);
+    mono_t since = available_since(engine, members, now);
     bool suspected = downtime->suspected_at != NEVER;
     bool is_read = followed->owner && followed->read_at >= downtime->suspected_at;
     bool wants_pods = followed->owner && followed->owner->replicas;

@@ -9,9 +9,6 @@ void follow_departure(struct engine *engine, struct cached_pod *cached, bool see
                       mono_t now);
 void forget_departures(struct followed_workload *followed);
 
-// The pod has stopped serving, because it has left or its node has failed.
-void note_stop(const struct engine *engine, const struct cached_pod *cached, mono_t now);
-
 // Works out from its version whether a pod that a list shows Ready was so before others left.
 void date_listed_pod(struct cached_pod *cached);
 

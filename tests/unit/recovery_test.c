@@ -45,7 +45,7 @@ Test(recovery, after_a_broken_watch_no_replacement_counts_twice)
     drain(2);
     web.most_pods = 1;
     run_until(10);
-    engine_invalidate_siblings(w.engine, w.now);
+    engine_pod_watch_lost(w.engine, w.now);
     run_until(20);
     cr_expect(w.recovered == 1 && unrecovered(UNRECOVERED_NOT_CREATED) == 1);
 }

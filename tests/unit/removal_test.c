@@ -21,6 +21,7 @@ static struct listed *hold_an_eviction(void)
 
 static void expect_saved(const struct listed *pod)
 {
+    run_until(2); // No time passes.
     cr_expect_eq(w.aborted, 1, "at once");
     run_until(100);
     cr_expect(!pod->gone && w.sent_count == 1 && !engine_in_flight(w.engine));
@@ -150,6 +151,8 @@ Test(removal, an_eviction_by_someone_else_is_progress)
     taint(0, TAINT("a"));
     run_until(7);
     other->terminating = true;
+    other->deleted = w.now;
+    other->version = ++web.version;
     struct pod *evicted = pod_object(other);
     evicted->disruption = DISRUPTION_EVICTION_API;
     engine_put_pod(w.engine, evicted, SEEN_LIVE, now());

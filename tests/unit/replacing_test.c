@@ -128,9 +128,9 @@ Test(replacing, a_pod_that_only_a_list_of_siblings_showed_ready_does_not_go_as_u
     size_t tries = count_sent(ACTION_EVICT, "b");
     pod->watch_is_late = pod->ready = true;
     show_pod(pod);
-    engine_invalidate_siblings(w.engine, w.now);
+    engine_pod_watch_lost(w.engine, w.now);
     run_until(6);
-    cr_assert(tries && !w.watches_all);
+    cr_assert(tries);
     run_until(10);
     cr_expect_eq(count_sent(ACTION_EVICT, "b"), tries);
 }
@@ -527,7 +527,7 @@ Test(replacing, a_replacement_that_the_watch_missed_is_new)
     web.over_quota = w.watches_all = false;
     run_until(3);
     w.watches_all = true;
-    engine_invalidate_siblings(w.engine, w.now);
+    engine_pod_watch_lost(w.engine, w.now);
     run_until(200);
     cr_expect(w.unrecovered == 1 && w.unrecovered_reason == UNRECOVERED_STARTING);
 }

@@ -372,7 +372,7 @@ Test(step, a_blink_does_not_lower_the_count_that_a_detachment_records)
 {
     workload(WORKLOAD_DEPLOYMENT, 3);
     struct member *pod = due();
-    pod->node_failed = serving()->node_failed = true;
+    pod->node_down = serving()->node_down = true;
     pod->candidate->failure_believed_at = AT(50);
     serving();
     cr_expect_eq(step_of(pod).action, POD_DETACH);
@@ -438,6 +438,7 @@ Test(step, a_pod_that_was_refused_after_its_wait_for_max_surge_does_not_wait_aga
     pod->candidate->step.waits.waiting_since = AT(-300);
     pod->candidate->force_at = AT(-1);
     cr_assert_eq(step_of(pod).action, POD_WAIT); // Its sibling is about to make room.
+    pod->candidate->step.waits.waiting_since = AT(-300);
     pod->candidate->last_try_failed = true;
     cr_expect_eq(step_of(pod).action, POD_RELEASE);
 }
