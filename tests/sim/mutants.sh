@@ -194,6 +194,8 @@ plant 'a blink lets a held Eviction through' blink callers eviction/rules/decide
     'if (began_at > due_at)' 'if (false)'
 plant "a blink ends with the node's return" blink draining workload/step.c \
     'returned_at != NEVER && member->ready_at <= returned_at' 'false'
+plant 'a failure is believed in the wait after an outage' blink draining eviction/rules/decide.c \
+    'LONG_AGO : input->regained_at + OUTAGE_WAIT' 'LONG_AGO : LONG_AGO'
 plant 'a blink never ends' late draining eviction/rules/decide.c \
     'began_at + UNREADY_BLIP' 'began_at + HOUR'
 

@@ -644,6 +644,10 @@ static void set_up_draining(void)
 static span_t act_draining(void)
 {
     int what = roll(10), node = blinking_node();
+    if (sim.seed % 3 == 0 && one_in(12))
+        fault_begin_outage(API_DOWN, seconds_between(55, 75));
+    if (faults.api != API_UP)
+        return seconds_between(0, 30);
     if (node >= 0)
         return blink(node);
     if (what < 3)

@@ -7,27 +7,31 @@
 // The API's times are whole seconds, and a watch takes a moment.
 #define TIMES_AGREE_WITHIN (2 * SECOND)
 
-// When its node went down under the Ready pod, if that was under a minute ago. Otherwise 0.
-static mono_t blink_began(const struct view *view, const struct true_pod *pod)
+// Whether its node has gone down under the available pod, and may be why it serves nobody.
+static bool is_cut_off(const struct true_node *node, const struct true_pod *pod)
 {
-    const struct true_node *node = view->nodes[pod->node];
     if (!node || !node->exists || !node->down_since || node->taints[OUT_OF_SERVICE].on ||
-        clock_error() || sim.now > node->down_since + BLINK - TIMES_AGREE_WITHIN)
-        return 0;
+        !is_alive(pod))
+        return false;
     // A pod that fails after its node is back has failed by itself.
     if (!is_down(node) && (pod->ready || pod->ready_since > node->returned_at - TIMES_AGREE_WITHIN))
-        return 0;
+        return false;
     const struct true_pod *before = pod;
     while (before && before->at >= node->down_since)
         before = before->previous;
-    bool served = before && before->ready &&
-                  before->ready_since + cluster.web.min_ready * SECOND < node->down_since;
-    return served && is_alive(pod) ? node->down_since : 0;
+    return before && before->ready &&
+           before->ready_since + cluster.web.min_ready * SECOND < node->down_since;
 }
 
+// In the wait after an outage, a failure of any age may be stale.
 bool blink_holds(const struct view *view, const struct true_pod *pod, mono_t due_by)
 {
-    return due_by < blink_began(view, pod) - TIMES_AGREE_WITHIN;
+    const struct true_node *node = view->nodes[pod->node];
+    if (clock_error() || !is_cut_off(node, pod))
+        return false;
+    return (is_down(node) && sim.now < view->outage_wait_until) ||
+           (due_by < node->down_since - TIMES_AGREE_WITHIN &&
+            sim.now <= node->down_since + BLINK - TIMES_AGREE_WITHIN);
 }
 
 // A new leader can't tell since when a node with only a taint has been down. Nor can it tell
