@@ -94,7 +94,9 @@ static mono_t update_member(struct engine *engine, struct sibling *sibling, mono
     sibling->doubtful_until = MAX(sibling->doubtful_until, inherited);
     member->temporary = landed_with_deadline(engine, member, tracked, workload->keeps_all_since);
     member->request = request_about(sibling, tracked);
-    member->detached = sibling->deployment_uid;
+    // A list from a cache that is behind its node's feed must not hide that it is detached.
+    member->detached = sibling->deployment_uid || (tracked && pod_is_detached(tracked->pod) &&
+                                                   tracked->pod->version > sibling->version);
     member->detaching = false;
     if (moving) {
         struct candidate *candidate = &moving->candidate;
