@@ -86,8 +86,14 @@ void limits_check(struct view *view, const struct request *request)
         check_per_second(view, request);
     if (policy->per_minute && !exempt)
         check_per_minute(view, request, due);
-    for (int taint = 0; taint < TAINTS; taint++) {
-        if (taint_evicts(policy, node, taint))
+    limits_note_drain(view, request);
+}
+
+void limits_note_drain(const struct view *view, const struct request *request)
+{
+    const struct true_node *node = view->nodes[request->node];
+    for (int taint = 0; node && taint < TAINTS; taint++) {
+        if (taint_evicts(&view->replica->policy, node, taint))
             record_of(node, taint)->may_drain_at = sim.now;
     }
 }

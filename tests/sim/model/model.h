@@ -153,6 +153,7 @@ extern struct model {
     mono_t read_overtaken_at[NODES]; // by a change of the node
     bool had_slot[NODES];
     mono_t doubt_at, given_back_at; // the last unanswered removal, and give-back, of a managed pod
+    mono_t dry_run_at;              // the last time that there was one, or 0
     mono_t all_failed_at;           // the last time that every node had failed, or 0
     int early_detachments[NODES];
     mono_t first_detached_at; // or 0
@@ -255,6 +256,7 @@ void force_take_over(mono_t covered);
 
 // limits.c
 void limits_check(struct view *view, const struct request *request);
+void limits_note_drain(const struct view *view, const struct request *request);
 void limits_note_request(const struct view *view, const struct request *request);
 void limits_note_end(struct view *view, const struct request *request);
 void limits_note_reload(struct view *view, const struct true_policy *before);

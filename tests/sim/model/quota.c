@@ -3,6 +3,8 @@
 #include "tests/sim/model/model.h"
 
 #define CREATED_WITHIN (5 * SECOND)
+// After a dry run, the waking begins with the next read of the Deployment.
+#define READ_EVERY (10 * SECOND)
 
 static void count_new_pods(void)
 {
@@ -42,12 +44,14 @@ static bool could_create(const struct true_set *set)
 {
     return quota_has_room() && set->quota_refused && deployment_lacks_pods() &&
            sim.now >= cluster.web.stalled_until && way_is_clear() && !cluster.policy.paused &&
-           !cluster.policy.dry_run && deployment.qps >= 100;
+           sim.now > model.dry_run_at + READ_EVERY && deployment.qps >= 100;
 }
 
 void quota_tick(void)
 {
     count_new_pods();
+    if (cluster.policy.dry_run)
+        model.dry_run_at = sim.now;
     for (int number = 0; cluster.web.owner == WEB && number <= cluster.web.newest_set; number++) {
         const struct true_set *set = &cluster.web.sets[number];
         struct set_record *record = &model.sets[number];

@@ -12,6 +12,14 @@ static bool is_being_given_back(const struct view *view, const struct true_pod *
     return false;
 }
 
+// The watch has yet to show what came of a request to detach or remove it.
+static bool may_have_left(const struct view *view, const struct true_pod *pod)
+{
+    const struct told_pod *told = &view->pods[pod->uid];
+    return told->touched_version >= pod->version ||
+           (told->last.answer == ACCEPTED && told->last.route != PATCH_POD && !pod->restored);
+}
+
 // A kubelet reports its node first, so a Ready condition from before that may be stale.
 static bool may_be_stale(const struct true_node *node, const struct true_pod *pod)
 {
@@ -29,9 +37,8 @@ static void check_can_spare(const struct view *view, const struct true_pod *pod)
             (other->detached && !is_being_given_back(view, other)))
             continue;
         available += is_told_available(view, other);
-        // One that its sender has tried to detach or remove may have left the ReplicaSet.
-        ready_in_set += other->ready && other->replica_set == pod->replica_set &&
-                        view->pods[uid].touched_version < other->version;
+        ready_in_set +=
+            other->ready && other->replica_set == pod->replica_set && !may_have_left(view, other);
     }
     const struct told_set *set = &view->sets[pod->replica_set];
     if (available >= view->replicas)
@@ -72,8 +79,7 @@ void sets_check_detachment(const struct view *view, const struct request *reques
     for (int uid = 1; uid <= cluster.uids; uid++) {
         const struct true_pod *pod = view->pods[uid].sibling;
         count += pod && is_managed(pod) && is_alive(pod) && !pod->detached &&
-                 pod->replica_set == number &&
-                 (uid == request->uid || view->pods[uid].touched_version < pod->version);
+                 pod->replica_set == number && (uid == request->uid || !may_have_left(view, pod));
     }
     if (!view->sets[number].read_at || !view->siblings_listed_at)
         violated("surplus", "pod %d is detached before its ReplicaSet's pods are counted",

@@ -34,4 +34,7 @@ void stranded_check(const struct view *view, const struct request *request)
     if (!view->leading || policy->paused || policy->dry_run)
         violated("standby", "pod %d is removed by a standby, in a pause or in a dry run",
                  request->uid);
+    // If the pod is due as well, nothing tells this from the Eviction that begins its node's drain.
+    if (may_go(view, view->pods[request->uid].newest, sim.now))
+        limits_note_drain(view, request);
 }
