@@ -79,7 +79,6 @@ struct followed_workload {
     bool awaited;      // it counts among the `unread`
     enum SMALL { LIST_NONE, LIST_WANTED, LIST_RUNNING, LIST_DONE } list;
     uint32_t list_round;
-    uint32_t nodes_gone_down; // as of its last step
     uint64_t listed_version;
     mono_t read_at, listed_at;        // when the last of each that worked began
     mono_t owner_came_at;             // when the answer to that read did
@@ -87,6 +86,7 @@ struct followed_workload {
     uint8_t recounts;                 // a bit for each that a request is waiting for
     mono_t requested_at, retry_at;
     unsigned failures;
+    uint32_t nodes_gone_down; // as of its last step
     struct alarm next_request;
     struct sent_request *request; // the engine keeps it
     UT_hash_handle hh;

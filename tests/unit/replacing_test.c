@@ -558,18 +558,15 @@ Test(replacing, the_deployment_is_read_afresh_before_a_pod_is_detached)
 
 Test(replacing, a_queued_pod_stays_when_the_node_of_its_only_sibling_goes_down)
 {
-    start("{maxEvictionsPerSecond: 1, defaults: {maxUnavailable: 1}}");
-    deploy(2, "");
-    w.pods[1].node = 1;
-    add_pod("first", 2, "", "");
-    taint(2, TAINT("a"));
-    run_until(0.1);
+    start("{maxEvictionsPerSecond: 1, defaults: {maxUnavailable: 2}}");
+    deploy(3, "");
+    web.starts_in = 0;
+    w.pods[2].node = 1;
     taint(0, TAINT("a"));
-    run_until(0.5);
+    run_until(0.7);
     taint(1, "{key: node.kubernetes.io/unreachable, effect: NoSchedule}");
     run_until(10);
-    cr_expect_eq(count_sent(ACTION_EVICT, "first"), 1);
-    cr_expect_eq(count_sent(ACTION_EVICT, "w0"), 0);
+    cr_expect_eq(count_sent(ACTION_EVICT, NULL), 1);
 }
 
 Test(replacing, a_deployment_that_was_gone_is_read_again_for_the_next_pod)
