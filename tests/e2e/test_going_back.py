@@ -10,7 +10,7 @@ from mishaps import (DRAIN, FAILS_OVER, MARKS, REPLACE_AFTER, TEMPTATION, deploy
                      evicted, name_of, push_release, real_patches, report_node, report_pods,
                      staying, wait_failure_taints, wait_replacements)
 from replacing import DETACHED, admit_patches, assert_settles, detached, try_labels, wait_detached
-from scene import sleep_until
+from scene import SLACK, sleep_until
 from servers import hanging_webhook, webhook
 from support import run
 from test_floor import counting, fewest, set_ready
@@ -209,19 +209,33 @@ def test_the_floor_of_a_replica_set_holds_when_its_deployment_orphans_it(case, r
     assert fewest(counts("web")) >= floor and len(evicted(case)) <= replicas - floor
 
 
-def test_hand_back_leaves_a_pod_that_is_needed_and_says_so(scene):
-    evictd = scene.start()
-    [needed, spared] = deploy_lone(scene, ["needed", "spared"])
-    spare = start_stuck_release(scene, "needed")
+def detach_needed_and_spared(scene):
+    """Of two detached pods, the first would be deleted if it went back. Returns both."""
+    scene.start(policy="{}")
+    old = deploy_lone(scene, ["needed", "spared"])
+    start_stuck_release(scene, "needed")
     scene.taint(DRAIN)
     wait_detached(scene, 2)
     lose_replica_set(scene, "needed")
-    evictd.kill()
+    return old
+
+
+def test_a_pause_leaves_a_pod_that_is_needed(scene):
+    needed, spared = detach_needed_and_spared(scene)
+    scene.evictd.write_policy("paused: true")
+    assert assert_settles(scene, "spared", 1, [scene.node], stuck=scene.nodes[1]) == [spared]
+    time.sleep(SLACK)
+    assert detached(pods(scene)) == [needed]
+
+
+def test_hand_back_leaves_a_pod_that_is_needed_and_says_so(scene):
+    needed, spared = detach_needed_and_spared(scene)
+    scene.evictd.kill()
     scene.taint()
 
     command = ["hand-back", "--yes", f"--kubeconfig={scene.cluster.kubeconfig}"]
     result = run(*command)
-    assert assert_settles(scene, "spared", 1, [scene.node], stuck=spare) == [spared]
+    assert assert_settles(scene, "spared", 1, [scene.node], stuck=scene.nodes[1]) == [spared]
     assert detached(pods(scene)) == [needed]
     assert needed in result.stdout + result.stderr
 

@@ -7,13 +7,15 @@ import time
 
 import pytest
 
-from cluster import objects, wait_for
+from calling import WEBHOOK_RULE, cordon, evict_until_gone, is_held
+from cluster import free_port, objects, wait_for, webhook
 from cluster.objects import UNREACHABLE, owner, taint
 from mishaps import DRAIN, TEMPTATION, real_patches, report_pods
 from placing import ZONE, spread
 from relay import POD_WATCH
 from rig import RECOVERY
 from scene import sleep_until
+from support import RULES
 from test_floor import set_ready
 
 MINUTE, WAIT_AFTER_OUTAGE = 60, 90
@@ -114,6 +116,29 @@ def test_a_blocked_pod_is_not_tried_again_if_its_sibling_fails_behind_a_stalled_
     back = time.time()
     report_pods(rig, ["web-1"], True)
     rig.assert_removed("web-0", back, RECOVERY)
+
+
+def test_an_eviction_is_still_held_if_the_sibling_fails_behind_a_stalled_watch(lone_rig):
+    rig, port = lone_rig, free_port()
+    relay, node, spare = rig.relay(), rig.node, rig.add_node()
+    add_pod = add_workload(rig, "StatefulSet", 2)
+    add_pod("web-0", node), add_pod("web-1", spare, new=True, ready=False)
+    cordon(rig)
+    rig.create(webhook.configuration(rig.cluster, rig.namespace, port))
+    rig.start(f"--webhook-address=127.0.0.1:{port}", via=relay, rules=[*RULES, WEBHOOK_RULE],
+              leader_elect=True).wait_log("webhook active")
+    assert is_held(rig, "web-0")
+    relay.wait_open(POD_WATCH)
+    report_pods(rig, ["web-1"], True)
+    time.sleep(1)
+    relay.stall(POD_WATCH)
+    report_pods(rig, ["web-1"], False)
+    for pause in (FRESH + 1, 1, 1):
+        time.sleep(pause)
+        assert is_held(rig, "web-0")
+    relay.release()
+    report_pods(rig, ["web-1"], True)
+    evict_until_gone(rig, ["web-0"], lambda _: 1, RECOVERY)
 
 
 def test_a_queued_pod_of_a_hard_spread_is_replaced_first_if_its_zone_loses_its_room(lone_rig):
