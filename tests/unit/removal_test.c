@@ -1,6 +1,6 @@
 // Aborts, forceAfter, and the order of Eviction, patch and DELETE.
 #include "eviction/removal.h"
-#include "tests/unit/world.h"
+#include "tests/unit/web.h"
 
 #define REPLICA(hash)                                                                              \
     "labels: {pod-template-hash: " hash "}, ownerReferences: [{apiVersion: apps/v1, "              \
