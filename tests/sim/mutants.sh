@@ -42,6 +42,36 @@ plant() {
     fi
 }
 
+# The cache, and the writes that it has yet to show
+
+plant 'an older version of a pod wins' floor stateful eviction/engine/inputs.c \
+    '} else if (as_of >= cached->as_of) {' '} else if (true) {'
+plant 'a pod that a list lacks still counts' floor stateful eviction/engine/members.c \
+    ' || (followed && cached->as_of < followed->listed_version)' ''
+plant 'a pod on a node that is down counts' free failover eviction/engine/members.c \
+    'node && node->clocks.failure.ended_at == NEVER' 'false'
+plant 'a ReplicaSet has no surplus' surplus replacing eviction/engine/members.c \
+    'return has_surplus;' 'return false;'
+plant 'a change of a pod asks for no reconcile' late quiet eviction/engine/cache.c \
+    'cached->changed = true;
+    mark_dirty(engine, cached->workload, now);' ''
+plant 'one step serves any number of requests' floor stateful eviction/engine/removals.c \
+    ' && workload->removals_sent <= due->step.margin' ''
+plant 'a reconcile forgets when to look again' late quiet eviction/engine/reconcile.c \
+    'wake_by(pass, decision.changes_at);' ''
+plant 'a lost answer means that nothing happened' floor stateful eviction/engine/writes.c \
+    'if (may_have_worked && (removes' 'if (accepted && (removes'
+plant 'a detachment counts only once the watch shows it' surge replacing eviction/engine/writes.c \
+    'write->kind == ACTION_DETACH && !effects.detachment' 'false'
+plant 'a count never goes stale' floor stateful eviction/engine/refresh.c \
+    'followed->checked_at[each] + CHECKED_FOR' 'NEVER'
+plant 'an owner is never read again' outlives detached eviction/engine/refresh.c \
+    'MIN(read_again_at(engine, followed), sleeper' 'MIN(NEVER, sleeper'
+plant 'a workload that lacks a pod is not woken' quota failover eviction/engine/recovery.c \
+    'lacks ? MIN(followed->lacks_since, now) : NEVER' 'NEVER'
+plant 'a lost watch is not listed again' late chaos k8s/reflector.c \
+    'reflector->list_at = reflector->watch.retry_at;' ''
+
 # Deadlines
 
 plant 'arrival is ignored' early quiet eviction/rules/decide.c \
@@ -77,7 +107,7 @@ plant 'a request runs on when its cause has gone' abort webhook eviction/removal
     '!request_is_still_right(removal, event->owner_evicted_at)' 'false'
 plant 'a request is never closed' abort webhook controller/requests.c \
     'client_cancel(&pending->request);' 'return;'
-plant 'a pause is ignored' standby quiet eviction/engine/review.c \
+plant 'a pause is ignored' standby quiet eviction/engine/reconcile.c \
     ' || engine->policy->paused' ''
 plant 'the UID is left out' uid quiet k8s/calls.c \
     '"preconditions"' '"conditions"'
@@ -89,22 +119,23 @@ plant 'a failed request is not retried' forgotten chaos eviction/removal.c \
     'now + backoff(' 'NEVER | backoff('
 plant 'an accepted Eviction is believed' forgotten chaos eviction/removal.c \
     'now + TERMINATING_WITHIN' 'NEVER'
-plant 'a pod that is restored stays terminating' late restore eviction/engine/review.c \
-    'if (tracked->pod->terminating) {' \
-    'if (tracked->pod->terminating || tracked->removal.state == REMOVAL_TERMINATING) {'
+plant 'a pod that is restored stays terminating' late restore eviction/engine/cache.c \
+    'cached->deleted || cached->pod->terminating;' \
+    'cached->deleted || cached->pod->terminating ||
+    (cached->due && cached->due->removal.state == REMOVAL_TERMINATING);'
 plant 'the engine never sleeps' rest quiet eviction/removal.c \
-    'effects.review_at = unblock_at(removal, event->owner_evicted_at, now);' \
-    'effects.review_at = now;'
+    'effects.wake_at = unblock_at(removal, event->owner_evicted_at, now);' \
+    'effects.wake_at = now;'
 plant 'a taint lasts less than no time' report quiet eviction/engine/nodes.c \
     'now - clock->outage_start' 'clock->outage_start - now'
 
 # Force
 
-plant "the owner's progress is ignored" force siblings eviction/owners.c \
-    'owner->evicted_at = MAX(owner->evicted_at, now);' ';'
-plant 'progress counts for one ReplicaSet' force siblings eviction/owners.c \
+plant "the owner's progress is ignored" force siblings eviction/engine/removals.c \
+    'workload->evicted_at = MAX(workload->evicted_at, at);' ''
+plant 'progress counts for one ReplicaSet' force siblings eviction/engine/cache.c \
     'pod->workload == WORKLOAD_DEPLOYMENT' 'false'
-plant 'progress is lost on siblings that are not listed yet' force slow-list eviction/handover.c \
+plant 'progress is lost on siblings that are not listed yet' force slow-list eviction/engine/handover.c \
     'if (eviction)' 'if (false)'
 plant 'a refusal counts for the next taint' force blocked eviction/force.c \
     'wait->refused_at = MIN(wait->refused_at, old->refused_at);' \
@@ -115,16 +146,16 @@ plant 'a pause counts toward forceAfter' force blocked eviction/removal.c \
     'state == REMOVAL_REPORTED || state == REMOVAL_BLOCKED ? state : REMOVAL_SUSPENDED;'
 plant 'throttling leads to force' force chaos eviction/force.c \
     'outcome != OUTCOME_THROTTLED;' 'true;'
-plant 'a restart begins forceAfter anew' force-late blocked eviction/handover.c \
+plant 'a restart begins forceAfter anew' force-late blocked eviction/engine/handover.c \
     'wait->refused_at = MAX(began, wait->due_at);' ''
 plant 'a vanished namespace means that the pod is gone' force-late quiet k8s/calls.c \
     '"namespaces") ? OUTCOME_NAMESPACE_TERMINATING' '"namespaces") ? OUTCOME_GONE'
 plant 'no Eviction follows a failed DELETE' condition lasting eviction/removal.c \
     'history->last_request == ACTION_DELETE ||' ''
 plant 'a throttled patch counts as done' condition chaos eviction/removal.c \
-    'history->marks >= THROTTLED_MARKS' 'true'
+    'history->disruption_patches >= THROTTLED_PATCHES' 'true'
 plant 'an unsent patch counts as done' condition chaos eviction/removal.c \
-    'outcome == OUTCOME_UNSENT ||' '(outcome == OUTCOME_UNSENT && removal->request != ACTION_MARK) ||'
+    'outcome == OUTCOME_UNSENT ||' '(outcome == OUTCOME_UNSENT && removal->request != ACTION_SET_DISRUPTION) ||'
 
 # Order, turns and limits
 
@@ -132,25 +163,25 @@ plant 'priority is ignored' order limits eviction/rules/order.c \
     '(a.priority > b.priority) - (a.priority < b.priority)' '0'
 plant 'failed nodes do not go first' order limits eviction/rules/order.c \
     'if (a.failed_node != b.failed_node)' 'if (false)'
-plant 'the last pods pass a dead node at the limit' order limits eviction/pacer.c \
+plant 'the last pods pass a dead node at the limit' order limits eviction/pacing/pacer.c \
     'if (yields_to_failed_node(pacer, entry))' 'if (false)'
-plant 'retries are too far apart' retry blocked eviction/owners.c \
-    'owner->rounds, LONGEST_ROUND' 'owner->rounds, 2 * LONGEST_ROUND'
-plant 'an unreadable node keeps the turn' retry siblings eviction/owners.c \
+plant 'retries are too far apart' retry blocked eviction/pacing/turns.c \
+    'turns->rounds, LONGEST_ROUND' 'turns->rounds, 2 * LONGEST_ROUND'
+plant 'an unreadable node keeps the turn' retry siblings eviction/pacing/turns.c \
     'turn_ends_at = until;' 'turn_ends_at = NEVER;'
-plant 'a flapping taint takes every slot' late flapping eviction/pacer.c \
+plant 'a flapping taint takes every slot' late flapping eviction/pacing/pacer.c \
     'a != b ? a < b : leaves_first(one, other)' 'leaves_first(one, other)'
-plant 'throttling shrinks nothing' late crowd eviction/concurrency.c \
+plant 'throttling shrinks nothing' late crowd eviction/pacing/concurrency.c \
     'MAX(in_flight, 1U)' '0'
-plant 'a webhook holds up other namespaces' late crowd eviction/pacer.c \
+plant 'a webhook holds up other namespaces' late crowd eviction/pacing/pacer.c \
     'applies && window_is_full' 'applies && kind == WINDOW_OWNER && window_is_full'
-plant 'held DELETEs hold up other namespaces' late crowd eviction/pacer.c \
+plant 'held DELETEs hold up other namespaces' late crowd eviction/pacing/pacer.c \
     'kind != WINDOW_OWNER || !entry->facts.forcing' '!entry->facts.forcing'
-plant 'the rate has a burst' per-second limits eviction/pacer.c \
+plant 'the rate has a burst' per-second limits eviction/pacing/pacer.c \
     '1 + evictions_per_second / 20' '2 + evictions_per_second / 20'
-plant 'a slot lasts half a minute' per-minute limits eviction/node_limit.c \
+plant 'a slot lasts half a minute' per-minute limits eviction/pacing/node_limit.c \
     'at <= now - MINUTE' 'at <= now - MINUTE / 2'
-plant 'a restart forgets the slots' per-minute limits eviction/handover.c \
+plant 'a restart forgets the slots' per-minute limits eviction/engine/handover.c \
     'if (!is_counted(limit, slot))' 'if (false)'
 plant 'a new drain key passes the limit' per-minute widening eviction/engine/nodes.c \
     'clock->draining &= evicts;' 'clock->draining |= !evicts;'
@@ -172,15 +203,17 @@ plant 'a pod whose Eviction is in flight counts' floor stateful workload/counts.
 plant 'a pod whose Eviction was accepted counts' floor stateful workload/counts.c \
     'member->request == REQUEST_REMOVED;' 'false;'
 plant 'a failed read is a reason to evict' floor stateful workload/step.c \
-    '!is_known(s) ? hold(s, AWAITS_READ)' '!is_known(s) ? answer(s, POD_RELEASE, AWAITS_READ, NULL)'
-plant 'the floor ends with replaceFirst' floor draining workload/step.c \
-    's->has_floor && !s->on_dead_node ? hold_by_floor' 'false ? hold_by_floor'
-plant 'the floor rests on a list of any age' floor stateful workload/step.c \
+    'if (!is_known(s))
+        return keep_for(s, AWAITS_READ);' \
+    'if (!is_known(s)) return make_step(s, POD_RELEASE, AWAITS_READ, NULL);'
+plant 'the floor ends with replaceFirst' floor draining workload/standing.c \
+    's->has_floor && !s->on_dead_node ? keep_for_floor' 'false ? keep_for_floor'
+plant 'the floor rests on a list of any age' floor stateful workload/standing.c \
     's->has_floor ? NEEDS_PODS | NEEDS_OWNER : 0' '0'
-plant 'a replacement is believed without a list' floor draining workload/step.c \
-    'release_after(s, NEEDS_PODS, BECAUSE_REPLACED' 'release_after(s, 0, BECAUSE_REPLACED'
+plant 'a replacement is believed without a list' floor draining workload/standing.c \
+    'release_after(s, NEEDS_PODS, margin' 'release_after(s, 0, margin'
 plant 'a review rests on a list of any age' floor callers eviction/engine/admission.c \
-    'released && confirm_step(engine, tracked, now)' 'released'
+    'released && may_send_now(engine, cached, now)' 'released'
 plant 'the floor outlasts the hard end' hard-end hard-end workload/step.c \
     'if (s->pod->at_hard_end)' 'if (false)'
 
@@ -192,7 +225,7 @@ plant 'a blink is believed after half a minute' blink draining eviction/rules/de
     'began_at + UNREADY_BLIP' 'began_at + UNREADY_BLIP / 2'
 plant 'a blink lets a held Eviction through' blink callers eviction/rules/decide.c \
     'if (began_at > due_at)' 'if (false)'
-plant "a blink ends with the node's return" blink draining workload/step.c \
+plant "a blink ends with the node's return" blink draining workload/standing.c \
     'returned_at != NEVER && member->ready_at <= returned_at' 'false'
 plant 'a failure is believed in the wait after an outage' blink draining eviction/rules/decide.c \
     'LONG_AGO : input->regained_at + OUTAGE_WAIT' 'LONG_AGO : LONG_AGO'
@@ -201,22 +234,22 @@ plant 'a blink never ends' late draining eviction/rules/decide.c \
 
 # Quotas
 
-plant 'no ReplicaSet is woken from its back-off' quota failover eviction/engine/reads.c \
-    '!is_set(workload->owner->failure)' 'true'
-plant 'a ReplicaSet is woken too seldom' quota failover eviction/engine/reads.c \
+plant 'no ReplicaSet is woken from its back-off' quota failover eviction/engine/refresh.c \
+    '!is_set(followed->owner->failure)' 'true'
+plant 'a ReplicaSet is woken too seldom' quota failover eviction/engine/refresh.c \
     'ok ? WAKE_EVERY :' 'ok ? 4 * WAKE_EVERY :'
 
 # Replacing first
 
-plant 'replaceFirst is ignored' replace-first replacing workload/step.c \
+plant 'replaceFirst is ignored' replace-first replacing workload/standing.c \
     '? candidate->replace_first : 0' '? 0 : 0'
 plant 'a replacement need not be available' replace-first replacing workload/step.c \
     'if (is_replaced(s))' 'if (is_replaced(s) || new_pods->starting)'
 plant 'a replacement with a deadline counts' replace-first failover workload/counts.c \
-    '(member->detached || !member->temporary)' 'true'
-plant 'replaceFirst is cut in half' replace-first replacing workload/step.c \
+    '(member->detached || !member->landed_on_tainted_node)' 'true'
+plant 'replaceFirst is cut in half' replace-first replacing workload/standing.c \
     '>= time_add(s->waiting_since, s->patience)' '>= time_add(s->waiting_since, s->patience / 2)'
-plant 'replaceFirst never ends' late replacing workload/step.c \
+plant 'replaceFirst never ends' late replacing workload/standing.c \
     'step.until = time_add(s->waiting_since, s->patience);' ''
 plant 'an available replacement goes unnoticed' late replacing workload/step.c \
     'if (is_replaced(s))' 'if (false)'
@@ -225,18 +258,18 @@ plant 'a pod does not stay for a replacement that starts' replace-first draining
     'if (new_pods->unscheduled || new_pods->missing)' 'if (true)'
 plant 'a pod waits for a replacement that it keeps out' late draining workload/step.c \
     'if (new_pods->kept_out)' 'if (false)'
-plant 'a blip ends the wait' replace-first replacing workload/step.c \
+plant 'a blip ends the wait' replace-first replacing workload/standing.c \
     'member->ready_at + UNREADY_BLIP' 'LONG_AGO'
-plant 'maxSurge has room for one more' surge replacing workload/step.c \
+plant 'maxSurge has room for one more' surge replacing workload/standing.c \
     'scene->workload->owner->max_surge' 'scene->workload->owner->max_surge + 1'
 plant 'a pod is detached from a surplus' surplus replacing workload/step.c \
-    ': workload->has_surplus ' ': false '
+    'if (workload->has_surplus)' 'if (false)'
 plant 'an exclusive claim is shared' overlap replacing workload/floor.c \
     ': exclusive_claim' ': false'
 plant 'a detachment needs no confirmation' confirm replacing eviction/engine/dispatch.c \
-    'confirmed = is_confirmed(' 'confirmed = tracked->removal.detach || is_confirmed('
+    'confirmed = is_confirmed(' 'confirmed = cached->due->removal.detach || is_confirmed('
 plant 'a detachment takes no token' per-second replacing eviction/engine/dispatch.c \
-    'pacer_take_token(' 'if (!tracked->removal.detach) pacer_take_token('
+    'pacer_take_token(' 'if (!cached->due->removal.detach) pacer_take_token('
 plant 'a detachment passes the node limit' per-minute replacing eviction/engine/dispatch.c \
     '.node_limited = ' '.node_limited = next != ACTION_DETACH && '
 
@@ -245,25 +278,25 @@ plant 'a detachment passes the node limit' per-minute replacing eviction/engine/
 plant 'a pod that is not due stays detached' give-back replacing workload/step.c \
     '|= !(pod->due || pod->early) ||' '|='
 plant 'a pod goes back on a node that is down' free failover workload/give_back.c \
-    'if (member->node_failed)' 'if (false)'
+    'if (member->node_down)' 'if (false)'
 plant 'an unready pod goes back' free failover workload/give_back.c \
     '!member->ready || ' ''
 plant 'a pod goes back to a ReplicaSet that has enough' free replacing workload/give_back.c \
     ' || input->set.ready >= input->set.wanted' ''
 plant 'a Ready condition from before a failure is trusted' free failover workload/give_back.c \
-    'member->ready_at > input->node_failure.began_at' 'true'
-plant 'a pod goes back on an old count' free replacing eviction/engine/give_back.c \
+    'input->node_failure.began_at, 1100' 'LONG_AGO, 1100'
+plant 'a pod goes back on an old count' free replacing eviction/engine/undo.c \
     'NEEDS_PODS | NEEDS_OWNER | NEEDS_SETS' '0'
-plant 'a pod that is refused its way back stays' give-back failover eviction/engine/give_back.c \
-    'is_to_be_evicted(engine, moving) ?' 'false ?'
-plant 'a pod that is refused its way back goes unreplaced' early replacing \
-    eviction/engine/give_back.c 'moving->candidate.step.redundant &&' ''
-plant 'a scale-down goes unnoticed' outlives detached workload/step.c \
+plant 'a pod that is refused its way back stays' give-back failover eviction/engine/undo.c \
+    'is_to_be_evicted(engine, due) ?' 'false ?'
+plant 'a pod that is refused its way back goes unreplaced' early replacing eviction/engine/undo.c \
+    'due->step.redundant &&' ''
+plant 'a scale-down goes unnoticed' outlives detached workload/standing.c \
     'owner->replicas < MAX(s->pod->replicas, 1)' 'false'
 plant "a pod goes back beside a sibling's Eviction" give-back replacing workload/step.c \
     'scene->workload->has_removal_in_doubt' 'false'
-plant 'a new leader looks for no detached pods' detached replacing eviction/engine/lifecycle.c \
-    '.at = active ? now : NEVER' '.at = NEVER'
+plant 'a new leader looks for no detached pods' detached replacing eviction/engine/undo.c \
+    'engine->sink.leading ? now : NEVER' 'NEVER'
 plant 'a patch that gives back names no version' record replacing k8s/calls.c \
     '"{so}", "resourceVersion"' '"{so}", "version"'
 
@@ -271,12 +304,10 @@ plant 'a patch that gives back names no version' record replacing k8s/calls.c \
 
 plant 'replaceAfter is cut in half' early failover eviction/rules/decide.c \
     'time_add(start, after)' 'time_add(start, after / 2)'
-plant 'replaceAfter evicts' early failover eviction/engine/review.c \
-    'event->detach = true;' 'event->detach = false;'
-plant 'a failed node counts against maxSurge' failover failover workload/step.c \
-    's->member->node_failed ||
-           s->scene->counts.surge' '!s->member->node_failed &&
-           s->scene->counts.surge'
+plant 'replaceAfter evicts' early failover eviction/engine/reconcile.c \
+    'event.detach = true;' 'event.detach = false;'
+plant 'a failed node counts against maxSurge' failover failover workload/standing.c \
+    'return s->member->node_down ||' 'return !s->member->node_down &&'
 plant 'the failure of every node is believed' failover failover eviction/rules/decide.c \
     'outage && input->all_failed_until != LONG_AGO' 'false'
 plant 'replaceAfter detaches from a surplus' surplus failover workload/step.c \
@@ -286,27 +317,29 @@ plant 'replaceAfter doubles a single writer' overlap failover workload/step.c \
 
 # Evictions by others
 
-plant 'a pod that was let through still counts' floor callers eviction/engine/admission.c \
-    'tracked->doubtful_until = now + REQUEST_LANDS_WITHIN;' ''
-plant 'two reviews share one step' floor callers eviction/engine/admission.c \
-    'admission == ADMISSION_ALLOW && tracked' 'false'
-plant 'a hold has no end' held callers eviction/engine/admission.c \
-    'now >= hold->ends_at' 'false'
-plant 'a hold outlasts its mark' give-back callers eviction/engine/holds.c \
-    '!node_is_marked_for(node, pod)' 'false'
-plant 'a hold is never abandoned' give-back callers eviction/engine/admission.c \
+plant 'a pod that was let through still counts' floor callers eviction/engine/writes.c \
+    'keep_record(add_record(cached, ACTION_EVICT, now), false);' ''
+plant 'two reviews share one step' floor callers eviction/engine/writes.c \
+    'cached->workload->removals_sent++;' '' \
+    'engine->ledger_revision++;
+    mark_changed(engine, cached, now);' ''
+plant 'a held Eviction has no end' held callers eviction/engine/admission.c \
+    'now >= held->ends_at' 'false'
+plant "a held Eviction outlasts its node's mark" give-back callers eviction/engine/webhook.c \
+    '!node_is_marked_for(node->node, pod)' 'false'
+plant 'a held Eviction is never abandoned' give-back callers eviction/engine/admission.c \
     'now + ABANDONED_AFTER' 'NEVER'
 
 # Waves
 
-plant 'a terminating pod holds up no wave' wave waves eviction/waves.c \
+plant 'a terminating pod holds up no wave' wave waves eviction/rules/waves.c \
     'return time_add(other->clock.left_at + STUCK_AFTER_GRACE,' 'return time_add(LONG_AGO,'
-plant 'a wave waits half its forceAfter' wave waves eviction/waves.c \
-    'due->force_after);' 'due->force_after == NEVER ? NEVER : due->force_after / 2);'
+plant 'a wave waits half its forceAfter' wave waves eviction/rules/waves.c \
+    'own.effective.value[SETTING_FORCE_AFTER]' 'own.effective.value[SETTING_FORCE_AFTER] / 2'
 plant "a DaemonSet's pod drains with the rest" wave quiet eviction/rules/policy.c \
     'effective.wave = DAEMON_SET_DRAIN_WAVE;' ';'
-plant 'a wave waits past its forceAfter' late waves eviction/waves.c \
-    'due->force_after);' 'NEVER);'
+plant 'a wave waits past its forceAfter' late waves eviction/rules/waves.c \
+    'own.effective.value[SETTING_FORCE_AFTER]' 'NEVER'
 
 # The hard end
 
@@ -325,9 +358,9 @@ plant 'nothing waits after an outage' outage outage eviction/rules/decide.c \
     'if (input->regained_at != LONG_AGO)' 'if (false)'
 plant 'nothing waits after a late takeover' outage outage eviction/rules/decide.c \
     'at < input->took_over_at - OUTAGE_NOTICED' 'false'
-plant 'a restart ends the wait after an outage' outage outage eviction/engine/saving.c \
+plant 'a restart ends the wait after an outage' outage outage eviction/engine/handover.c \
     'saved_regained_at(saved, now)' 'LONG_AGO'
-plant 'a restart begins the wait after a takeover anew' late outage eviction/engine/saving.c \
+plant 'a restart begins the wait after a takeover anew' late outage eviction/engine/handover.c \
     'saved_took_over_at(saved, now)' 'LONG_AGO'
 plant 'a full etcd is no outage' outage outage k8s/health.c \
     'stores && is_refused_by_etcd(reply)' 'false'
