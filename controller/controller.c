@@ -141,34 +141,9 @@ static void abort_request(void *context, void *ticket)
     requests_abort(&((struct controller *)context)->requests, ticket);
 }
 
-static void on_notice(void *context, const struct notice *notice)
-{
-    report_notice(&((struct controller *)context)->reporter, notice);
-}
-
 static void watch_all_pods(void *context, bool all)
 {
     pod_feed_watch_all(&((struct controller *)context)->feeds.pods, all);
-}
-
-static void on_node(void *context, const struct node_notice *notice)
-{
-    report_node(&((struct controller *)context)->reporter, notice);
-}
-
-static void on_recovery(void *context, const struct recovery_notice *notice)
-{
-    report_recovery(&((struct controller *)context)->reporter, notice);
-}
-
-static void on_downtime(void *context, const struct downtime_notice *notice)
-{
-    report_workload_down(&((struct controller *)context)->reporter, notice);
-}
-
-static void on_taint_ended(void *context, const struct taint *taint, span_t lasted)
-{
-    report_taint_ended(&((struct controller *)context)->reporter, taint, lasted);
 }
 
 static void on_regained(void *context, span_t lost_for)
@@ -210,18 +185,11 @@ static void on_policy_failure(void *context, const struct reply *reply, unsigned
 void controller_init(struct controller *controller, struct controller_options options,
                      struct client *client, struct reloader *policy)
 {
-    struct engine *engine = engine_create((struct engine_hooks){.watch_node = follow_pods,
-                                                                .unwatch_node = unfollow_pods,
-                                                                .relist_nodes = relist_nodes,
-                                                                .on_notice = on_notice,
-                                                                .on_taint_ended = on_taint_ended,
-                                                                .abort_request = abort_request,
-                                                                .watch_all_pods = watch_all_pods,
-                                                                .on_node = on_node,
-                                                                .on_recovery = on_recovery,
-                                                                .on_downtime = on_downtime,
-                                                                .context = controller},
-                                          &policy->current->policy, random_bits());
+    struct engine_hooks hooks = {follow_pods,   unfollow_pods,  relist_nodes,
+                                 abort_request, watch_all_pods, controller};
+    struct notice_sink sink = {report_notice,        report_node,        report_recovery,
+                               report_workload_down, report_taint_ended, &controller->reporter};
+    struct engine *engine = engine_create(hooks, sink, &policy->current->policy, random_bits());
     engine_set_own_pod(engine, options.namespace, options.pod_name);
     *controller = (struct controller){
         .options = options,

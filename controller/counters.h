@@ -23,7 +23,7 @@ struct overrides {
 struct counters {
     by_pod evictions[METHOD_COUNT], refusals[OUTCOME_COUNT], by_others[REMOVER_COUNT],
         cancellations, loops;
-    uint64_t errors[OUTCOME_COUNT], replacements[RESULT_COUNT], holds[HELD_RESULT_COUNT];
+    uint64_t errors[OUTCOME_COUNT], replacements[RESULT_COUNT], held_evictions[HELD_RESULT_COUNT];
     struct overrides *overrides;
     size_t override_count;
     struct histogram lateness, taint_durations[TAINT_OTHER + 1], recovery[WORKLOAD_COUNT];

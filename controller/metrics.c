@@ -146,7 +146,7 @@ static void write_draining(struct page *page, const struct counters *counters,
     family(page, "evictd_held_evictions_total", "counter",
            "Pods whose Eviction by someone else was held.");
     for (size_t i = 0; i < HELD_RESULT_COUNT; i++)
-        SAMPLE(page, counters->holds[i], "result", held_result_names[i]);
+        SAMPLE(page, counters->held_evictions[i], "result", held_result_names[i]);
     family(page, "evictd_overrides_total", "counter",
            "Pods deleted although a budget or a webhook refused their Eviction.");
     for (size_t i = 0; i <= policy->rule_count; i++) {

@@ -136,10 +136,10 @@ static void tell_held_eviction(const struct subject *s)
     post_event(s, "EvictionHeld", false, "Eviction by %s held: %s", notice->user, detail);
 }
 
-static void tell_hold_ended(const struct subject *s)
+static void tell_held_eviction_ended(const struct subject *s)
 {
     enum held_result result = s->notice->held_result;
-    s->reporter->counters.holds[result]++;
+    s->reporter->counters.held_evictions[result]++;
     log_line(s, result == HELD_TIMED_OUT ? LEVEL_WARN : LEVEL_INFO,
              result == HELD_ABANDONED ? "eviction abandoned" : "eviction let through", "result",
              held_result_names[result], s->notice->detail);
@@ -244,7 +244,7 @@ static void report(const struct subject *s)
         tell_held_eviction(s);
         break;
     case NOTICE_HELD_EVICTION_ENDED:
-        tell_hold_ended(s);
+        tell_held_eviction_ended(s);
         break;
     case NOTICE_UNKNOWN_OPERATOR:
         log_line(s, LEVEL_WARN, "kept", "", NULL,
@@ -264,7 +264,7 @@ void reporter_init(struct reporter *reporter, const struct reloader *policy, str
         reporter->limited_at[i] = LONG_AGO;
 }
 
-void report_notice(struct reporter *reporter, const struct notice *notice)
+void report_notice(void *reporter, const struct notice *notice)
 {
     const struct cause *cause = notice->cause;
     struct moment now = moment_now();
@@ -276,9 +276,9 @@ void report_notice(struct reporter *reporter, const struct notice *notice)
         fate_text(cause->fate, notice->pod->workload), time_add(cause->deadline, -now.mono)});
 }
 
-void report_taint_ended(struct reporter *reporter, const struct taint *taint, span_t lasted)
+void report_taint_ended(void *reporter, const struct taint *taint, span_t lasted)
 {
-    struct counters *counters = &reporter->counters;
+    struct counters *counters = &((struct reporter *)reporter)->counters;
     histogram_observe(&counters->taint_durations[taint_kind(taint)], taint_duration_bounds, lasted);
 }
 

@@ -13,6 +13,6 @@ struct reporter {
 };
 
 void reporter_init(struct reporter *reporter, const struct reloader *policy, struct events *events);
-void report_notice(struct reporter *reporter, const struct notice *notice);
-void report_taint_ended(struct reporter *reporter, const struct taint *taint, span_t lasted);
+void report_notice(void *reporter, const struct notice *notice);
+void report_taint_ended(void *reporter, const struct taint *taint, span_t lasted);
 void report_limits(struct reporter *reporter, const struct engine *engine, mono_t now);

@@ -12,7 +12,7 @@ static void add_event(struct reporter *reporter, const struct event_target *targ
         events_add(reporter->events, target, reason, warning, false, message);
 }
 
-void report_node(struct reporter *reporter, const struct node_notice *notice)
+void report_node(void *reporter, const struct node_notice *notice)
 {
     static const struct {
         const char *message, *reason, *detail;
@@ -47,8 +47,9 @@ static const char *explain(const struct recovery_notice *notice)
     }
 }
 
-void report_recovery(struct reporter *reporter, const struct recovery_notice *notice)
+void report_recovery(void *context, const struct recovery_notice *notice)
 {
+    struct reporter *reporter = context;
     const char *workload = workload_names[notice->workload];
     AUTO_FREE char *pod = xasprintf("%s/%s", notice->namespace, notice->pod);
     AUTO_FREE char *owner = xasprintf("%s/%s", workload, notice->owner_name);
@@ -83,8 +84,9 @@ void report_recovery(struct reporter *reporter, const struct recovery_notice *no
               "ReplacementNotReady", true, message);
 }
 
-void report_workload_down(struct reporter *reporter, const struct downtime_notice *notice)
+void report_workload_down(void *context, const struct downtime_notice *notice)
 {
+    struct reporter *reporter = context;
     const char *workload = workload_names[notice->workload];
     AUTO_FREE char *owner = xasprintf("%s/%s", workload, notice->owner_name);
     AUTO_FREE char *seconds = xasprintf("%.3f", span_seconds(notice->lasted));

@@ -3,6 +3,7 @@
 
 #include "controller/report.h"
 
-void report_node(struct reporter *reporter, const struct node_notice *notice);
-void report_recovery(struct reporter *reporter, const struct recovery_notice *notice);
-void report_workload_down(struct reporter *reporter, const struct downtime_notice *notice);
+// For a struct notice_sink whose context is the reporter.
+void report_node(void *reporter, const struct node_notice *notice);
+void report_recovery(void *context, const struct recovery_notice *notice);
+void report_workload_down(void *context, const struct downtime_notice *notice);

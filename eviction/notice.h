@@ -68,7 +68,7 @@ struct notice {
     enum outcome outcome; // of REFUSED and FAILED, with `detail` and `repeated`
     const char *detail;   // FORCED: the refusal that was overridden, or NULL
     bool repeated;
-    bool late; // HELD_BY_FLOOR: something is wrong, and it is not just waiting its turn
+    bool late; // WAITS_FOR_FLOOR: something is wrong, and it is not just waiting its turn
     enum remover by;
     enum replace_result result;
     enum held_result held_result;
@@ -116,8 +116,9 @@ struct notice_sink {
     void (*on_node)(void *context, const struct node_notice *notice);
     void (*on_recovery)(void *context, const struct recovery_notice *notice);
     void (*on_downtime)(void *context, const struct downtime_notice *notice);
+    void (*on_taint_ended)(void *context, const struct taint *taint, span_t lasted);
     void *context;
-    bool leading;
+    bool leading; // the engine sets it
 };
 
 void notice_send(const struct notice_sink *sink, const struct notice *notice);

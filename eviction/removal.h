@@ -42,8 +42,7 @@ enum removal_event_kind {
     ON_DRY_RUN,
     ON_SEND,
 
-    ON_CONFIRMATION_ENDED, // while confirming or recounting: a read has come, or a back-off has
-                           // ended
+    ON_CONFIRMATION_ENDED, // while confirming or recounting
     ON_OWNER_TURN,         // while blocked
     ON_ANSWER,             // while sending
     ON_START_OVER,         // in any state: the leader changes, or a dry run begins or ends

@@ -23,8 +23,7 @@ struct pod_feed_hooks {
     // The first two take the pods. An event can come twice, or after a newer one.
     void (*on_list)(void *context, const char *node, struct pod_list list, span_t took);
     void (*on_pod)(void *context, struct pod_change change);
-    void (*on_invalid)(void *context,
-                       const char *node); // don't act on its pods until the next list
+    void (*on_invalid)(void *context, const char *node); // until its next list
 
     // While all pods are watched.
     bool (*wants_namespace)(void *context, const char *namespace);

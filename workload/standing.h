@@ -38,8 +38,7 @@ span_t replace_first_of(const struct candidate *candidate); // 0 for a kind that
 mono_t blip_ends_at(const struct member *member, const struct candidate *pod);
 bool quota_has_refused(const struct scene *scene);
 bool is_known(const struct standing *s); // its owner, its siblings and its claims have been read
-bool is_no_longer_wanted(
-    const struct standing *s); // its Deployment has been scaled down or deleted
+bool is_no_longer_wanted(const struct standing *s); // after a scale-down or a deletion
 bool is_replaced(const struct standing *s);
 bool time_is_up(const struct standing *s); // replaceFirst has passed
 bool has_room_to_surge(const struct standing *s);

@@ -54,11 +54,10 @@ struct pod_step {
     mono_t until;                 // when time alone changes the answer, or NEVER
     struct wait_starts waits;     // as they stand after this step
     int64_t floor;
-    int64_t others; // the available pods without it
-    int64_t
-        available; // to record if it is detached: those that its Deployment has once it is replaced
-    int32_t spare; // for the order
-    int32_t margin; // how many siblings' requests can be sent before this answer may change
+    int64_t others;    // the available pods without it
+    int64_t available; // once it is replaced; a detachment records this
+    int32_t spare;     // for the order
+    int32_t margin;    // how many siblings' requests can be sent before this answer may change
 };
 
 // A pod that is due or is replaced early, or has the record of a detachment.

@@ -8,26 +8,22 @@
 #include "eviction/pacing/pacer.h"
 #include "eviction/rules/stamps.h"
 
-// None may call the engine. Notices and ended taints come only while it is active.
+// None may call the engine.
 struct engine_hooks {
-    void (*watch_node)(void *context,
-                       const char *node); // list its pods (again), and report changes
+    // Lists the node's pods, also if it is watched already, and reports their changes.
+    void (*watch_node)(void *context, const char *node);
     void (*unwatch_node)(void *context, const char *node);
     void (*relist_nodes)(void *context); // a read has shown that the node watch is behind
-    void (*on_notice)(void *context, const struct notice *notice);
-    void (*on_taint_ended)(void *context, const struct taint *taint, span_t lasted);
     void (*abort_request)(void *context, void *ticket); // close it, and give no answer
     void (*watch_all_pods)(void *context, bool all);    // of the followed namespaces
-    void (*on_node)(void *context, const struct node_notice *notice);
-    void (*on_recovery)(void *context, const struct recovery_notice *notice);
-    void (*on_downtime)(void *context, const struct downtime_notice *notice);
     void *context;
 };
 
 struct engine;
 
 // The policy is borrowed until the next is set. The engine starts inactive.
-struct engine *engine_create(struct engine_hooks hooks, const struct policy *policy, uint64_t seed);
+struct engine *engine_create(struct engine_hooks hooks, struct notice_sink sink,
+                             const struct policy *policy, uint64_t seed);
 void engine_free(struct engine *engine);
 void engine_set_own_pod(struct engine *engine, const char *namespace, const char *name); // borrowed
 void engine_set_policy(struct engine *engine, const struct policy *policy, mono_t now);

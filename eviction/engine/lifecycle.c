@@ -107,15 +107,12 @@ void engine_start_outage_wait(struct engine *engine, mono_t now)
     engine_reconsider(engine, now);
 }
 
-struct engine *engine_create(struct engine_hooks hooks, const struct policy *policy, uint64_t seed)
+struct engine *engine_create(struct engine_hooks hooks, struct notice_sink sink,
+                             const struct policy *policy, uint64_t seed)
 {
     struct engine *engine = xcalloc(1, sizeof *engine);
     *engine = (struct engine){.hooks = hooks,
-                              .sink = {.on_notice = hooks.on_notice,
-                                       .on_node = hooks.on_node,
-                                       .on_recovery = hooks.on_recovery,
-                                       .on_downtime = hooks.on_downtime,
-                                       .context = hooks.context},
+                              .sink = sink,
                               .policy = policy,
                               .random = seed,
                               .took_over_at = LONG_AGO,

@@ -159,8 +159,7 @@ static void end_taint(struct engine *engine, struct cached_node *node,
         return;
     flaps_note_end(&node->flaps, clock->outage_start, now);
     if (engine->sink.leading)
-        engine->hooks.on_taint_ended(engine->hooks.context, &clock->taint,
-                                     now - clock->outage_start);
+        engine->sink.on_taint_ended(engine->sink.context, &clock->taint, now - clock->outage_start);
 }
 
 // Whether rules and floors see the same in both. Their strings are interned.

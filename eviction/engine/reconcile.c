@@ -197,8 +197,8 @@ static void decide_pod(struct pass *pass, struct stepped_pod *pod)
     pod->gets_event = due->removal.state != REMOVAL_ACCEPTED || now >= due->removal.not_before;
     if (!pod->gets_event) {
         wake_by(pass, due->removal.not_before);
-    } else if (due->removal.state ==
-               REMOVAL_ACCEPTED) { // It is still there, or the watch is stalled.
+    } else if (due->removal.state == REMOVAL_ACCEPTED) {
+        // It is still there, or the watch is stalled.
         report_removed(engine, cached);
         due->report.accepted = false;
         confirmation_invalidate_pods(&cached->node->confirmation);

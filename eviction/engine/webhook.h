@@ -34,8 +34,8 @@ mono_t update_held_eviction(struct engine *engine, struct cached_pod *cached, mo
 struct decision decision_for_caller(const struct engine *engine, const struct cached_pod *cached);
 void note_held_step(struct held_eviction *held, const struct pod_step *step, mono_t now);
 
-void end_held_evictions(struct engine *engine, const struct cached_node *node,
-                        mono_t now); // or all
+// A `node` of NULL ends them all.
+void end_held_evictions(struct engine *engine, const struct cached_node *node, mono_t now);
 void save_held_evictions(const struct engine *engine, struct stamps *saved, struct moment now);
 
 // The cause is that of its held Eviction, if no taint gives it one.

@@ -23,8 +23,7 @@ struct namespace_window {
 // A window starts afresh with its first user. One of a namespace is freed with its last.
 struct window *window_acquire(struct window *window);
 struct window *namespace_window_acquire(struct namespace_window **table, const char *key);
-void window_release(struct window *window,
-                    struct namespace_window **table); // NULL for a workload's
+void window_release(struct window *window, struct namespace_window **table); // or NULL
 
 bool window_is_full(const struct window *window);
 void window_grow(struct window *window);

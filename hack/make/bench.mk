@@ -15,10 +15,11 @@ bench-cost: bench-build ## Compare evictd's speed and cost with the built-in's (
 bench-scale: bench-build ## Measure evictd on 5,000 nodes (BENCH_ARGS=--help for options)
 	@$(BENCH) tests/bench/scale.py $(BENCH_ARGS)
 
-bench-plan: ## Measure `plan` on a dump of 150,000 pods (BENCH_ARGS=--help for options)
+bench-plan: ## Measure `plan` on 150,000 pods, and on one workload of 5,000 (BENCH_ARGS=--help for options)
 	@hack/deps.sh build test
 	@$(MAKE) --silent -j$(JOBS) build/evictd
 	@$(BENCH) tests/bench/plan.py $(BENCH_ARGS)
+	@$(BENCH) tests/bench/one_workload.py
 
 bench-guard: ## Measure what the guard costs the API server (BENCH_ARGS=--help for options)
 	@hack/deps.sh cluster test

@@ -2,6 +2,7 @@
 import argparse
 import os
 import re
+import statistics
 import time
 from collections import Counter
 from dataclasses import dataclass
@@ -17,7 +18,7 @@ from fleet import each
 from report import duration, say
 
 NAMESPACE = "shop"
-OVER_ROLLOUT, REQUESTS_A_POD = 1.1, 4  # the targets for a zone
+OVER_ROLLOUT, REQUESTS_A_POD = 0.9, 3.5  # the targets for a zone
 OVER_START_UP = 6  # seconds, for kubectl drain with the webhook
 # Longer than any retry or start-up, so whatever is left by then stays.
 STUCK_AFTER = 30
@@ -120,6 +121,24 @@ class Witness:
                 or time.time() - max(self.changed_at, self.began) > stuck_after)
 
 
+class Bystander:
+    """Another client, which reads a ConfigMap and writes it ten times a second."""
+
+    def __init__(self, api):
+        self.times, self.closed = [], False
+        api.create({"apiVersion": "v1", "kind": "ConfigMap",
+                    "metadata": {"namespace": NAMESPACE, "name": "bystander"}})
+        Thread(target=self._ask, args=[api], daemon=True).start()
+
+    def _ask(self, api):
+        while not self.closed:
+            began = time.time()
+            api.get("ConfigMap", NAMESPACE, "bystander")
+            api.patch("ConfigMap", NAMESPACE, "bystander", {"data": {"at": str(began)}})
+            self.times.append(time.time() - began)
+            time.sleep(0.1)
+
+
 def set_taint(cluster, nodes, taint):
     each(lambda node: cluster.api.patch(
         "Node", None, node, {"spec": {"unschedulable": True, "taints": [taint]}}), nodes)
@@ -215,10 +234,12 @@ def play(cluster, case, contender, start_up):
     each(kubelet.add_node, new)
     steps = CONTENDERS[contender](cluster, old)
     meter.settle(cluster.api_server, next(steps), *helpers)
+    bystander = Bystander(api)
     witness.began = time.time()
     next(steps, None)
     stuck_after = BUILT_IN_STUCK_AFTER if contender == "built-in" else STUCK_AFTER
     wait_for(lambda: witness.has_ended(stuck_after), "the drain to end", 1800, 0.5)
+    bystander.closed, witness.others_waited = True, bystander.times
     witness.requests = next(steps, None)
     kubelet.close()
     witness.closed = True
@@ -227,19 +248,36 @@ def play(cluster, case, contender, start_up):
     return witness
 
 
-def verdicts(case, contender, witnesses, start_up):
-    witness = witnesses[contender]
+def verdicts(case, contender, witness, start_up):
     whole = bool(witness.empty_at) and not witness.downtime
     if contender == "webhook" and case.nodes == 1:
         return report.verdict(whole and witness.took <= start_up + OVER_START_UP)
     if contender != "evictd":
         return ""
-    said = report.verdict(whole)
-    if whole and "rollout" in witnesses and case.nodes > 1:
-        ratio, requests = witness.took / witnesses["rollout"].took, witness.requests / case.pods
-        said += (f"; {ratio:.2f} times the rollout: {report.verdict(ratio <= OVER_ROLLOUT)}; "
-                 f"{requests:.2f} requests a pod: {report.verdict(requests <= REQUESTS_A_POD)}")
-    return said
+    return report.verdict(whole)
+
+
+def race(runs, start_up):
+    """A zone is emptied by a rollout and by evictd in turn, each time on a new control plane."""
+    case, played = CASES["zone"], {"rollout": [], "evictd": []}
+    for contender in [*played] * runs:
+        with ControlPlane(audit_policy=NO_AUDIT) as cluster:
+            machine = report.machine(cluster)
+            witness = play(cluster, case, contender, start_up)
+        assert witness.empty_at and not witness.downtime, f"{contender} did not move all pods whole"
+        played[contender].append(witness)
+        say(f"{contender}: {duration(witness.took)}")
+    took = {name: statistics.median(one.took for one in all) for name, all in played.items()}
+    rows = []
+    for name, witnesses in played.items():
+        waits = statistics.quantiles([t for one in witnesses for t in one.others_waited], n=100)
+        rows.append([name, duration(took[name]), duration(waits[49]), duration(waits[98])])
+    print(f"\n{case.title}, the median of {runs} runs; {machine}.")
+    report.table(["By", "Nodes empty", "Another client: median", "99th percentile"], rows)
+    ratio = took["evictd"] / took["rollout"]
+    requests = statistics.median(one.requests for one in played["evictd"]) / case.pods
+    print(f"{ratio:.2f} times the rollout: {report.verdict(ratio <= OVER_ROLLOUT)}; "
+          f"{requests:.2f} requests a pod: {report.verdict(requests <= REQUESTS_A_POD)}")
 
 
 def cells(witness):
@@ -253,8 +291,9 @@ def cells(witness):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cases", nargs="+", choices=[*CASES, "failure"],
-                        default=[*CASES, "failure"])
+    parser.add_argument("--cases", nargs="+", choices=[*CASES, "race", "failure"],
+                        default=[*CASES, "race", "failure"])
+    parser.add_argument("--runs", type=int, default=5, help="of each side in the race (5)")
     parser.add_argument("--only", nargs="+", choices=CONTENDERS, default=CONTENDERS)
     parser.add_argument("--start-up", type=float, default=5, help="of a pod, in seconds (5)")
     options = parser.parse_args()
@@ -267,12 +306,14 @@ def main():
                 witnesses[contender] = play(cluster, case, contender, options.start_up)
             rows.append([case.title * (len(witnesses) == 1), contender,
                          *cells(witnesses[contender]),
-                         verdicts(case, contender, witnesses, options.start_up)])
+                         verdicts(case, contender, witnesses[contender], options.start_up)])
             say(f"{case.title}: {', '.join(rows[-1][1:])}")
     if rows:
         print(f"\nPods need {options.start_up:g} s to start; {machine}.")
         report.table(["Case", "By", "Downtime", "Nodes empty", "All Ready elsewhere", "Targets"],
                      rows)
+    if "race" in options.cases:
+        race(options.runs, options.start_up)
     if "failure" in options.cases:
         failure.show(options.start_up)
 

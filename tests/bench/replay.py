@@ -24,7 +24,6 @@ NOT_FOUND = b'{"kind":"Status","status":"Failure","reason":"NotFound","code":404
 CREATED = b'{"kind":"Status","apiVersion":"v1","metadata":{},"status":"Success","code":201}'
 SAMPLE_SECONDS = 987654
 HASH = "7d9c6b5f48"
-REPLICAS = 20
 STARTS_IN = 5
 OWNERS = re.compile(r'"ownerReferences":\[.*?\]')
 TIMES = {"creationTimestamp": "born", "lastTransitionTime": "born", "deletionTimestamp": "ends"}
@@ -85,8 +84,8 @@ class Replay:
     The replacements of every other Deployment find no room until `make_room`.
     """
 
-    def __init__(self, texts, node_count, zone, tolerations):
-        self.texts, self.version = texts, 1
+    def __init__(self, texts, node_count, zone, tolerations, replicas):
+        self.texts, self.version, self.replicas = texts, 1, replicas
         self.born = objects.timestamp(time.time() - 3600)
         self.nodes = {name: Item("healthy", self._fields(node=name))
                       for name in map(node_name, range(node_count))}
@@ -95,7 +94,7 @@ class Replay:
         self.healthy = itertools.cycle(list(self.nodes)[zone:])
         self.homeless, self.detached, self.owner_reads = [], [], 0
         for number, (node, seconds) in enumerate(zip(itertools.cycle(self.zone), tolerations)):
-            app = number // REPLICAS
+            app = number // replicas
             name = f"app-{app}-{HASH}-{number:05}"
             self.pods[name] = Item("running", self._fields(
                 name=name, node=node, app=f"app-{app}", namespace=f"team-{app % 100}",
@@ -199,7 +198,7 @@ class Replay:
         self.owner_reads += 1
         app = name.removesuffix(f"-{HASH}")
         kind = "Deployment" if resource == "deployments" else "ReplicaSet"
-        item = objects.workload(kind, namespace, app, REPLICAS)
+        item = objects.workload(kind, namespace, app, self.replicas)
         item["metadata"].update(
             name=name, uid=objects.owner(kind, name)["uid"], resourceVersion="1",
             ownerReferences=[objects.owner("Deployment", app)] * (kind == "ReplicaSet"))

@@ -6,6 +6,7 @@
               others once the last pod has gone. /healthz is probed 20 times a second.
   failover    the same with replaceAfter: 5s, and every pod is detached before the first is due
   ten-times   zone, beside a run a tenth its size; CPU counts from the failure on
+  growth      failover, with 500 and then 5,000 pods that all belong to one Deployment
   untainted   peak memory after the first list and 1,000 node status updates
   permanent   one pod on each tainted node; counting begins once a new leader has made its lists
   blocked     50 owners on 100 nodes, while two other nodes a second are tainted
@@ -22,6 +23,7 @@ from report import say
 # The replays come first, while the real server is empty and takes no CPU from them.
 CASES = {"zone": (zone.zone_fails, "replaying"), "failover": (zone.zone_fails_over, "replaying"),
          "ten-times": (zone.ten_times, "replaying"),
+         "growth": (zone.one_workload, "replaying"),
          "untainted": (crowd.untainted, "real"), "permanent": (crowd.permanent, "real"),
          "blocked": (crowd.blocked, "real")}
 

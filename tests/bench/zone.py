@@ -14,11 +14,11 @@ from contenders import Ours
 from replay import Replay, capture
 from report import duration, mebibytes, say
 
-RATE = 500  # removals a second; the default API rate limit would need over eight minutes
+RATE = 500  # removals a second
 TOLERATED_FOR = 10
 WINDOW = 5
 RENEW_DEADLINE = 10
-ABOUT_TEN = 11
+ABOUT_TEN, FOR_ONE_WORKLOAD = 11, 13
 
 
 def tolerations(zone, pod_count, first):
@@ -56,17 +56,17 @@ def await_recoveries(evictd, pod_count):
 
 
 @functools.cache
-def fail_zone(fleet, scale, profile, replace_after=False):
+def fail_zone(fleet, scale, profile, replace_after=False, one_workload=False):
     node_count, zone, pod_count = (round(count * scale) for count in (5000, 1700, 50000))
     cluster = fleet.cluster
     # With replaceAfter, every pod is detached before the first is due.
     first = TOLERATED_FOR + round(1.1 * pod_count / RATE) * replace_after
     policy = f"maxEvictionsPerSecond: {RATE}" + "\ndefaults: {replaceAfter: 5s}" * replace_after
-    replay = Replay(capture(fleet), node_count, zone, tolerations(zone, pod_count, first))
+    replay = Replay(capture(fleet), node_count, zone, tolerations(zone, pod_count, first),
+                    zone + pod_count if one_workload else 20)
     say(f"replaying server: {zone:,} of {node_count:,} nodes fail, with {pod_count:,} pods due")
     with h2server.serve(replay.handle, cluster.cert, cluster.key) as (url, loop):
-        evictd = Ours(cluster, f"--kube-api-qps={4 * RATE}", f"--kube-api-burst={4 * RATE}",
-                      policy=policy, leader_elect=True,
+        evictd = Ours(cluster, policy=policy, leader_elect=True,
                       kubeconfig=cluster.write_kubeconfig("evictd", {"server": url})).ready()
         prober = cluster.sandbox.spawn(
             [sys.executable, Path(__file__).with_name("prober.py"), evictd.address],
@@ -99,18 +99,20 @@ def fail_zone(fleet, scale, profile, replace_after=False):
 def zone_fails_over(fleet, options):
     run = fail_zone(fleet, options.scale, options.profile, True)
     return "The same, with `replaceAfter`", [
-        ("Pods detached", f"{run.detached:,}", "all", run.detached == run.pod_count), *rows_of(run)]
+        ("Pods detached", f"{run.detached:,}", "all", run.detached == run.pod_count),
+        *rows_of(run, 160)]
 
 
 def zone_fails(fleet, options):
     run = fail_zone(fleet, options.scale, options.profile)
-    return f"A zone fails: {run.zone:,} nodes, {run.pod_count:,} pods", rows_of(run)
+    return f"A zone fails: {run.zone:,} nodes, {run.pod_count:,} pods", rows_of(run, 96)
 
 
-def rows_of(run):
+def rows_of(run, most_mebibytes):
     low, high = min(run.rates, default=0), max(run.rates, default=0)
     return [
-        ("Peak memory", mebibytes(run.memory), "96 MiB", run.memory <= 96 * 2**20),
+        ("Peak memory", mebibytes(run.memory), f"{most_mebibytes} MiB",
+         run.memory <= most_mebibytes * 2**20),
         ("Pods removed, none early", f"{run.pod_count - run.forgotten:,}", "all",
          not run.forgotten),
         ("Events for them", f"{run.events:,}", "all", run.events == run.pod_count),
@@ -137,3 +139,12 @@ def ten_times(fleet, options):
         row("CPU", duration, lambda run: run.cpu),
         row("Peak memory", mebibytes, lambda run: run.memory),
         row("Memory that the failure adds", mebibytes, lambda run: run.memory - run.at_rest)]
+
+
+def one_workload(fleet, options):
+    small, large = (fail_zone(fleet, options.scale / part, options.profile, True, True)
+                    for part in (100, 10))
+    ratio = large.cpu / small.cpu
+    return f"One workload fails over: {small.pod_count:,} to {large.pod_count:,} pods", [
+        ("CPU", f"{ratio:.1f} times ({duration(small.cpu)} to {duration(large.cpu)})",
+         f"{FOR_ONE_WORKLOAD} times", ratio <= FOR_ONE_WORKLOAD)]

@@ -81,10 +81,11 @@ static void abort_request(void *context, void *ticket)
 
 static void create_engine(void)
 {
-    w.engine = engine_create((struct engine_hooks){follow, unfollow, NULL, count_notice,
-                                                   ignore_taint, abort_request, watch_all_pods,
-                                                   count_drain, count_recovery, count_downtime},
-                             &w.policy.policy, 1);
+    w.engine =
+        engine_create((struct engine_hooks){follow, unfollow, NULL, abort_request, watch_all_pods},
+                      (struct notice_sink){count_notice, count_drain, count_recovery,
+                                           count_downtime, ignore_taint},
+                      &w.policy.policy, 1);
     engine_set_own_pod(w.engine, "shop", "own");
 }
 

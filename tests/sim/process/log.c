@@ -46,7 +46,7 @@ void log_write(enum log_level level, const char *message, const char *const *fie
 
 // The linker puts this before the product's function, since no request or line shows the figure.
 __typeof__(report_taint_ended) __real_report_taint_ended, __wrap_report_taint_ended;
-void __wrap_report_taint_ended(struct reporter *reporter, const struct taint *taint, span_t lasted)
+void __wrap_report_taint_ended(void *reporter, const struct taint *taint, span_t lasted)
 {
     if (lasted < 0)
         violated("report", "%s lasted less than no time", taint->key);
