@@ -211,9 +211,8 @@ static mono_t available_since(const struct engine *engine, const struct members 
     for (const struct stepped_pod *pod = members->pods; pod < members->pods + members->count;
          pod++) {
         const struct member *member = &pod->member;
-        // A pod that is replaced early has stopped serving long before it leaves.
-        if (wants_pods && pod->matters && pod->candidate.early &&
-            node_has_failed(pod->cached->node->node))
+        // A pod of a failed node has stopped serving long before it leaves.
+        if (wants_pods && pod->matters && node_has_failed(pod->cached->node->node))
             note_stop(engine, pod->cached, now);
         // An older pod that is not Ready may have served for longer than the one that left.
         if (member->state == MEMBER_ACTIVE && !member->ready && !member->node_down &&
