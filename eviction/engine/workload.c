@@ -193,7 +193,9 @@ static bool yields_to_unread(const struct engine *engine, const struct followed_
         return false;
     bool has_spare = false;
     for (const struct moving_pod *each = workload->moving; each; each = each->next) {
-        if (removal_is_under_way(each->tracked->removal.state) && each->tracked->pod->ready)
+        // It has begun to move. And a detached pod that is overdue would go for want of a read.
+        if ((removal_is_under_way(each->tracked->removal.state) && each->tracked->pod->ready) ||
+            each->sibling->member.detached)
             return false;
         has_spare |= each->candidate.due && each->candidate.step.spare > 0 &&
                      each->candidate.step.spare != INT32_MAX;
