@@ -59,6 +59,14 @@ static bool waited_longer(const struct heap_item *one, const struct heap_item *o
                                     : a->facts.pod_sequence < b->facts.pod_sequence;
 }
 
+// Refused pods come back here whenever their floor has held them for a moment, so by rank alone the
+// last might never be tried.
+static bool is_tried_first(const struct heap_item *one, const struct heap_item *other)
+{
+    mono_t a = entry_of(one)->sent_at, b = entry_of(other)->sent_at;
+    return a != b ? a < b : leaves_first(one, other);
+}
+
 // A node that has had a slot goes behind the others, or a flapping taint would take every slot.
 static bool gets_slot_first(const struct heap_item *one, const struct heap_item *other)
 {
@@ -81,7 +89,7 @@ void pacer_init(struct pacer *pacer,
                             .lanes = {[LANE_UNLIMITED].before = leaves_first,
                                       [LANE_NORMAL].before = leaves_first,
                                       [LANE_TURN].before = waited_longer,
-                                      [LANE_SIBLING].before = leaves_first,
+                                      [LANE_SIBLING].before = is_tried_first,
                                       [LANE_EXEMPT_RETRY].before = waited_longer,
                                       [LANE_NODE_LIMIT].before = gets_slot_first},
                             .node_limited_since = NEVER};
