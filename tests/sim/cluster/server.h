@@ -113,6 +113,7 @@ struct request {
     // The model's notes.
     mono_t confirmed_until, ledger_covers;
     bool pod_seen_leaving, may_be_forced, stranded;
+    bool unrecorded;           // its sender died before the ledger could have it
     int floor;                 // that a removal must leave standing
     int told_available[SLOTS]; // the UIDs that its sender could count on, by slot
     struct request *next;

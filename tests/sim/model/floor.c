@@ -94,12 +94,34 @@ void floor_note_request(const struct view *view, struct request *request)
         floor_note_reliance(view, request, told_floor(view, told->newest));
 }
 
+// A sibling that is forced later takes no notice of this request. And as the guarantees say, the
+// next leader can't know of a request that the ledger lacks.
+static bool was_knowingly_removed(const struct request *request, const struct true_pod *pod)
+{
+    const struct pod_record *record = &model.pods[pod->uid];
+    return record->removed_by_evictd && record->forced_at <= request->reply.began &&
+           !record->removal_unrecorded && !request->unrecorded;
+}
+
 static bool counts(const struct request *request, const struct true_pod *pod)
 {
     return pod->uid != request->uid && is_managed(pod) &&
            ((is_available(pod) && !is_down(cluster.nodes[pod->node])) ||
             (request->told_available[pod->slot] == pod->uid &&
-             !model.pods[pod->uid].removed_by_evictd));
+             !was_knowingly_removed(request, pod)));
+}
+
+// It was made for an older detached pod that is still there, so its own replacement takes that
+// over.
+static bool stands_in(const struct true_pod *pod)
+{
+    for (int slot = 0; !model.pods[pod->uid].credited && slot < cluster.slot_count; slot++) {
+        const struct true_pod *other = cluster.slots[slot];
+        if (other->detached && is_alive(other) &&
+            model.pods[other->uid].detachment.landed <= pod->created)
+            return true;
+    }
+    return false;
 }
 
 // Each pod that was made while one was detached stands in for one detached pod, once.
@@ -107,9 +129,11 @@ static bool take_replacement(const struct request *request)
 {
     for (int uid = 1; uid <= cluster.uids; uid++) {
         const struct true_pod *pod = cluster.pods[uid];
-        if (counts(request, pod) && pod->created >= model.first_detached_at &&
-            !model.pods[uid].credited)
-            return model.pods[uid].credited = true;
+        if (!counts(request, pod) || pod->created < model.first_detached_at ||
+            model.pods[uid].credited)
+            continue;
+        model.pods[uid].credited = !stands_in(cluster.pods[request->uid]);
+        return true;
     }
     return false;
 }
@@ -121,6 +145,8 @@ void floor_check_landing(const struct request *request)
     for (int uid = 1; request->floor > 0 && uid <= cluster.uids; uid++)
         others += counts(request, cluster.pods[uid]);
     model.pods[pod->uid].removed_by_evictd = true;
+    model.pods[pod->uid].removal_unrecorded = request->unrecorded;
+    model.pods[pod->uid].forced_at = request->may_be_forced ? request->reply.began : 0;
     bool replaced = pod->detached && is_available(pod) && take_replacement(request);
     // A pod serves nobody once its node is down, even if that was after the request.
     if (request->floor <= 0 || !is_available(pod) || is_known_to_be_down(cluster.nodes[pod->node]))

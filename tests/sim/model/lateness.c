@@ -83,8 +83,8 @@ static mono_t sent_by(const struct true_pod *pod, mono_t from)
         from = MAX(from, record->limited_at);
     if (pod->slot == OWN_SLOT) // it waits for the answers about all other pods
         from = MAX(from, model.token_taken_at);
-    // Retries leave a fifth of the burst to others.
-    if (deployment.qps < 100)
+    // A small burst runs out too. Retries leave a fifth of it to others.
+    if (deployment.qps < 100 || deployment.burst < deployment.qps)
         from = MAX(from, model.request_paid_at +
                              (span_t)((2 + deployment.burst / 5) / deployment.qps * SECOND));
     if (webhook_is_slow() || count_unreadable(NULL, pod))

@@ -46,6 +46,9 @@ static void stand_down(struct view *view)
 void model_note_exit(const struct replica *replica)
 {
     stand_down(view_of(replica));
+    for (struct request *each = network_requests; each; each = each->next)
+        each->unrecorded |=
+            each->replica == replica && sim.now < each->reply.began + LEDGER_WRITTEN_WITHIN;
 }
 
 // A process notices that it has the Lease, or has lost it, only when it runs.

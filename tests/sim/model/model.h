@@ -32,6 +32,8 @@
 #define ONLY(taint) (1U << (taint))
 
 #define READ_FRESH_FOR (3 * SECOND)
+// A removal that got no answer may land for this long, and then a list must show that it has not.
+#define IN_DOUBT_FOR (46 * SECOND)
 // A kubelet that is back has reported its pods by then.
 #define PODS_REPORTED_WITHIN (15 * SECOND)
 // emptyWithin leaves this long for the requests that force a pod.
@@ -122,6 +124,8 @@ struct pod_record {
     } detachment;
     mono_t first_asked_at, asked_at;  // by a caller, or 0
     bool removed_by_evictd, credited; // the second, as a detached pod's replacement
+    bool removal_unrecorded;          // its sender died before the ledger could have it
+    mono_t forced_at;                 // when the request was sent that overrode its floor, or 0
     mono_t shown_at; // the last time that a watch showed it to a replica that did not know it
     unsigned owed;   // the taints under which it must go by now
     mono_t free_of_waves_since[TAINTS]; // NEVER while a lower wave may hold it
@@ -153,15 +157,14 @@ extern struct model {
     mono_t read_overtaken_at[NODES]; // by a change of the node
     bool had_slot[NODES];
     mono_t doubt_at, given_back_at; // the last unanswered removal, and give-back, of a managed pod
-    mono_t dry_run_at;              // the last time that there was one, or 0
     mono_t all_failed_at;           // the last time that every node had failed, or 0
     int early_detachments[NODES];
     mono_t first_detached_at; // or 0
-    struct set_record {
-        int lacks, lacks_uid; // replacements, and the last pod that was detached from it
-        mono_t obstructed_at; // the last time that evictd could not have made it create a pod
-    } sets[SETS];
-    int pods_counted; // as replacements
+    struct quota_record {
+        int lacks, pods_counted; // replacements, and the UIDs that have been looked at for them
+        int detached_uid;        // the last
+        mono_t obstructed_at, dry_run_at; // the last time that it was so, or 0
+    } quota;
 
     int pod_count, taint_count; // of the records that have been cleared for this seed
     struct pod_record pods[PODS];

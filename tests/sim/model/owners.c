@@ -43,14 +43,14 @@ bool is_unwanted(const struct true_pod *pod)
 }
 
 // It is free to give it back or, where that is refused, to evict it. While its Eviction is held,
-// that is left to the caller.
+// that is left to the caller, and a due pod waits for maxNodesPerMinute.
 static bool can_be_let_go(const struct true_pod *pod)
 {
     return is_sure_to_be_spared(pod) &&
            (!faults.give_backs_refused ||
             (is_sure_to_be_replaced(pod) && cluster.stances[SHOP][WEB] == ALLOWS &&
-             budget_allows(pod) && !may_be_held(pod) && !cluster.policy.paused &&
-             !cluster.policy.dry_run));
+             budget_allows(pod) && !(will_be_due(pod) && cluster.policy.per_minute) &&
+             !may_be_held(pod) && !cluster.policy.paused && !cluster.policy.dry_run));
 }
 
 static mono_t given_back_by(const struct true_pod *pod, mono_t from)

@@ -6,29 +6,30 @@
 // After a dry run, the waking begins with the next read of the Deployment.
 #define READ_EVERY (10 * SECOND)
 
+static struct quota_record *const record = &model.quota;
+
+// In a rollout, another ReplicaSet's pod may be the replacement.
 static void count_new_pods(void)
 {
-    while (model.pods_counted < cluster.uids) {
-        const struct true_pod *pod = cluster.pods[++model.pods_counted];
-        struct set_record *record = &model.sets[pod->replica_set];
-        record->lacks -= is_managed(pod) && record->lacks;
-    }
+    while (record->pods_counted < cluster.uids)
+        record->lacks -= is_managed(cluster.pods[++record->pods_counted]) && record->lacks;
 }
 
 void quota_note_detachment(const struct true_pod *pod)
 {
     count_new_pods();
-    model.sets[pod->replica_set].lacks++;
-    model.sets[pod->replica_set].lacks_uid = pod->uid;
+    record->lacks++;
+    record->detached_uid = pod->uid;
 }
 
-// In a rollout, another ReplicaSet's pod may be the replacement.
-static bool deployment_lacks_pods(void)
+static bool lacks_pods(int number)
 {
+    const struct true_set *set = &cluster.web.sets[number];
     int count = 0;
-    for (int number = 0; number <= cluster.web.newest_set; number++)
-        count += replica_set_count(number, false);
-    return count < cluster.web.replicas;
+    for (int each = 0; each <= cluster.web.newest_set; each++)
+        count += replica_set_count(each, false);
+    return set->exists && replica_set_count(number, false) < set->replicas &&
+           count < cluster.web.replicas;
 }
 
 // A new leader follows only the pods that are still there, and finds them by their nodes.
@@ -40,29 +41,26 @@ static bool is_followed(const struct true_pod *pod)
                               pod->deleted_at > MAX(model.clear_since, model.reloaded_at)));
 }
 
-static bool could_create(const struct true_set *set)
+static bool could_be_woken(int number)
 {
-    return quota_has_room() && set->quota_refused && deployment_lacks_pods() &&
+    return quota_has_room() && cluster.web.sets[number].quota_refused &&
            sim.now >= cluster.web.stalled_until && way_is_clear() && !cluster.policy.paused &&
-           sim.now > model.dry_run_at + READ_EVERY && deployment.qps >= 100;
+           sim.now > record->dry_run_at + READ_EVERY && deployment.qps >= 100;
 }
 
 void quota_tick(void)
 {
     count_new_pods();
     if (cluster.policy.dry_run)
-        model.dry_run_at = sim.now;
-    for (int number = 0; cluster.web.owner == WEB && number <= cluster.web.newest_set; number++) {
-        const struct true_set *set = &cluster.web.sets[number];
-        struct set_record *record = &model.sets[number];
-        if (!set->exists || replica_set_count(number, false) >= set->replicas)
-            record->lacks = 0;
-        if (!record->lacks || !could_create(set) || !is_followed(cluster.pods[record->lacks_uid]))
-            record->obstructed_at = sim.now;
-        if (sim.now > record->obstructed_at + CREATED_WITHIN)
-            violated("quota", "the quota has room, and pod %d gets no replacement",
-                     record->lacks_uid);
-    }
+        record->dry_run_at = sim.now;
+    const struct true_pod *pod = cluster.pods[record->detached_uid];
+    if (record->lacks && !lacks_pods(pod->replica_set))
+        record->lacks = 0;
+    if (!record->lacks || !could_be_woken(pod->replica_set) || !is_followed(pod))
+        record->obstructed_at = sim.now;
+    if (sim.now > record->obstructed_at + CREATED_WITHIN)
+        violated("quota", "the quota has room, and pod %d gets no replacement",
+                 record->detached_uid);
 }
 
 void quota_check_wake(const struct view *view, const struct request *request)

@@ -4,8 +4,6 @@
 #define SEEN_WITHIN (500 * MILLISECOND)
 // It reads a workload this often while a pod of it is due.
 #define OWNER_SEEN_WITHIN (11 * SECOND)
-// A removal that got no answer may land for this long, and then a list must show that it has not.
-#define IN_DOUBT_FOR (46 * SECOND)
 #define GIVE_BACK_AWAITED_FOR (11 * SECOND)
 #define UNREADY_BLIP MINUTE
 
@@ -43,12 +41,15 @@ bool is_past_return(const struct true_node *node)
                                              PODS_REPORTED_WITHIN + SECOND));
 }
 
-// A Ready time that a list has shown counts a second late.
+// A Ready time that a list has shown counts a second late, and one that a new watch shows counts
+// from then. That is opened after a fault, or when a pause ends.
 bool is_sure_to_be_available(const struct true_pod *pod)
 {
     const struct true_node *node = cluster.nodes[pod->node];
-    mono_t known_at = MAX(pod->ready_since + SECOND,
-                          pod->ready_since < SIM_START && !clock_error() ? 0 : model.clear_since);
+    mono_t known_at =
+        MAX(pod->ready_since + SECOND, pod->ready_since < SIM_START && !clock_error()
+                                           ? 0
+                                           : MAX(model.clear_since, model.reloaded_at));
     return is_managed(pod) && is_available(pod) && is_past_return(node) &&
            is_settled(
                MAX(MAX(pod->at, node->at), time_add(known_at, cluster.web.min_ready * SECOND)));

@@ -17,7 +17,7 @@ static bool may_have_left(const struct view *view, const struct true_pod *pod)
 {
     const struct told_pod *told = &view->pods[pod->uid];
     return told->touched_version >= pod->version ||
-           (told->last.answer == ACCEPTED && told->last.route != PATCH_POD && !pod->restored);
+           (told->last.answer == ACCEPTED && told->last.route != PATCH_POD);
 }
 
 // A kubelet reports its node first, so a Ready condition from before that may be stale.
@@ -98,13 +98,20 @@ static bool is_abandoned(const struct true_pod *pod)
            web->sets[pod->replica_set].generation != web->generation;
 }
 
+static bool may_have_been_let_through(const struct true_pod *pod)
+{
+    mono_t asked_at = model.pods[pod->uid].asked_at;
+    return asked_at && !is_settled(asked_at + IN_DOUBT_FOR);
+}
+
 bool is_sure_to_be_replaced(const struct true_pod *pod)
 {
     int available = 0;
     for (int slot = 0; slot < cluster.slot_count; slot++) {
         const struct true_pod *other = cluster.slots[slot];
         available += !other->detached && is_sure_to_be_available(other) && !will_be_due(other) &&
-                     !may_be_held(other) && !is_abandoned(other);
+                     !may_be_held(other) && !may_have_been_let_through(other) &&
+                     !is_abandoned(other);
     }
     return is_abandoned(pod) || available >= cluster.web.replicas;
 }
