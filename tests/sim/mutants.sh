@@ -139,7 +139,7 @@ plant 'retries are too far apart' retry blocked eviction/owners.c \
 plant 'an unreadable node keeps the turn' retry siblings eviction/owners.c \
     'turn_ends_at = until;' 'turn_ends_at = NEVER;'
 plant 'a flapping taint takes every slot' late flapping eviction/pacer.c \
-    'a != b ? a < b : leaves_first(one, other)' 'leaves_first(one, other)'
+    'entry_of(other)->facts.last_slot_at;' 'a;'
 plant 'throttling shrinks nothing' late crowd eviction/concurrency.c \
     'MAX(in_flight, 1U)' '0'
 plant 'a webhook holds up other namespaces' late crowd eviction/pacer.c \
@@ -195,7 +195,7 @@ plant 'a blink lets a held Eviction through' blink callers eviction/rules/decide
 plant "a blink ends with the node's return" blink draining workload/step.c \
     'returned_at != NEVER && member->ready_at <= returned_at' 'false'
 plant 'a failure is believed in the wait after an outage' blink draining eviction/rules/decide.c \
-    'LONG_AGO : input->regained_at + OUTAGE_WAIT' 'LONG_AGO : LONG_AGO'
+    'after_outage(input, began_at + UNREADY_BLIP)' 'began_at + UNREADY_BLIP'
 plant 'a blink never ends' late draining eviction/rules/decide.c \
     'began_at + UNREADY_BLIP' 'began_at + HOUR'
 
@@ -251,7 +251,7 @@ plant 'an unready pod goes back' free failover workload/give_back.c \
 plant 'a pod goes back to a ReplicaSet that has enough' free replacing workload/give_back.c \
     ' || input->set.ready >= input->set.wanted' ''
 plant 'a Ready condition from before a failure is trusted' free failover workload/give_back.c \
-    'member->ready_at > input->node_failure.began_at' 'true'
+    'return member->ready_at >' 'return NEVER >'
 plant 'a pod goes back on an old count' free replacing eviction/engine/give_back.c \
     'NEEDS_PODS | NEEDS_OWNER | NEEDS_SETS' '0'
 plant 'a pod that is refused its way back stays' give-back failover eviction/engine/give_back.c \

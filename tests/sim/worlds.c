@@ -644,7 +644,7 @@ static void set_up_draining(void)
 static span_t act_draining(void)
 {
     int what = roll(10), node = blinking_node();
-    if (sim.seed % 3 == 0 && one_in(12))
+    if (sim.seed % 3 == 0 && one_in(node >= 0 && cluster.nodes[node]->unready ? 2 : 20))
         fault_begin_outage(API_DOWN, seconds_between(55, 75));
     if (faults.api != API_UP)
         return seconds_between(0, 30);
@@ -695,6 +695,16 @@ static void set_up_callers(void)
                                SIM_START + seconds_between(30, 300)};
 }
 
+// Now and then the callers give up just after they have begun, and leave their marks behind.
+static void toggle_mark(int node)
+{
+    if (sim.now > callers.give_up_at && !one_in(4))
+        return;
+    toggle_taint(node, DRAIN);
+    if (has_pod_to_drain(node) && one_in(12))
+        callers.give_up_at = MIN(callers.give_up_at, sim.now + SECOND);
+}
+
 static span_t act_callers(void)
 {
     // No taint may evict here, so a node that blinks gets none.
@@ -704,7 +714,7 @@ static span_t act_callers(void)
         return blink_length();
     }
     if (what < 7)
-        toggle_taint(roll(2), DRAIN);
+        toggle_mark(roll(2));
     else if (what < 9)
         restart(roll_span(one_in(2) ? SECOND : 20 * SECOND));
     else if (what == 9 || cluster.policy.paused)
