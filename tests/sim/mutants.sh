@@ -170,7 +170,7 @@ plant 'retries are too far apart' retry blocked eviction/pacing/turns.c \
 plant 'an unreadable node keeps the turn' retry siblings eviction/pacing/turns.c \
     'turn_ends_at = until;' 'turn_ends_at = NEVER;'
 plant 'a flapping taint takes every slot' late flapping eviction/pacing/pacer.c \
-    'a != b ? a < b : leaves_first(one, other)' 'leaves_first(one, other)'
+    'entry_of(other)->facts.last_slot_at;' 'a;'
 plant 'throttling shrinks nothing' late crowd eviction/pacing/concurrency.c \
     'MAX(in_flight, 1U)' '0'
 plant 'a webhook holds up other namespaces' late crowd eviction/pacing/pacer.c \
@@ -228,7 +228,7 @@ plant 'a blink lets a held Eviction through' blink callers eviction/rules/decide
 plant "a blink ends with the node's return" blink draining workload/standing.c \
     'returned_at != NEVER && member->ready_at <= returned_at' 'false'
 plant 'a failure is believed in the wait after an outage' blink draining eviction/rules/decide.c \
-    'LONG_AGO : input->regained_at + OUTAGE_WAIT' 'LONG_AGO : LONG_AGO'
+    'after_outage(input, began_at + UNREADY_BLIP)' 'began_at + UNREADY_BLIP'
 plant 'a blink never ends' late draining eviction/rules/decide.c \
     'began_at + UNREADY_BLIP' 'began_at + HOUR'
 
