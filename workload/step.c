@@ -114,8 +114,9 @@ static struct pod_step step_detached(const struct standing *s)
     if (new_pods->kept_out)
         return release_within_floor(s, AWAITS_NODE, "its own rules keep its replacement out");
     if (new_pods->missing && workload->owner->over_quota)
-        return s->spares_floor && may_go_back(s) ? and_give_back(keep_for(s, reason))
-                                                 : release_within_floor(s, reason, OVER_QUOTA);
+        return (s->spares_floor || workload->room_is_owed) && may_go_back(s)
+                   ? and_give_back(keep_for(s, reason))
+                   : release_within_floor(s, reason, OVER_QUOTA);
 
     // 11. For any other lack of room, an autoscaler gets replaceFirst to add a node.
     if (!time_is_up(s))
@@ -146,7 +147,13 @@ static struct pod_step step_attached(const struct standing *s)
         return release_within_floor(s, BECAUSE_OBSTACLE,
                                     "its hard spread would put its replacement elsewhere");
 
-    // 15. Any other is detached, as maxSurge allows.
+    // 15. Any other is detached, as maxSurge allows. But the room in a full quota goes first to a
+    // workload that is down.
+    if (s->scene->workload->room_is_owed && quota_has_refused(s->scene)) {
+        struct pod_step step = keep_for(s, AWAITS_CREATION);
+        step.until = MIN(step.until, s->scene->now + OWED_ROOM_CHECKED_EVERY);
+        return step;
+    }
     return detach(s);
 }
 

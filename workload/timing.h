@@ -18,6 +18,8 @@
 // A ReplicaSet forgets that a quota refused it once it has its pod back. The pod would be detached
 // again and again.
 #define QUOTA_REMEMBERED MINUTE
+// Nothing tells a workload that another has got the room that it was owed.
+#define OWED_ROOM_CHECKED_EVERY SECOND
 // A request that got no answer won't take effect after this, which is longer than its time-out.
 #define REQUEST_LANDS_WITHIN (45 * SECOND)
 // An owner that evictd does not know may never replace its pod.

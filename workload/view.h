@@ -131,6 +131,7 @@ struct workload_view {
     bool unreadable;            // its last read has failed, and the one before is old
     mono_t read_at;             // when its owner was last read
     mono_t room_expected_until; // another pod's move may make room in its namespace's quota
+    bool room_is_owed;          // to another workload there, which is down
     mono_t over_quota_at;       // when it last showed that a quota refuses its pods
     mono_t given_back_until;    // its ReplicaSet may not have seen a pod that is going back
     bool has_surplus; // a ReplicaSet of it has too many pods, and will delete any one of them

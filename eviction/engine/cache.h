@@ -140,8 +140,8 @@ struct claim {
 // Lets the events of other namespaces be dropped before they are decoded.
 struct followed_namespace {
     const char *name;
-    size_t workloads;
-    mono_t room_expected_until; // as in struct workload_view
+    size_t workloads, owed_room; // all of them, and those that have that flag
+    mono_t room_expected_until;  // as in struct workload_view
     UT_hash_handle hh;
 };
 
@@ -165,6 +165,9 @@ struct followed_workload {
     struct downtime downtime;
     mono_t new_since;   // as in struct workload_view
     mono_t lacks_since; // since when it has had too few or too many pods, or NEVER
+
+    bool owed_room;   // it is down, and a quota may be refusing its replacement
+    bool may_be_lone; // it has yet to be read, and only one of its pods is known
 
     bool complete;     // the cache has all of its pods
     bool read_wanted;  // of its owner
@@ -210,7 +213,7 @@ struct engine {
     struct cached_workload *workloads; // by key
     struct followed_namespace *namespaces;
     struct held_eviction *held_evictions;
-    size_t unlisted_nodes, followed_workloads;
+    size_t unlisted_nodes, followed_workloads, maybe_lone_workloads;
     struct node_counts node_counts;
     uint32_t nodes_gone_down;         // ever
     struct cached_node *just_tainted; // to be read while its pods are being listed

@@ -206,6 +206,20 @@ static bool remove_pod(struct engine *engine, struct cached_pod *cached, mono_t 
     return true;
 }
 
+// Scarce room goes to the workloads with the fewest pods to spare, so the lone replicas must have
+// their place in the queue before another's pod is detached.
+static mono_t order_is_known_at(const struct engine *engine, const struct cached_pod *cached,
+                                mono_t now)
+{
+    const struct due_pod *due = cached->due;
+    bool yields = (engine->maybe_lone_workloads || engine->unlisted_nodes) &&
+                  due->step.action == POD_DETACH && due->step.spare > 0 &&
+                  due->step.spare != INT32_MAX && due->cause.deadline <= now &&
+                  !due->cause.node_failed;
+    const struct followed_workload *followed = cached->workload->followed;
+    return yields && followed ? time_add(followed->deciding_since, OTHERS_READ_WITHIN) : LONG_AGO;
+}
+
 static bool serve_lane(struct engine *engine, enum lane lane, const struct bucket *api, mono_t now,
                        struct action *action, mono_t *wake)
 {
@@ -222,6 +236,11 @@ static bool serve_lane(struct engine *engine, enum lane lane, const struct bucke
         if (!entry)
             return false;
         struct cached_pod *cached = pod_of(entry);
+        mono_t known_at = order_is_known_at(engine, cached, now);
+        if (now < known_at) {
+            *wake = MIN(*wake, known_at);
+            return false;
+        }
         bool confirmed = is_confirmed(cached, now);
         if (!confirmed && !confirmer_can_read(&engine->confirmer))
             return false;

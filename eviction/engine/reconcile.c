@@ -9,6 +9,7 @@
 #include "eviction/rules/candidate.h"
 #include "eviction/rules/waves.h"
 #include "eviction/timing.h"
+#include "model/kinds.h"
 
 #include <utlist.h>
 
@@ -320,6 +321,13 @@ static void follow_on(struct pass *pass, const struct members *members)
     struct followed_workload *followed = members->workload->followed;
     mono_t until = track_recovery(pass->engine, members, pass->now, &pass->wake);
     until = MAX(until, members->followed_until);
+    // A StatefulSet does not show that a quota refuses its pod.
+    followed->namespace->owed_room -= followed->owed_room;
+    followed->owed_room =
+        followed->lacks_since != NEVER && followed->departures && !members->status.available &&
+        followed->owner &&
+        (followed->owner->over_quota || workload_kinds[followed->kind].keeps_names);
+    followed->namespace->owed_room += followed->owed_room;
     if (followed->deciding_since == NEVER && pass->now >= until) {
         stop_following(pass->engine, members->workload);
         return;

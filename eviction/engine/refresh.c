@@ -29,7 +29,8 @@ struct followed_workload *follow(struct engine *engine, const struct cached_pod 
     HASH_FIND_STR(engine->namespaces, pod->namespace, namespace);
     if (!namespace) {
         namespace = xcalloc(1, sizeof *namespace);
-        *namespace = (struct followed_namespace){intern(pod->namespace), 0, LONG_AGO};
+        *namespace =
+            (struct followed_namespace){intern(pod->namespace), .room_expected_until = LONG_AGO};
         HASH_ADD_STR(engine->namespaces, name, namespace);
     }
     namespace->workloads++;
@@ -71,6 +72,8 @@ void stop_following(struct engine *engine, struct cached_workload *workload)
     struct followed_workload *followed = workload->followed;
     abort_read(engine, followed);
     alarm_clear(&followed->next_request);
+    engine->maybe_lone_workloads -= followed->may_be_lone;
+    followed->namespace->owed_room -= followed->owed_room;
     if (!--followed->namespace->workloads) {
         HASH_DEL(engine->namespaces, followed->namespace);
         intern_release(followed->namespace->name);
@@ -280,8 +283,12 @@ void schedule_reads(struct engine *engine, struct followed_workload *followed)
     bool lacks = needs_owner(followed) || followed->list == LIST_WANTED ||
                  first_wanted_set(followed) || first_unread_claim(followed);
     bool urgent = lacks && is_deciding(followed);
+    engine->maybe_lone_workloads -= followed->may_be_lone;
+    followed->may_be_lone =
+        urgent && !followed->complete && !followed->failures && followed->workload->pod_count == 1;
+    engine->maybe_lone_workloads += followed->may_be_lone;
     // Workloads are read one after the other, so that the first can begin at once.
-    mono_t at = urgent  ? followed->deciding_since
+    mono_t at = urgent  ? followed->deciding_since - followed->may_be_lone * OTHERS_READ_WITHIN
                 : lacks ? LONG_AGO
                         : MIN(read_again_at(engine, followed), sleeper ? sleeper->wake_at : NEVER);
     alarm_set(urgent ? &engine->urgent_reads : &engine->background_reads, &followed->next_request,

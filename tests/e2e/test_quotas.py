@@ -9,7 +9,7 @@ from cluster import wait_for
 from cluster.objects import UNREACHABLE, toleration
 from commanding import Command
 from draining import add_spare, allow_new_pods, delays, deploy, edit, eventually, kill_node
-from mishaps import (FAILS_OVER, MARKS, deploy_lone, downtime, emptying, evicted,
+from mishaps import (DRAIN, FAILS_OVER, MARKS, deploy_lone, downtime, emptying, evicted,
                      wait_replacements)
 from replacing import assert_settles
 from scene import SLACK, sleep_until
@@ -87,6 +87,20 @@ def test_kubectl_drain_of_a_lone_replica_under_a_full_quota_costs_one_start(case
     assert downtime(counts("web")) < CREATED_WITHIN + starts
     assert took < 30, "it waited for a replacement that needs the old pod's room"
     assert_settles(case, "web", 1, [spare])
+
+
+def test_room_goes_to_a_workload_that_is_down_before_any_other_replacement(case):
+    """The old pod of `down` keeps its share of the quota for 8 s, while the others are refused."""
+    stops, apps = 8, ["a", "b", "c"]
+    deploy_lone(case, apps, annotations=delays(starts=30))
+    [old] = deploy(case, "down", outer={"strategy": {"type": "Recreate"}},
+                   annotations=delays(starts=1, stops=stops))
+    add_spare(case)
+    with counting(case) as counts, quota(case, 4):
+        case.taint(DRAIN)
+        eventually(lambda: set(case.running("down")) - {old}, "its replacement")
+    assert downtime(counts("down")) < stops + CREATED_WITHIN + 1 + SLACK
+    assert [fewest(counts(app)) for app in apps] == [1] * 3
 
 
 @pytest.mark.parametrize("by", ["drain", "caller", "failover"])
