@@ -159,10 +159,13 @@ static void note_replaced_pods(struct scene *scene)
             member->node_down || member->request == REQUEST_REMOVED)
             continue;
         struct standing s = standing_of(scene, member);
-        if (!is_replaced(&s))
-            continue;
-        scene->counts.surge -= !member->ready && member->candidate->budget_refused;
-        scene->has_replaced_pod |= member->candidate->due && !member->candidate->last_try_failed;
+        bool replaced = is_replaced(&s);
+        // Its record may count siblings that were expected back, and must not keep them waiting.
+        bool has_successor =
+            replaced || (scene->replacements.newest && !new_pods_pending(&scene->replacements));
+        scene->counts.surge -= has_successor && !member->ready && member->candidate->budget_refused;
+        scene->has_replaced_pod |=
+            replaced && member->candidate->due && !member->candidate->last_try_failed;
     }
 }
 

@@ -51,7 +51,8 @@ def test_failure_taints_wait_after_etcd_was_full(rig):
         rig.started.append(rigs["started-meanwhile"].start(user=user))
         sleep_until(began + 70)
         back = time.time()
-    ordinary = {name: each.assert_removed("ordinary", back, RECOVERY)
+    # A retry that the server is just working on when etcd has room again succeeds.
+    ordinary = {name: each.assert_removed("ordinary", back - 1, RECOVERY + 1)
                 for name, each in rigs.items()}
     sleep_until(back + WAIT - 15)
     assert [name for name, each in rigs.items() if len(each.removals()) > 1] == []
