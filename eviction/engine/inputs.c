@@ -254,6 +254,7 @@ void engine_outcome(struct engine *engine, void *ticket, enum outcome outcome, c
         note_eviction(engine, cached, now);
     if (!answer.pod_is_gone)
         note_removal_answer(engine, cached, &answer, retry_after, now);
+    answer.pod_is_gone |= pod_is_leaving(cached);
     report_answer(subject_of(engine, cached), &answer);
     // Who removed a DaemonSet's pod is known only once the watch has shown it going.
     if (due->removal.state == REMOVAL_ACCEPTED && due->cause.fate != FATE_STAYS_GONE)

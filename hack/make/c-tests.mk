@@ -1,5 +1,6 @@
 .PHONY: test-c test-unit test-sim test-fuzz sim sim-mutants fuzz
 SEEDS ?= 1000000
+SIM_SEEDS ?= 10000
 FUZZ_SECONDS ?= 300
 
 UNIT := $(wildcard tests/unit/*.c)
@@ -32,14 +33,14 @@ test-unit: build/asan/unit
 
 # Recording where memory was allocated is slow. `build/asan/sim 1 SEED` shows that for a failure.
 test-sim: build/asan/sim
-	ASAN_OPTIONS=malloc_context_size=2:quarantine_size_mb=32 $(SIM_PRIORITY) $< -j $(JOBS) 10000
+	ASAN_OPTIONS=malloc_context_size=2:quarantine_size_mb=32 $(SIM_PRIORITY) $< -j $(JOBS) $(SIM_SEEDS)
 
 sim: build/release/sim ## Simulate a million seeds (SEEDS), or replay one with a trace (SEED)
 	$< $(if $(SEED),1 $(SEED),-j $(JOBS) $(SEEDS))
 
 sim-mutants: build/release/sim ## Plant bugs, and see the simulation catch each (ONLY picks by name)
-	@COMPILE='$(CC) -std=gnu11 -w -I. -D_GNU_SOURCE' LIBS='$(SIM_LIBS)' JOBS=$(JOBS) tests/sim/mutants.sh \
-		$(call objects,release,$(SIM)) build/release/product.a
+	@COMPILE='$(CC) -std=gnu11 -w -I. -D_GNU_SOURCE' LIBS='$(SIM_LIBS)' JOBS=$(JOBS) \
+		$(SIM_PRIORITY) tests/sim/mutants.sh $(call objects,release,$(SIM)) build/release/product.a
 
 build/fuzz/%.o: %.c Makefile
 	@mkdir -p $(@D)

@@ -1,4 +1,4 @@
-.PHONY: deps test test-e2e run-e2e demo
+.PHONY: deps check test test-slow test-tools test-e2e run-e2e demo
 # The end-to-end tests mostly wait, so several control planes share the cores.
 E2E_JOBS ?= 3
 export PYTHONPATH := $(CURDIR)/hack
@@ -7,16 +7,33 @@ deps: ## Install all that the build, the demo, the tests and lint need
 	@hack/deps.sh build cluster test fuzz lint
 	@hack/tools.sh >/dev/null
 
+# These wait out real timeouts, play many random clusters, or build the program again.
+SLOW_E2E := tests/e2e/faults $(addprefix tests/e2e/test_,differential.py drain_random.py install.py \
+	placement_random.py webhook_faults.py)
+E2E = tests/e2e
+
+check: ## The quick loop: format, includes, the unit tests and a few simulation seeds
+	@hack/deps.sh build test lint
+	$(MAKE) -j$(JOBS) lint-includes lint-format test-unit test-sim SIM_SEEDS=500
+
 # A second make does the building, since this one asked pkg-config before the libraries were there.
 # The simulation runs in the CPU time that the end-to-end tests leave unused.
-test: ## Run the C tests, and the end-to-end tests on a real control plane
+test: test-tools ## Run the C tests, and the end-to-end tests on a real control plane
+	$(MAKE) -j$(JOBS) test-unit test-fuzz build/asan/sim build/evictd build/asan/evictd
+	$(MAKE) -j2 run-e2e E2E='tests/e2e $(SLOW_E2E:%=--ignore=%)' \
+		test-sim SIM_SEEDS=1000 SIM_PRIORITY='chrt --idle 0'
+
+test-slow: test-tools ## Run the slow end-to-end tests, 10,000 seeds, the planted bugs and the twin test
+	$(MAKE) -j$(JOBS) build/asan/sim build/release/sim build/evictd build/asan/evictd
+	$(MAKE) -j3 run-e2e E2E='$(SLOW_E2E)' test-sim sim-mutants SIM_PRIORITY='chrt --idle 0'
+	$(MAKE) test-twin
+
+test-tools:
 	@hack/deps.sh build cluster test fuzz
 	@hack/tools.sh >/dev/null
 	@hack/tools.sh helm >/dev/null
-	$(MAKE) -j$(JOBS) test-unit test-fuzz build/asan/sim build/evictd build/asan/evictd
-	$(MAKE) -j2 run-e2e test-sim SIM_PRIORITY='chrt --idle 0'
 
-test-e2e: ## Run only the end-to-end tests (PYTEST_ARGS, E2E_JOBS, KUBE_VERSION, KUBE_BIN)
+test-e2e: ## Run all end-to-end tests, and nothing else (PYTEST_ARGS, E2E_JOBS, KUBE_VERSION, KUBE_BIN)
 	@hack/deps.sh build cluster test
 	@hack/tools.sh >/dev/null
 	@hack/tools.sh helm >/dev/null
@@ -24,7 +41,7 @@ test-e2e: ## Run only the end-to-end tests (PYTEST_ARGS, E2E_JOBS, KUBE_VERSION,
 	$(MAKE) run-e2e
 
 run-e2e:
-	$(PYTHON) -m pytest tests/e2e --numprocesses=$(E2E_JOBS) --dist=loadgroup $(PYTEST_ARGS)
+	$(PYTHON) -m pytest $(E2E) --numprocesses=$(E2E_JOBS) --dist=loadgroup $(PYTEST_ARGS)
 
 demo: ## Show two drains and a taint on a local control plane; KEEP=1 leaves it up to play with
 	@hack/deps.sh build cluster

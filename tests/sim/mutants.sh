@@ -10,7 +10,7 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 planted=0 missed=0
 
-# `make test` shows that these seeds hold without a bug.
+# `make test-slow` shows that these seeds hold without a bug.
 seeds=10000
 
 # BUG CHECK WORLD FILE OLD NEW [OLD NEW]...

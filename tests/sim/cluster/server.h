@@ -179,6 +179,7 @@ void serve_removal(struct request *request);
 
 // watches.c
 void serve_node_list(struct request *request);
+bool is_selected(const struct request *list, const struct true_pod *pod);
 void serve_pod_list(struct request *request);
 void serve_watch(struct request *request);
 void watch_advance(struct request *request);

@@ -44,7 +44,7 @@ static uint64_t cache_version(const struct request *request)
     return MAX(version, MAX(request->version, cluster.compacted));
 }
 
-static bool is_selected(const struct request *list, const struct true_pod *pod)
+bool is_selected(const struct request *list, const struct true_pod *pod)
 {
     if (list->route == LIST_SIBLINGS)
         return belongs_to(pod, list->namespace, list->owner < 0 ? pod->owner : list->owner,

@@ -174,8 +174,7 @@ static void note_sibling_list(struct view *view, const struct request *list)
         view->siblings_listed_at = sim.now;
     for (int uid = 1; uid <= cluster.uids; uid++) {
         const struct true_pod *pod = cluster_pod_at(uid, list->served_version);
-        if (pod && is_managed(pod) && list->namespace == SHOP &&
-            (list->owner == pod->owner || list->owner < 0))
+        if (pod && is_selected(list, pod))
             tell_pod(view, pod, false);
     }
 }
