@@ -174,8 +174,13 @@ static void note_sibling_list(struct view *view, const struct request *list)
         view->siblings_listed_at = sim.now;
     for (int uid = 1; uid <= cluster.uids; uid++) {
         const struct true_pod *pod = cluster_pod_at(uid, list->served_version);
-        if (pod && is_selected(list, pod))
+        if (!pod || !is_selected(list, pod))
+            continue;
+        // A pod that the list lacks may only have lost a label.
+        if (pod->exists)
             tell_pod(view, pod, false);
+        else
+            tell_sibling(view, pod);
     }
 }
 
