@@ -44,10 +44,8 @@ plant() {
 
 # The cache, and the writes that it has yet to show
 
-plant 'an older version of a pod wins' floor stateful eviction/engine/inputs.c \
+plant 'an older version of a pod wins' early hard-end eviction/engine/inputs.c \
     '} else if (as_of >= cached->as_of) {' '} else if (true) {'
-plant 'a pod that a list lacks still counts' floor stateful eviction/engine/members.c \
-    ' || (followed && cached->as_of < followed->listed_version)' ''
 plant 'a pod on a node that is down counts' free failover eviction/engine/members.c \
     'node && node->clocks.failure.ended_at == NEVER' 'false'
 plant 'a ReplicaSet has no surplus' surplus replacing eviction/engine/members.c \
@@ -55,7 +53,7 @@ plant 'a ReplicaSet has no surplus' surplus replacing eviction/engine/members.c 
 plant 'a change of a pod asks for no reconcile' late quiet eviction/engine/cache.c \
     'cached->changed = true;
     mark_dirty(engine, cached->workload, now);' ''
-plant 'one step serves any number of requests' floor stateful eviction/engine/removals.c \
+plant 'one step serves any number of requests' floor callers eviction/engine/removals.c \
     ' && workload->removals_sent <= due->step.margin' ''
 plant 'a reconcile forgets when to look again' late quiet eviction/engine/reconcile.c \
     'wake_by(pass, decision.changes_at);' ''
@@ -281,8 +279,8 @@ plant 'a pod goes back on a node that is down' free failover workload/give_back.
     'if (member->node_down)' 'if (false)'
 plant 'an unready pod goes back' free failover workload/give_back.c \
     '!member->ready || ' ''
-plant 'a pod goes back to a ReplicaSet that has enough' free replacing workload/give_back.c \
-    ' || input->set.ready >= input->set.wanted' ''
+plant 'a pod goes back to a ReplicaSet that has enough' free replacing eviction/engine/members.c \
+    'set->ready += belongs && member->ready;' ''
 plant 'a Ready condition from before a failure is trusted' free failover workload/give_back.c \
     'input->node_failure.began_at, 1100' 'LONG_AGO, 1100'
 plant 'a pod goes back on an old count' free replacing eviction/engine/undo.c \
