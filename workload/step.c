@@ -155,7 +155,9 @@ static int64_t available_once_replaced(const struct subject *s)
         (s->member->node_failed || scene->now < blip_ends_at(s->member, s->pod)))
         return scene->workload->owner->replicas;
     // A detached pod whose replacement has come is counted beside it, so its own count is used.
-    return MIN(s->lasting_others + 1, scene->counts.recorded ? scene->counts.recorded : INT64_MAX);
+    // That lacks a temporary pod, which lasts from when it is detached.
+    int64_t recorded = scene->counts.recorded;
+    return MIN(s->lasting_others + 1, recorded ? recorded + s->member->temporary : INT64_MAX);
 }
 
 static struct pod_step answer(const struct subject *s, enum pod_action action,

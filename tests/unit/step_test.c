@@ -383,6 +383,17 @@ Test(step, a_blink_does_not_lower_the_count_that_a_detachment_records)
     cr_expect_eq(step_of(pod).available, 3);
 }
 
+Test(step, a_temporary_pod_adds_itself_to_the_count_that_a_sibling_recorded)
+{
+    workload(WORKLOAD_DEPLOYMENT, 4);
+    t.owner.max_surge = 2;
+    serving();
+    detached(-1)->candidate->available = 2;
+    struct member *pod = due();
+    pod->temporary = true;
+    cr_expect_eq(step_of(pod).available, 3);
+}
+
 Test(step, the_wait_to_go_back_uses_up_none_of_replace_first)
 {
     workload(WORKLOAD_DEPLOYMENT, 2);
