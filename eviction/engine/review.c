@@ -130,6 +130,9 @@ static mono_t review_early_pod(struct engine *engine, struct tracked_pod *tracke
                          pod_is_detached(tracked->pod);
     if (step.obstacle)
         report_not_replaced_early(subject_of(engine, tracked), step.obstacle);
+    // Its deadline has been put off, so the request that would remove it is aborted first.
+    if (removal->state == REMOVAL_SENDING && removal->request != ACTION_DETACH)
+        return now;
     if (step.action != POD_DETACH && !awaits_answer)
         return NEVER; // Its workload's step wakes it.
     event->kind = step.action == POD_DETACH ? ON_DUE : ON_HELD;
