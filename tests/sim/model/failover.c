@@ -44,6 +44,8 @@ static void check_detached(const struct true_pod *pod, int taint)
     // evictd reads the Deployment only every 10 s.
     mono_t from = MAX(start + cluster.policy.replace_after * SECOND,
                       cluster.web.changed_at ? cluster.web.changed_at + 10 * SECOND : 0);
+    // No pod is detached while a ReplicaSet has too many, and the end of that must be read too.
+    from = MAX(from, model.surplus_at ? model.surplus_at + 10 * SECOND : 0);
     from = MAX(MAX(from, model.outage_wait_ends_by), MAX(model.clear_since, model.changed_at));
     if (sim.now > MAX(from, model.given_back_at + 10 * SECOND) + DETACHED_WITHIN &&
         !may_go(model.leader, model.leader->pods[pod->uid].newest, sim.now))
@@ -57,6 +59,11 @@ void failover_tick(void)
         all_failed &= !cluster.nodes[i]->exists || is_failed(cluster.nodes[i]);
     if (all_failed)
         model.all_failed_at = sim.now;
+    for (int set = 0; cluster.policy.replace_after && set <= cluster.web.newest_set; set++) {
+        if (replica_set_count(set, false) >
+            MIN(cluster.web.sets[set].replicas, cluster.web.replicas))
+            model.surplus_at = sim.now;
+    }
     if (!cluster.policy.replace_after || !model.leader || !nothing_delays_it())
         return;
     for (int slot = 0; slot < cluster.slot_count; slot++) {

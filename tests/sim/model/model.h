@@ -158,6 +158,7 @@ extern struct model {
     bool had_slot[NODES];
     mono_t doubt_at, given_back_at; // the last unanswered removal, and give-back, of a managed pod
     mono_t all_failed_at;           // the last time that every node had failed, or 0
+    mono_t surplus_at;              // likewise, that a ReplicaSet had too many pods
     int early_detachments[NODES];
     mono_t first_detached_at; // or 0
     struct quota_record {
