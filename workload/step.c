@@ -272,7 +272,23 @@ static struct pod_step and_give_back(struct pod_step step)
 
 // ---- A detached pod
 
-// Nothing says which new pod is whose, so pods are counted. That needs no memory, and stays right
+static span_t overlap_of(const struct subject *s)
+{
+    mono_t first = MIN(s->scene->counts.first_detached_at, s->pod->detached_at);
+    return s->member->detached ? MAX(s->pod->overlap, s->pod->detached_at - first) : 0;
+}
+
+// A sibling may have left for this pod's replacement, and then the sibling's is the one to wait
+// for.
+static int64_t pending_replacements(const struct subject *s)
+{
+    const struct scene *scene = s->scene;
+    struct new_pods new_pods = count_new_pods(scene->workload, &scene->counts,
+                                              s->pod->detached_at - overlap_of(s), scene->now);
+    return new_pods_pending(&new_pods);
+}
+
+// Nothing says which new pod is whose, so pods are counted. That needs little memory, and holds
 // through a restart and a rollout.
 static bool is_replaced(const struct subject *s)
 {
@@ -283,7 +299,7 @@ static bool is_replaced(const struct subject *s)
     // An old pod that has recovered meanwhile is no replacement.
     return s->lasting_others >= s->pod->available && new_pods->newest &&
            new_pods->newest->created_at >= s->pod->detached_at &&
-           (new_pods_pending(new_pods) < waiting || s->others >= s->floor);
+           (s->others >= s->floor || pending_replacements(s) < waiting);
 }
 
 static struct pod_step step_detached(const struct subject *s)
@@ -499,6 +515,8 @@ static struct pod_step step_pod(const struct scene *scene, const struct member *
     struct pod_step step = pod->due     ? step_due(&s)
                            : pod->early ? step_early(&s)
                                         : answer(&s, POD_LEAVE, BECAUSE_NOTHING, NULL);
+
+    step.overlap = overlap_of(&s);
 
     // 17. A pod that has no more cause goes back once that costs its workload nothing, and one that
     // is back loses its record. Neither happens beside its own Eviction.

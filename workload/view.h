@@ -47,6 +47,7 @@ struct pod_step {
     mono_t until;                 // when time alone changes the answer, or NEVER
     mono_t waiting_since;         // to pass to the next step
     mono_t kept_back_since;       // likewise: since when removals in doubt keep it from going back
+    span_t overlap; // likewise: how long before it a sibling was detached that it has waited beside
     int64_t floor;
     int64_t others; // the available pods without it
     int64_t
@@ -95,6 +96,7 @@ struct candidate {
     bool lacks_right; // to patch pods, as on Kubernetes 1.29
 
     mono_t waiting_since, kept_back_since; // from the last step; NEVER at first
+    span_t overlap;                        // likewise, and 0 at first
 
     struct pod_step step;
 };

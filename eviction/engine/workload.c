@@ -241,6 +241,7 @@ static mono_t act_on_step(struct engine *engine, struct moving_pod *moving, mono
     struct followed_workload *workload = moving->workload;
     moving->candidate.waiting_since = step->waiting_since;
     moving->candidate.kept_back_since = step->kept_back_since;
+    moving->candidate.overlap = step->overlap;
     if (step->reason == BECAUSE_REPLACED)
         moving->replaced_at = MIN(moving->replaced_at, now);
     else if (step->action == POD_HOLD)

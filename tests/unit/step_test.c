@@ -357,6 +357,7 @@ static struct pod_step step_at(const struct member *member, double seconds)
     workload_step(&t.view, AT(seconds));
     candidate->waiting_since = candidate->step.waiting_since;
     candidate->kept_back_since = candidate->step.kept_back_since;
+    candidate->overlap = candidate->step.overlap;
     return candidate->step;
 }
 
@@ -392,6 +393,19 @@ Test(step, a_temporary_pod_adds_itself_to_the_count_that_a_sibling_recorded)
     struct member *pod = due();
     pod->temporary = true;
     cr_expect_eq(step_of(pod).available, 3);
+}
+
+Test(step, a_pod_waits_for_the_replacement_of_a_sibling_that_left_for_its_own)
+{
+    workload(WORKLOAD_DEPLOYMENT, 4);
+    struct member *first = detached(-9), *second = detached(-5);
+    first->candidate->available = second->candidate->available = 2;
+    serving();
+    starting("n")->created_at = AT(-8);
+    serving()->created_at = AT(-4);
+    step_at(second, 0);
+    first->state = MEMBER_TERMINATING;
+    cr_expect_eq(step_at(second, 1).action, POD_HOLD);
 }
 
 Test(step, the_wait_to_go_back_uses_up_none_of_replace_first)
