@@ -100,6 +100,9 @@ bool model_workload_is_whole(bool must_be)
     bool whole = !cluster.web.managed || controllers_are_idle();
     for (int slot = 0; slot < cluster.slot_count; slot++) {
         const struct true_pod *pod = cluster.slots[slot];
+        // Just after a fault, nothing is sure to be spared.
+        if (is_alive(pod) && pod->detached && !clock_error())
+            whole &= is_settled(model.faults_end_at + PODS_REPORTED_WITHIN + 2 * SECOND);
         if (!pod->exists || pod->terminating || !pod->detached || !can_be_let_go(pod) ||
             (will_be_due(pod) && cluster.web.exists && !is_unwanted(pod)))
             continue;
