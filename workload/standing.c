@@ -62,6 +62,9 @@ struct standing standing_of(const struct scene *scene, const struct member *memb
                          .waiting_since = member->detached
                                               ? pod->detached_at
                                               : MIN(pod->step.waits.waiting_since, scene->now)};
+    s.replacing_since = member->detached ? MIN(MIN(counts->first_detached_at, pod->detached_at),
+                                               pod->step.waits.replacing_since)
+                                         : NEVER;
     s.on_dead_node = member->node_down && scene->now >= pod->failure_believed_at;
     if (!owner)
         return s;
@@ -101,7 +104,19 @@ bool is_no_longer_wanted(const struct standing *s)
            (owner->workload != WORKLOAD_DEPLOYMENT || owner->replicas < MAX(s->pod->replicas, 1));
 }
 
-// Nothing says which new pod is whose, so pods are counted. That needs no memory, and stays right
+// A sibling may have left for this pod's replacement, and then the sibling's is the one to wait
+// for.
+static int64_t pending_replacements(const struct standing *s)
+{
+    const struct scene *scene = s->scene;
+    struct new_pods new_pods =
+        s->replacing_since == scene->counts.first_detached_at
+            ? scene->replacements
+            : count_new_pods(scene->workload, &scene->counts, s->replacing_since, scene->now);
+    return new_pods_pending(&new_pods);
+}
+
+// Nothing says which new pod is whose, so pods are counted. That needs little memory, and holds
 // through a restart and a rollout.
 bool is_replaced(const struct standing *s)
 {
@@ -112,7 +127,7 @@ bool is_replaced(const struct standing *s)
     // An old pod that has recovered meanwhile is no replacement.
     return s->lasting_others >= s->pod->available && new_pods->newest &&
            new_pods->newest->created_at >= s->pod->detached_at &&
-           (new_pods_pending(new_pods) < waiting || s->others >= s->floor);
+           (s->others >= s->floor || pending_replacements(s) < waiting);
 }
 
 bool time_is_up(const struct standing *s)
@@ -188,7 +203,10 @@ static int64_t available_once_replaced(const struct standing *s)
         (s->member->node_down || scene->now < blip_ends_at(s->member, s->pod)))
         return scene->workload->owner->replicas;
     // A detached pod whose replacement has come is counted beside it, so its own count is used.
-    return MIN(s->lasting_others + 1, scene->counts.recorded ? scene->counts.recorded : INT64_MAX);
+    // That count lacks a pod that landed on a tainted node, which counts only once it is detached.
+    int64_t recorded = scene->counts.recorded;
+    return MIN(s->lasting_others + 1,
+               recorded ? recorded + s->member->landed_on_tainted_node : INT64_MAX);
 }
 
 struct pod_step make_step(const struct standing *s, enum pod_action action, enum step_reason reason,
@@ -208,7 +226,7 @@ struct pod_step make_step(const struct standing *s, enum pod_action action, enum
                                         : reason >= AWAITS_SURGE  ? s->scene->replacements.worst
                                                                   : NULL,
                              .until = NEVER,
-                             .waits = {waits ? s->waiting_since : NEVER, NEVER},
+                             .waits = {waits ? s->waiting_since : NEVER, NEVER, s->replacing_since},
                              .floor = s->floor,
                              .others = s->others,
                              .available = available_once_replaced(s),

@@ -26,7 +26,7 @@ struct standing {
     bool has_standby;
     bool on_dead_node; // its node is down, and is no longer taken to be blinking
     span_t patience;   // replaceFirst, where that applies
-    mono_t waiting_since;
+    mono_t waiting_since, replacing_since; // as in struct wait_starts
 };
 
 struct scene scene_of(const struct workload_view *workload, mono_t now);

@@ -32,12 +32,13 @@ enum {
     NEEDS_SETS = 1 << READING_SETS
 };
 
-// The two waits that the cluster shows no start of. Each is NEVER while it does not run.
+// The waits that the cluster shows no start of. Each is NEVER while it does not run.
 struct wait_starts {
     mono_t waiting_since;   // the start of replaceFirst, for a pod that is not detached yet
     mono_t kept_back_since; // since when a sibling's removal keeps it from going back
+    mono_t replacing_since; // the first detachment of a sibling beside which it has been detached
 };
-#define NO_WAITS ((struct wait_starts){NEVER, NEVER})
+#define NO_WAITS ((struct wait_starts){NEVER, NEVER, NEVER})
 
 struct pod_step {
     enum pod_action action;

@@ -286,10 +286,12 @@ static void step_pod_removal(struct pass *pass, struct stepped_pod *pod)
         event.detach = due->step.action == POD_DETACH;
         event.by_floor = due->step.by_floor;
         resume_force_waits(engine, cached, event.due, pass->now);
+    } else if (due->removal.state == REMOVAL_SENDING && due->removal.request != ACTION_DETACH) {
+        // Its deadline has been put off, so the event aborts the request that would remove it.
     } else if (pod->member.candidate && due->step.action == POD_DETACH) {
         event.kind = ON_DUE;
         event.detach = true;
-    } else if (due->removal.state == REMOVAL_SENDING && due->removal.request == ACTION_DETACH &&
+    } else if (due->removal.state == REMOVAL_SENDING &&
                (pod->candidate.due || pod->candidate.early)) {
         event.kind = ON_WORKLOAD_WAITS; // The watch has shown the patch before its answer came.
     }

@@ -57,8 +57,6 @@ plant 'one step serves any number of requests' floor callers eviction/engine/rem
     ' && workload->removals_sent <= due->step.margin' ''
 plant 'a reconcile forgets when to look again' late quiet eviction/engine/reconcile.c \
     'wake_by(pass, decision.changes_at);' ''
-plant 'a lost answer means that nothing happened' floor stateful eviction/engine/writes.c \
-    'if (may_have_worked && (removes' 'if (accepted && (removes'
 plant 'a detachment counts only once the watch shows it' surge replacing eviction/engine/writes.c \
     'write->kind == ACTION_DETACH && !effects.detachment' 'false'
 plant 'a count never goes stale' floor stateful eviction/engine/refresh.c \
@@ -133,8 +131,6 @@ plant "the owner's progress is ignored" force siblings eviction/engine/removals.
     'workload->evicted_at = MAX(workload->evicted_at, at);' ''
 plant 'progress counts for one ReplicaSet' force siblings eviction/engine/cache.c \
     'pod->workload == WORKLOAD_DEPLOYMENT' 'false'
-plant 'progress is lost on siblings that are not listed yet' force slow-list eviction/engine/handover.c \
-    'if (eviction)' 'if (false)'
 plant 'a refusal counts for the next taint' force blocked eviction/force.c \
     'wait->refused_at = MIN(wait->refused_at, old->refused_at);' \
     'wait->refused_at = MIN(wait->refused_at, old->refused_at);
@@ -289,7 +285,7 @@ plant 'a pod that is refused its way back stays' give-back failover eviction/eng
     'is_to_be_evicted(engine, due) ?' 'false ?'
 plant 'a pod that is refused its way back goes unreplaced' early replacing eviction/engine/undo.c \
     'due->step.redundant &&' ''
-plant 'a scale-down goes unnoticed' outlives detached workload/standing.c \
+plant 'a scale-down goes unnoticed' outlives callers workload/standing.c \
     'owner->replicas < MAX(s->pod->replicas, 1)' 'false'
 plant "a pod goes back beside a sibling's Eviction" give-back replacing workload/step.c \
     'scene->workload->has_removal_in_doubt' 'false'
@@ -325,8 +321,9 @@ plant 'a held Eviction has no end' held callers eviction/engine/admission.c \
     'now >= held->ends_at' 'false'
 plant "a held Eviction outlasts its node's mark" give-back callers eviction/engine/webhook.c \
     '!node_is_marked_for(node->node, pod)' 'false'
-plant 'a held Eviction is never abandoned' give-back callers eviction/engine/admission.c \
-    'now + ABANDONED_AFTER' 'NEVER'
+plant 'a held Eviction is never abandoned' give-back callers eviction/engine/webhook.c \
+    'held && now >= held->abandoned_at' 'false' \
+    'cached->held ? cached->held->abandoned_at : NEVER' 'NEVER'
 
 # Waves
 

@@ -379,6 +379,30 @@ Test(step, a_blink_does_not_lower_the_count_that_a_detachment_records)
     cr_expect_eq(step_of(pod).available, 3);
 }
 
+Test(step, a_pod_on_a_tainted_node_adds_itself_to_the_count_that_a_sibling_recorded)
+{
+    workload(WORKLOAD_DEPLOYMENT, 4);
+    t.owner.max_surge = 2;
+    serving();
+    detached(-1)->candidate->available = 2;
+    struct member *pod = due();
+    pod->landed_on_tainted_node = true;
+    cr_expect_eq(step_of(pod).available, 3);
+}
+
+Test(step, a_pod_waits_for_the_replacement_of_a_sibling_that_left_for_its_own)
+{
+    workload(WORKLOAD_DEPLOYMENT, 4);
+    struct member *first = detached(-9), *second = detached(-5);
+    first->candidate->available = second->candidate->available = 2;
+    serving();
+    starting("n")->created_at = AT(-8);
+    serving()->created_at = AT(-4);
+    step_at(second, 0);
+    first->state = MEMBER_TERMINATING;
+    cr_expect_eq(step_at(second, 1).action, POD_WAIT);
+}
+
 Test(step, the_wait_to_go_back_uses_up_none_of_replace_first)
 {
     workload(WORKLOAD_DEPLOYMENT, 2);
