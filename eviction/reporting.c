@@ -124,8 +124,10 @@ void report_floor(struct report_subject subject, const struct pod_step *step)
         return;
     subject.report->said_awaits |= (uint16_t)(1U << step->reason);
     AUTO_FREE char *awaited = describe_wait(step);
-    AUTO_FREE char *detail = xasprintf("its workload's floor is %lld, so it waits for %s",
-                                       (long long)step->floor, awaited);
+    AUTO_FREE char *detail = step->floor
+                                 ? xasprintf("its workload's floor is %lld, so it waits for %s",
+                                             (long long)step->floor, awaited)
+                                 : xasprintf("it waits for %s", awaited);
     notify(subject, (struct notice){.kind = NOTICE_WAITS_FOR_FLOOR,
                                     .detail = detail,
                                     .late = step->reason != AWAITS_SIBLINGS});

@@ -12,7 +12,7 @@ enum { SELECTOR_LIMIT = 2000 };
 
 // clang-format off
 const struct shape owner_shape[] = {
-    {"metadata", SHAPE({"name"}, {"namespace"}, {"uid"}, {"deletionTimestamp"},
+    {"metadata", SHAPE({"name"}, {"namespace"}, {"uid"}, {"deletionTimestamp"}, {"finalizers"},
                        {"annotations", SHAPE({OVERLAP_ANNOTATION})},
                        {"ownerReferences", SHAPE({"kind"}, {"uid"}, {"controller"})})},
     {"spec", SHAPE({"replicas"}, {"selector"}, {"strategy"}, {"updateStrategy"}, {"ordinals"},
@@ -142,6 +142,17 @@ static int64_t pods_wanted_by_job(const json_t *job, bool *ok)
                : MIN(parallelism, MAX(completions - succeeded, 0));
 }
 
+static bool orphans_its_pods(const json_t *metadata)
+{
+    size_t i;
+    const json_t *each, *finalizers = json_object_get(metadata, "finalizers");
+    json_array_foreach(finalizers, i, each) {
+        if (streq(json_string_value(each), "orphan"))
+            return true;
+    }
+    return false;
+}
+
 struct owner *decode_owner(const json_t *object, enum workload workload)
 {
     bool ok = true;
@@ -159,9 +170,12 @@ struct owner *decode_owner(const json_t *object, enum workload workload)
     owner->selector = decode_label_selector(field_typed(spec, "selector", JSON_OBJECT, &ok), &ok);
     owner->failure = intern_bytes(failure, strnlen(failure, MESSAGE_LIMIT));
     owner->over_quota = strstr(failure, "exceeded quota");
-    owner->replicas = owner->terminating ? 0
-                      : kind->ends       ? pods_wanted_by_job(object, &ok)
-                                         : count_at(spec, "replicas", 1, &ok);
+    // A Deployment's orphans are counted by their ReplicaSets. Any other owner's still count for
+    // it.
+    bool keeps_pods = workload != WORKLOAD_DEPLOYMENT && orphans_its_pods(metadata);
+    owner->replicas = owner->terminating && !keeps_pods ? 0
+                      : kind->ends                      ? pods_wanted_by_job(object, &ok)
+                                                        : count_at(spec, "replicas", 1, &ok);
     owner->first_ordinal =
         count_at(field_typed(spec, "ordinals", JSON_OBJECT, &ok), "start", 0, &ok);
     owner->min_ready = count_at(spec, "minReadySeconds", 0, &ok) * SECOND;

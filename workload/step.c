@@ -14,6 +14,7 @@ const char *const awaited_texts[] = {
     [AWAITS_NODE] = "a node for its replacement",
     [AWAITS_START] = "its replacement to be available",
     [AWAITS_SIBLINGS] = "more of its workload's pods to be available",
+    [AWAITS_ADOPTION] = "an owner to adopt it, as it has just lost its own",
 };
 
 const char standby_text[] =
@@ -56,7 +57,14 @@ static struct pod_step step_due(const struct standing *s)
     if (now < workload->given_back_until && (workload->has_surplus || !workload->complete))
         return keep_until(s, AWAITS_SURPLUS, workload->given_back_until);
 
-    // 4. Without a floor and replaceFirst, a due pod goes.
+    // 4. Without a floor and replaceFirst, a due pod goes. One that has just lost its owner, and
+    // its floor with it, first waits to be adopted.
+    mono_t adopted_by = MIN(s->pod->orphaned_at + ADOPTED_WITHIN, s->pod->force_at);
+    if (s->pod->orphaned_at && now < adopted_by && member->ready) {
+        struct pod_step step = keep_until(s, AWAITS_ADOPTION, adopted_by);
+        step.by_floor = true;
+        return step;
+    }
     if ((!s->has_floor || s->on_dead_node) && !s->patience)
         return make_step(s, POD_RELEASE, BECAUSE_NOTHING, NULL);
 

@@ -24,3 +24,5 @@
 #define REQUEST_LANDS_WITHIN (45 * SECOND)
 // An owner that evictd does not know may never replace its pod.
 #define SUCCESSOR_CREATED_WITHIN (30 * SECOND)
+// An owner is often deleted with --cascade=orphan only to be created again, and adopt its pods.
+#define ADOPTED_WITHIN (5 * MINUTE)

@@ -22,6 +22,7 @@ enum SMALL step_reason {
     AWAITS_NODE,
     AWAITS_START,
     AWAITS_SIBLINGS,
+    AWAITS_ADOPTION,
 };
 
 // What must have been read lately when a request is sent. Each has a bit.
@@ -82,6 +83,7 @@ struct candidate {
     span_t force_after;
     mono_t force_at; // when that ends, or NEVER
 
+    mono_t orphaned_at;  // when it lost the owner whose floor it counted for, or 0
     bool had_deployment; // when its move began, unless the operator was told otherwise
     bool claims_unread, exclusive_claim;
     bool has_room_in_domain; // of its hard spread: another node there is open

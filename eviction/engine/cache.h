@@ -47,6 +47,7 @@ struct due_pod {
     bool arrived_after_first_list, in_first_list; // the second until its first reconcile
     bool leaving_noted, departure_followed;
     struct loop_delay loop_delay;
+    mono_t orphaned_at; // as in struct candidate
 
     // From the last reconcile.
     struct cause cause;

@@ -45,8 +45,12 @@ static void take_version(struct engine *engine, struct cached_pod *cached, struc
     bool moves = !pod->terminating &&
                  (pod->owner_uid != old->owner_uid || pod->workload != old->workload) &&
                  cache_find_workload(engine, pod) != cached->workload;
-    if (moves && cached->node)
+    if (moves && cached->node) {
+        const struct pod_step *step = &cached->due->step;
+        bool had_floor = step->floor || step->reason == AWAITS_READ;
+        cached->due->orphaned_at = had_floor && !*pod->owner_uid && !pod->detachment ? now.mono : 0;
         step_on(engine, cached, ON_START_OVER, now.mono);
+    }
     cached->pod = pod;
     pod_free(old);
     if (moves && !write_in_flight(cached, true))

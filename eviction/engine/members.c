@@ -62,6 +62,7 @@ void propose(const struct engine *engine, struct stepped_pod *pod, const struct 
         cached->pod,
         .for_caller = due->for_caller,
         .force_at = force_waits_end_at(&removal->waits, cached->workload->evicted_at),
+        .orphaned_at = due->orphaned_at,
         .detached_at = patch ? patch->sent_at : due->clock.detached_at,
         .available = patch    ? patch->available
                      : record ? record->available

@@ -5,7 +5,8 @@ import pytest
 
 from calling import cordon, evict_until_gone, is_held
 from commanding import Command
-from draining import add_spare, deploy, edit, eventually, is_leaving, is_ready, kill_node, pods
+from draining import (add_spare, create, deploy, edit, eventually, is_leaving, is_ready, kill_node,
+                      pods)
 from mishaps import (DRAIN, FAILS_OVER, MARKS, REPLACE_AFTER, TEMPTATION, deploy_lone, emptying,
                      evicted, name_of, push_release, real_patches, report_node, report_pods,
                      staying, wait_failure_taints, wait_replacements)
@@ -207,6 +208,23 @@ def test_the_floor_of_a_replica_set_holds_when_its_deployment_orphans_it(case, r
         eventually(lambda: not case.api.items("Deployment", case.namespace), "the collector")
         time.sleep(10 + TEMPTATION)  # evictd reads an owner at least every 10 s.
     assert fewest(counts("web")) >= floor and len(evicted(case)) <= replicas - floor
+
+
+@pytest.mark.parametrize("kind", ["StatefulSet", "ReplicaSet"])
+def test_pods_whose_owner_is_deleted_and_created_again_keep_their_floor(case, kind):
+    deploy(case, "web", 3, kind=kind)
+    spare = add_spare(case, stalled=True)
+    with counting(case) as counts:
+        case.taint(DRAIN)
+        eventually(lambda: evicted(case), "the first Eviction")
+        case.api.delete(kind, case.namespace, "web", propagationPolicy="Orphan")
+        eventually(lambda: not case.api.items(kind, case.namespace), "the collector")
+        time.sleep(TEMPTATION)
+        assert len(evicted(case)) == 1
+        create(case, "web", 3, kind=kind)
+        case.kubelet.resume(spare)
+        eventually(lambda: list(case.running("web").values()) == [spare] * 3, "the move")
+    assert fewest(counts("web")) == 2
 
 
 def detach_needed_and_spared(scene):
