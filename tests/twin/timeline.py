@@ -1,0 +1,141 @@
+"""What one side's watches showed of one story, and the downtime that follows from it."""
+import time
+from dataclasses import dataclass
+from threading import Thread
+
+from cluster.api import path
+from draining import is_leaving, is_ready
+from replacing import controller_of
+from stories import LENGTH
+
+
+class Watch:
+    """Tells `hear` of every change from now on: the object, and whether it is gone."""
+
+    def __init__(self, api, kind, hear):
+        version = api.call("GET", path(kind))["metadata"]["resourceVersion"]
+        self._error = None
+        Thread(target=self._follow, args=(api, kind, version, hear), daemon=True).start()
+
+    def _follow(self, api, kind, version, hear):
+        try:
+            while True:
+                for event in api.watch(kind, 100, resourceVersion=version,
+                                       allowWatchBookmarks="true"):
+                    assert event["type"] != "ERROR", event
+                    version = event["object"]["metadata"]["resourceVersion"]
+                    if event["type"] != "BOOKMARK":
+                        hear(event["object"], event["type"] == "DELETED")
+        except Exception as error:
+            self._error = error
+
+    def check(self):
+        """A watch that broke would show no downtime."""
+        if self._error:
+            raise self._error
+
+
+@dataclass(frozen=True)
+class Pod:
+    name: str
+    workload: str
+    image: str
+    node: str  # first, spare or nowhere
+    ready: bool
+    leaving: bool
+    detached: bool
+    removed_by: str  # the reason of its DisruptionTarget condition
+    gone: bool
+
+    def __str__(self):
+        words = ["gone"] if self.gone else [
+            "Ready" if self.ready else "unready", self.detached and "detached",
+            self.leaving and "terminating", self.removed_by]
+        return f"{self.name} ({self.image}) on {self.node}: {', '.join(filter(None, words))}"
+
+
+@dataclass(frozen=True)
+class Node:
+    name: str  # first or spare
+    cordoned: bool
+    ready: bool
+    evicting: bool
+
+    def __str__(self):
+        words = ["Ready" if self.ready else "not Ready", self.cordoned and "cordoned",
+                 self.evicting and "NoExecute"]
+        return f"node {self.name}: {', '.join(filter(None, words))}"
+
+
+class Timeline:
+    def __init__(self, story):
+        self.story = story
+        self.start = None
+        self.lateness = 0  # the most by which a step of the timetable was late
+        self.latency = 0  # the longest that the API server took over a heartbeat
+        self.output = ""  # of the commands, and evictd's log
+        self._entries, self._latest = [], {}
+
+    def note(self, key, state):
+        if self._latest.get(key) != state:
+            self._latest[key] = state
+            self._entries.append((time.time(), key, state))
+
+    def note_pod(self, pod, gone):
+        metadata = pod["metadata"]
+        self.note(metadata["uid"], Pod(
+            metadata["name"], metadata["labels"]["app"], pod["spec"]["containers"][0]["image"],
+            pod["spec"].get("nodeName", "nowhere").split("-")[-1], is_ready(pod), is_leaving(pod),
+            controller_of(pod) == "Deployment",
+            next((each["reason"] for each in pod["status"].get("conditions", [])
+                  if each["type"] == "DisruptionTarget"), ""), gone))
+
+    def note_node(self, node):
+        name = node["metadata"]["name"].split("-")[-1]
+        self.note(name, Node(name, node["spec"].get("unschedulable", False), is_ready(node), any(
+            taint["effect"] == "NoExecute" for taint in node["spec"].get("taints", []))))
+
+    @property
+    def entries(self):
+        """Each change until the story's end, as (time, key, state). Set-up is at time 0."""
+        return [(max(0, at - self.start), key, state) for at, key, state in self._entries
+                if at - self.start < LENGTH]
+
+    def states(self, kind):
+        """Each change of a Pod or a Node, as (time, state)."""
+        return [(at, state) for at, _, state in self.entries if isinstance(state, kind)]
+
+    def pods(self, workload, moment=None):
+        """The workload's pods at that moment, or now."""
+        states = (dict(self._latest) if moment is None else
+                  {key: state for at, key, state in self.entries if at <= moment})
+        return [state for state in states.values()
+                if isinstance(state, Pod) and state.workload == workload.name and not state.gone]
+
+    def _is_down(self, workload, moment):
+        wanted = [workload.replicas] + [
+            change.replicas for change in self.story.changes
+            if (change.workload, change.what) == (workload.name, "scale") and change.at <= moment]
+        fault = self.story.fault
+        dead = fault and not fault.flicker and fault.at <= moment < fault.back
+        return wanted[-1] > 0 and not any(
+            pod.ready and not pod.leaving and not (dead and pod.node == "first")
+            for pod in self.pods(workload, moment))
+
+    def downtime(self, workload, since=0, until=LENGTH):
+        """For how long it wanted pods and had none Ready, not terminating and on a live machine."""
+        moments = {since, until, *(at for at, _ in self.states(Pod)),
+                   *(change.at for change in self.story.changes)}
+        if fault := self.story.fault:
+            moments |= {fault.at, fault.back}
+        moments = sorted(at for at in moments if since <= at <= min(until, LENGTH))
+        return sum(end - begin for begin, end in zip(moments, [*moments[1:], min(until, LENGTH)])
+                   if self._is_down(workload, begin))
+
+    def describe(self, names):
+        """The nodes' changes, the timetable's steps, and the pods of these workloads."""
+        first = {key: state for at, key, state in self.entries if at == 0}
+        shown = [(0, state) for state in first.values()]
+        shown += [(at, state) for at, _, state in self.entries if at > 0]
+        return "\n".join(f"{at:6.1f}  {state}" for at, state in shown
+                         if not isinstance(state, Pod) or state.workload in names)
