@@ -18,14 +18,15 @@ class Machines(FakeKubelet):
 
     def __init__(self, api):
         self.in_a_hurry = True
+        self.renewals = []  # when each began, and how long it took
         self._pods = {}
         self._ready_at, self._gone_at, self._restarts = {}, {}, Counter()
         # On a busy machine, requests that wait for each other take so long that nodes fail.
         self._hearts, self._hands = ThreadPoolExecutor(16), ThreadPoolExecutor(8)
-        super().__init__(api, heartbeat=GRACE / 4)
+        super().__init__(api, heartbeat=GRACE / 3)
 
     def add_node(self, name, labels=None, allocatable=None):
-        self._api.create(objects.resource("Lease", "kube-node-lease", name))
+        self._api.create(objects.resource("Lease", "kube-node-lease", name, spec=_renewal()))
         super().add_node(name, labels, allocatable)
 
     def fail(self, node, fault):
@@ -51,8 +52,9 @@ class Machines(FakeKubelet):
                     self._plan(pod)
 
     def _renew(self, node):
-        self._api.patch("Lease", "kube-node-lease", node,
-                        {"spec": {"renewTime": objects.timestamp(precision="microseconds")}})
+        began = time.time()
+        self._api.patch("Lease", "kube-node-lease", node, {"spec": _renewal()})
+        self.renewals.append((began, time.time() - began))
 
     def _renew_leases(self):
         for node in list(self._alive):
@@ -94,8 +96,10 @@ class Machines(FakeKubelet):
 
     def _report_pod(self, metadata):
         uid = metadata["uid"]
-        if "deletionTimestamp" in metadata or not (pod := self._pods.get(uid)):
+        if "deletionTimestamp" in metadata:
             return super()._run_pod(metadata)
+        with self._lock:
+            pod = self._pods[uid]
         ready = time.monotonic() >= self._ready_at[uid]
         state = ({"waiting": {"reason": "CrashLoopBackOff"}} if _is_stuck(pod) else
                  {"running": {"startedAt": objects.timestamp()}})
@@ -106,6 +110,10 @@ class Machines(FakeKubelet):
             del status["conditions"]
         self._api.patch("Pod", metadata["namespace"], f"{metadata['name']}/status",
                         {"metadata": {"uid": uid}, "status": status}, STRATEGIC)
+
+
+def _renewal():
+    return {"renewTime": objects.timestamp(precision="microseconds")}
 
 
 def _is_stuck(pod):

@@ -39,9 +39,7 @@ CONTROLLER_FLAGS = [
 CONTROLLERS = ["deployment", "replicaset", "statefulset", "daemonset", "disruption",
                "resourcequota", "garbage-collector", "node-lifecycle"]
 NO_AUDIT = {"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "rules": [{"level": "None"}]}
-# Stories begin this far apart, so that their commands don't all start together.
-STAGGER = 1
-SET_UP = 120
+SET_UP = 90
 
 
 def kind_of(workload):
@@ -73,7 +71,8 @@ class Side:
         self._drains = {}
 
     def set_up(self):
-        self.cluster = self.exits.enter_context(ControlPlane(audit_policy=NO_AUDIT))
+        self.cluster = self.exits.enter_context(ControlPlane(
+            ["--enable-priority-and-fairness=false"], audit_policy=NO_AUDIT))
         self.api = self.cluster.api
         self.cluster.start_scheduler(*FAST)
         self.cluster.start_controller_manager(*CONTROLLER_FLAGS, controllers=",".join(
@@ -100,10 +99,17 @@ class Side:
     def _hear_of_node(self, node, _):
         self.timelines[node["metadata"]["labels"]["story"]].note_node(node)
 
+    def _check_watches(self):
+        for watch in self._watches:
+            watch.check()
+
     def _wait_for_pods(self, story, count):
-        timeline = self.timelines[story.namespace]
-        wait_for(lambda: all(sum(pod.ready for pod in timeline.pods(each)) == count(each)
-                             for each in story.workloads), f"{story.namespace}'s pods", SET_UP, 0.3)
+        def ready():
+            self._check_watches()
+            return all(sum(pod.ready for pod in self.timelines[story.namespace].pods(each))
+                       == count(each) for each in story.workloads)
+
+        wait_for(ready, f"{story.namespace}'s pods", SET_UP, 0.3)
 
     def _fill_first_node(self, story):
         self.api.add_namespace(story.namespace, {"webhook": str(story.webhook)})
@@ -186,10 +192,10 @@ class Side:
                 step()
                 timeline.lateness = max(timeline.lateness, time.time() - start - at)
         sleep_until(start + LENGTH)
+        timeline.latency = max(took for began, took in self.machines.renewals if began >= start)
 
     def finish(self):
-        for watch in self._watches:
-            watch.check()
+        self._check_watches()
         for story in self.stories:
             if story.seed in self._drains:
                 lines = dict.fromkeys(self._kubectl_log(story).read_text().splitlines(True))
@@ -249,14 +255,14 @@ class SideWithEvictd(Side):
                     timeline.output += f"{at - timeline.start:6.1f}  {text}\n"
 
 
-def play(stories):
-    """Returns each story's timelines: with evictd, and without."""
+def play(stories, gap):
+    """Begins them `gap` s apart. Returns each story's timelines: with evictd, and without."""
     sides = [SideWithEvictd(stories), Side(stories)]
     with sides[0].exits, sides[1].exits, ThreadPoolExecutor(2 * len(stories)) as pool:
         for future in [pool.submit(side.set_up) for side in sides]:
             future.result()
         start = time.time() + 3
-        for future in [pool.submit(side.play, story, start + place * STAGGER)
+        for future in [pool.submit(side.play, story, start + place * gap)
                        for place, story in enumerate(stories) for side in sides]:
             future.result()
         for side in sides:

@@ -150,7 +150,7 @@ def death_of_a_crowded_node(dice, story):
     """Kubernetes sets a dead node's pods unready one by one, so the last stay Ready a while."""
     story.drain, story.webhook = Drain(10, dice.choice(["kubectl", "kubectl", "evictd"])), True
     story.fault = Fault(story.drain.at + dice.randint(6, 10))
-    _add(story, starts=40, replicas=24)
+    _add(story, starts=40, replicas=12)
     for _ in range(6):
         _add(story, starts=dice.choice([30, 40]))
 

@@ -72,6 +72,7 @@ class Timeline:
         self.story = story
         self.start = None
         self.lateness = 0  # the most by which a step of the timetable was late
+        self.latency = 0  # the longest that the API server took over a heartbeat
         self.output = ""  # of the commands, and evictd's log
         self._entries, self._latest = [], {}
 

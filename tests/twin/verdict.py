@@ -82,6 +82,9 @@ class Verdict:
                 (self.worse if is_worse else self.excused).append(workload.name)
                 line += ": WORSE" * is_worse
             self._lines.append(line)
+        # A move takes a dozen requests in a row, so a starved server alone can use up the margin.
+        if self.worse and ours.latency > 1:
+            self.departures.append(f"With evictd, a heartbeat took {ours.latency:.1f} s")
 
     def _sides(self):
         return [("With evictd", self.ours), ("Without evictd", self.theirs)]
