@@ -297,6 +297,12 @@ struct pod_step release_within_floor(const struct standing *s, enum step_reason 
         return keep_for_floor(s, reason == BECAUSE_OBSTACLE ? AWAITS_SIBLINGS : reason, obstacle);
     if (s->has_floor && !s->on_dead_node && s->scene->workload->unreadable)
         return keep_for_floor(s, AWAITS_READ, obstacle);
+    // Under a full quota, another's replacement would take the room that this pod's own needs.
+    mono_t now = s->scene->now;
+    if (s->scene->workload->room_is_claimed && !s->others && s->member->ready &&
+        !s->member->node_down && !s->member->detached &&
+        now < s->pod->due_at + CLAIMS_SETTLED_WITHIN)
+        return keep_until(s, AWAITS_CLAIMS, now + ROOM_CHECKED_EVERY);
     return release_after(s, s->has_floor ? NEEDS_PODS | NEEDS_OWNER : 0, s->others - s->floor,
                          reason, obstacle);
 }

@@ -15,6 +15,7 @@ const char *const awaited_texts[] = {
     [AWAITS_START] = "its replacement to be available",
     [AWAITS_SIBLINGS] = "more of its workload's pods to be available",
     [AWAITS_ADOPTION] = "an owner to adopt it, as it has just lost its own",
+    [AWAITS_CLAIMS] = "the replacements in its namespace to be created, as they may need its quota",
 };
 
 const char standby_text[] =
@@ -159,7 +160,7 @@ static struct pod_step step_attached(const struct standing *s)
     // workload that is down.
     if (s->scene->workload->room_is_owed && quota_has_refused(s->scene)) {
         struct pod_step step = keep_for(s, AWAITS_CREATION);
-        step.until = MIN(step.until, s->scene->now + OWED_ROOM_CHECKED_EVERY);
+        step.until = MIN(step.until, s->scene->now + ROOM_CHECKED_EVERY);
         return step;
     }
     return detach(s);

@@ -18,8 +18,10 @@
 // A ReplicaSet forgets that a quota refused it once it has its pod back. The pod would be detached
 // again and again.
 #define QUOTA_REMEMBERED MINUTE
-// Nothing tells a workload that another has got the room that it was owed.
-#define OWED_ROOM_CHECKED_EVERY SECOND
+// A workload's last pod waits at most this long for its namespace's replacements to be created.
+#define CLAIMS_SETTLED_WITHIN (10 * SECOND)
+// No event tells a workload that another needs a quota's room no longer.
+#define ROOM_CHECKED_EVERY (200 * MILLISECOND)
 // A request that got no answer won't take effect after this, which is longer than its time-out.
 #define REQUEST_LANDS_WITHIN (45 * SECOND)
 // An owner that evictd does not know may never replace its pod.

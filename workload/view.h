@@ -23,6 +23,7 @@ enum SMALL step_reason {
     AWAITS_START,
     AWAITS_SIBLINGS,
     AWAITS_ADOPTION,
+    AWAITS_CLAIMS,
 };
 
 // What must have been read lately when a request is sent. Each has a bit.
@@ -134,7 +135,8 @@ struct workload_view {
     bool unreadable;            // its last read has failed, and the one before is old
     mono_t read_at;             // when its owner was last read
     mono_t room_expected_until; // another pod's move may make room in its namespace's quota
-    bool room_is_owed;          // to another workload there, which is down
+    bool room_is_owed;          // to another workload there, which is down or about to be
+    bool room_is_claimed;       // by another, which is to get a replacement before its pod goes
     mono_t over_quota_at;       // when it last showed that a quota refuses its pods
     mono_t given_back_until;    // its ReplicaSet may not have seen a pod that is going back
     bool has_surplus; // a ReplicaSet of it has too many pods, and will delete any one of them

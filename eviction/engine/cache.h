@@ -141,8 +141,8 @@ struct claim {
 // Lets the events of other namespaces be dropped before they are decoded.
 struct followed_namespace {
     const char *name;
-    size_t workloads, owed_room; // all of them, and those that have that flag
-    mono_t room_expected_until;  // as in struct workload_view
+    size_t workloads, owed_room, claims_room; // all of them, and those that have these flags
+    mono_t room_expected_until;               // as in struct workload_view
     UT_hash_handle hh;
 };
 
@@ -167,8 +167,8 @@ struct followed_workload {
     mono_t new_since;   // as in struct workload_view
     mono_t lacks_since; // since when it has had too few or too many pods, or NEVER
 
-    bool owed_room;   // it is down, and a quota may be refusing its replacement
-    bool may_be_lone; // it has yet to be read, and only one of its pods is known
+    bool owed_room, claims_room; // as struct workload_view tells the others of its namespace
+    bool may_be_lone;            // it has yet to be read, and only one of its pods is known
 
     bool complete;     // the cache has all of its pods
     bool read_wanted;  // of its owner

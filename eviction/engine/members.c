@@ -211,6 +211,7 @@ static mono_t fill_view(struct members *members, struct workload_view *view, mon
     view->read_at = followed->read_at;
     view->room_expected_until = followed->namespace->room_expected_until;
     view->room_is_owed = followed->namespace->owed_room > followed->owed_room;
+    view->room_is_claimed = followed->namespace->claims_room > followed->claims_room;
     view->over_quota_at = followed->over_quota_at;
     view->given_back_until = given_back_until;
     view->has_surplus = members->has_surplus;

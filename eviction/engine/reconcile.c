@@ -318,18 +318,37 @@ static bool must_stay_cached(const struct cached_pod *cached)
                : cached->as_of >= followed->listed_version;
 }
 
+// The workloads of a namespace share its quotas, which evictd knows only by their refusals.
+static void note_need_for_room(const struct members *members, mono_t now)
+{
+    struct followed_workload *followed = members->workload->followed;
+    const struct workload_kind *kind = &workload_kinds[followed->kind];
+    bool missing = members->status.new_pods.missing, claims = false;
+    bool owed = !members->status.available && followed->owner && missing && followed->departures;
+    // A StatefulSet does not show that a quota refuses its pod, and neither does a stale read.
+    owed = owed && (followed->owner->over_quota || kind->keeps_names ||
+                    followed->read_at < followed->lacks_since);
+    for (const struct stepped_pod *pod = members->pods; pod < members->pods + members->count;
+         pod++) {
+        const struct candidate *candidate = pod->member.candidate;
+        if (!candidate || !candidate->due)
+            continue;
+        const struct pod_step *step = &candidate->step;
+        owed |= step->reason == AWAITS_CLAIMS ||
+                (step->action == POD_RELEASE && !step->others && !pod->member.detached &&
+                 now < candidate->due_at + 2 * CLAIMS_SETTLED_WITHIN);
+        claims |= step->action == POD_DETACH || (pod->member.detached && missing) ||
+                  (step->reason == AWAITS_READ && step->replaces_first);
+    }
+    set_need_for_room(followed, owed, claims);
+}
+
 static void follow_on(struct pass *pass, const struct members *members)
 {
     struct followed_workload *followed = members->workload->followed;
     mono_t until = track_recovery(pass->engine, members, pass->now, &pass->wake);
     until = MAX(until, members->followed_until);
-    // A StatefulSet does not show that a quota refuses its pod.
-    followed->namespace->owed_room -= followed->owed_room;
-    followed->owed_room =
-        followed->lacks_since != NEVER && followed->departures && !members->status.available &&
-        followed->owner &&
-        (followed->owner->over_quota || workload_kinds[followed->kind].keeps_names);
-    followed->namespace->owed_room += followed->owed_room;
+    note_need_for_room(members, pass->now);
     if (followed->deciding_since == NEVER && pass->now >= until) {
         stop_following(pass->engine, members->workload);
         return;

@@ -59,6 +59,14 @@ struct followed_workload *follow(struct engine *engine, const struct cached_pod 
     return followed;
 }
 
+void set_need_for_room(struct followed_workload *followed, bool owed, bool claims)
+{
+    followed->namespace->owed_room += (size_t)(owed - followed->owed_room);
+    followed->namespace->claims_room += (size_t)(claims - followed->claims_room);
+    followed->owed_room = owed;
+    followed->claims_room = claims;
+}
+
 static void abort_read(struct engine *engine, struct followed_workload *followed)
 {
     if (followed->in_flight)
@@ -73,7 +81,7 @@ void stop_following(struct engine *engine, struct cached_workload *workload)
     abort_read(engine, followed);
     alarm_clear(&followed->next_request);
     engine->maybe_lone_workloads -= followed->may_be_lone;
-    followed->namespace->owed_room -= followed->owed_room;
+    set_need_for_room(followed, false, false);
     if (!--followed->namespace->workloads) {
         HASH_DEL(engine->namespaces, followed->namespace);
         intern_release(followed->namespace->name);

@@ -7,6 +7,7 @@
 // From then on, the watch's events for its pods are cached. `pod` is any of them.
 struct followed_workload *follow(struct engine *engine, const struct cached_pod *cached,
                                  mono_t now);
+void set_need_for_room(struct followed_workload *followed, bool owed, bool claims);
 void stop_following(struct engine *engine, struct cached_workload *workload); // without departures
 
 // A pod's step has begun or ceased to depend on what is read.

@@ -159,7 +159,8 @@ struct decision decision_for_caller(const struct engine *engine, const struct ca
 
 void note_held_step(struct held_eviction *held, const struct pod_step *step, mono_t now)
 {
-    bool reading = step->action == POD_WAIT && step->reason == AWAITS_READ;
+    bool reading =
+        step->action == POD_WAIT && (step->reason == AWAITS_READ || step->reason == AWAITS_CLAIMS);
     held->reading_since = reading ? MIN(held->reading_since, now) : NEVER;
     // A pod that may go waits only for a fresh count, and one to detach for its replacement.
     replace_string(&held->awaited, describe_wait(step->action == POD_RELEASE
