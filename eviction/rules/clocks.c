@@ -106,8 +106,12 @@ static bool update_failure(struct clocks *clocks, const struct node *node, struc
     if (down && !was_down)
         after = (struct node_failure){seen.live ? now.mono : failure_began_at(clocks, node, now),
                                       NEVER};
-    else if (!down && was_down)
+    else if (!down && was_down && seen.live)
         after.ended_at = now.mono;
+    else if (!down && was_down) // It may have been back unseen, and down again.
+        after = (struct node_failure){
+            MAX(before.began_at, MIN(mono_from_wall(node->ready_changed, now), now.mono)),
+            now.mono};
     else if (!down && node->ready_changed.ms > clocks->ready_changed.ms) // It was down unseen.
         after = (struct node_failure){MIN(mono_from_wall(node->ready_changed, now), now.mono),
                                       past_api_time(node->ready_changed, now)};
@@ -196,7 +200,8 @@ void pod_clock_update(struct pod_clock *clock, const struct pod *previous, const
     else if (!previous || !previous->terminating ||
              (!seen.live && pod->deleted.ms > previous->deleted.ms))
         clock->left_at = seen.live && !seen.lag ? now.mono : past_api_time(pod->deleted, now);
-    if (pod_is_detached(pod) && !(previous && pod_is_detached(previous)))
+    if (pod_is_detached(pod) && !(previous && pod_is_detached(previous) &&
+                                  previous->detachment->since.ms == pod->detachment->since.ms))
         clock->detached_at = (seen.live && !seen.lag) || !pod->detachment->since.ms
                                  ? now.mono
                                  : MIN(mono_from_wall(pod->detachment->since, now), now.mono);
