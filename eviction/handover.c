@@ -111,6 +111,13 @@ void handover_restore_node_limit(const struct saved_waits *saved, struct store *
         if (!is_counted(limit, slot))
             *APPEND(fresh.slots, fresh.count) = slot;
     }
+    // Another leader has given out slots, and knew nothing of those that this one had yet to use.
+    for (struct tracked_node *node = fresh.count ? store->nodes : NULL; node;
+         node = node->hh.next) {
+        if (node->slot_unused)
+            node_limit_give_back(limit, id_of_uid(node->node->uid));
+        node->slot_unused = false;
+    }
     for (size_t i = 0; i < fresh.count; i++)
         node_limit_add(limit, fresh.slots[i]);
     node_limit_clear(&fresh);
