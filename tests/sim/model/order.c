@@ -72,6 +72,15 @@ static bool must_precede(const struct true_pod *other, const struct true_pod *po
            model.pods[other->uid].owed_since + PLACE_KEPT_FOR < slot_given_from(node);
 }
 
+// The other owners' pods are never Ready, so theirs counts only in the minute after a node's
+// return.
+static bool may_have_floor(const struct true_pod *pod)
+{
+    mono_t returned_at = cluster.nodes[pod->node]->returned_at;
+    return is_managed(pod) ||
+           (cluster.web.managed && returned_at && sim.now <= returned_at + MINUTE + SECOND);
+}
+
 void order_check(const struct view *view, const struct request *request)
 {
     const struct true_pod *pod = cluster.pods[request->uid];
@@ -84,7 +93,7 @@ void order_check(const struct view *view, const struct request *request)
     for (int slot = 0; slot < cluster.slot_count; slot++) {
         const struct true_pod *other = cluster.slots[slot];
         // A workload with a floor goes ahead of those that have none, whatever its priority.
-        bool by_spare = is_managed(pod) && rank(other) / 1000 == rank(pod) / 1000;
+        bool by_spare = may_have_floor(pod) && rank(other) / 1000 == rank(pod) / 1000;
         if (rank(other) < rank(pod) && !by_spare && is_ready(view, other, pod->node) &&
             must_precede(other, pod, may_wait_for_slot(pod)))
             violated("order", "pod %d goes before pod %d", pod->uid, other->uid);
