@@ -1,5 +1,6 @@
 #include "eviction/engine/handover.h"
 
+#include "eviction/engine/nodes.h"
 #include "eviction/engine/removals.h"
 #include "eviction/engine/webhook.h"
 #include "eviction/engine/writes.h"
@@ -91,9 +92,10 @@ static bool is_counted(const struct node_limit *limit, struct node_slot slot)
     return false;
 }
 
-static void restore_node_limit(const struct saved_waits *saved, const struct engine *engine,
-                               struct node_limit *limit, struct moment now)
+static void restore_node_limit(const struct saved_waits *saved, struct engine *engine,
+                               struct moment now)
 {
+    struct node_limit *limit = &engine->node_limit;
     struct node_limit fresh = {0};
     for (size_t i = 0; i < saved->node_slots.count; i++) {
         const struct stamp *stamp = &saved->node_slots.items[i];
@@ -101,6 +103,9 @@ static void restore_node_limit(const struct saved_waits *saved, const struct eng
         if (!is_counted(limit, slot))
             *APPEND(fresh.slots, fresh.count) = slot;
     }
+    // Another leader has given out slots, and knew nothing of those that this one had yet to use.
+    for (struct cached_node *node = fresh.count ? engine->nodes : NULL; node; node = node->hh.next)
+        give_back_unused_slot(engine, node);
     for (size_t i = 0; i < fresh.count; i++)
         node_limit_add(limit, fresh.slots[i]);
     node_limit_clear(&fresh);
@@ -156,7 +161,7 @@ void engine_restore_waits(struct engine *engine, const struct saved_waits *saved
 {
     engine->regained_at = MAX(engine->regained_at, saved_regained_at(saved, now));
     if (!engine->policy->dry_run)
-        restore_node_limit(saved, engine, &engine->node_limit, now);
+        restore_node_limit(saved, engine, now);
     engine->inherited_at = now;
     writes_inherit(engine, &saved->removals, now);
     if (engine->sink.leading) { // The ledger was read late, and the other waits have begun anew.
