@@ -46,10 +46,10 @@ static void on_woken(void *context, const struct reply *reply)
 {
     struct pending_request *pending = context;
     struct requests *requests = pending->requests;
+    const char *detail = "without patch on replicasets/status, a replacement that a quota has "
+                         "refused can come minutes after there is room";
     if (reply->status == 403 && !requests->said_cannot_wake)
-        LOG(LEVEL_WARN, "rights missing", "error", reply_describe(reply).text, "detail",
-            "without patch on replicasets/status, a replacement that a quota has refused can come "
-            "minutes after there is room");
+        LOG(LEVEL_WARN, "rights missing", "error", reply_describe(reply).text, "detail", detail);
     requests->said_cannot_wake |= reply->status == 403;
     engine_replica_set_woken(requests->engine, pending->ticket, reply_ok(reply), mono_now());
     pending_finish(pending);

@@ -152,10 +152,10 @@ struct followed_workload {
     struct followed_namespace *namespace;
     const char *name, *uid; // the UID is empty for a Deployment
     enum workload kind;
+    bool had_deployment;   // at a read
     mono_t deciding_since; // NEVER unless a pod's step depends on what is read
 
     struct owner *owner; // NULL until it has been read. One that is gone wants no replicas.
-    bool had_deployment; // at a read
     struct unknown_owner history;
     struct replica_set *sets;
     struct claim *claims;

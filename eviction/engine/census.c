@@ -1,3 +1,4 @@
+// Counts the cached pods by state.
 #include "eviction/engine/recovery.h"
 #include "eviction/engine/webhook.h"
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "eviction/action.h"
-#include "eviction/engine/census.h"
+#include "eviction/census.h"
 #include "eviction/notice.h"
 #include "eviction/pacing/pacer.h"
 #include "eviction/rules/stamps.h"

@@ -63,6 +63,10 @@ static struct cached_pod *put_pod(struct engine *engine, struct pod *pod, uint64
                                   struct cached_node *node, struct sighting seen, struct moment now)
 {
     struct cached_pod *cached = cache_find_pod(engine, pod->uid);
+    // Each confirmation lists a node's pods again, and they must not wait for a reconcile then. A
+    // new policy can make the same version come with other annotations.
+    bool is_known = cached && cached->node && !seen.live && !cached->deleted &&
+                    pod->version == cached->pod->version && !pod->annotations.count;
     engine->last_moment = now;
     if (!cached) {
         const struct cached_workload *workload = node ? NULL : cache_find_workload(engine, pod);
@@ -90,7 +94,8 @@ static struct cached_pod *put_pod(struct engine *engine, struct pod *pod, uint64
         report_note_alive(&cached->due->report);
     if (cached->node)
         mark_node_dirty(engine, cached->node, now.mono);
-    mark_changed(engine, cached, now.mono);
+    cached->changed |= !is_known;
+    mark_dirty(engine, cached->workload, now.mono);
     return cached;
 }
 

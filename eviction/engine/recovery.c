@@ -60,6 +60,13 @@ void follow_departure(struct engine *engine, struct cached_pod *cached, bool see
     mono_t since = pod_is_detached(pod) ? clock->detached_at
                    : pod->terminating   ? left_at
                                         : now - VANISHED_WITHIN;
+    // The replacements of the siblings that are still detached count as new pods too.
+    for (const struct cached_pod *each = followed->new_since == NEVER ? cached->workload->pods
+                                                                      : NULL;
+         each; each = each->next) {
+        if (each->due && pod_is_detached(each->pod))
+            since = MIN(since, each->due->clock.detached_at);
+    }
     followed->new_since = MIN(followed->new_since, since - CLOCKS_AGREE_WITHIN);
     followed->lacks_since = now;
     struct followed_departure *added = xcalloc(1, sizeof *added);

@@ -1,4 +1,4 @@
-// Counts the pods by state, for /metrics.
+// The pods by state, for /metrics.
 #pragma once
 
 #include "eviction/notice.h"
