@@ -287,7 +287,15 @@ struct pod_step release_as_replaced(const struct standing *s)
         return keep_for(s, AWAITS_READ);
     int64_t margin = MAX(s->lasting_others - s->scene->workload->owner->replicas,
                          MIN(s->lasting_others - s->pod->available, s->others - s->floor));
-    return release_after(s, NEEDS_PODS, margin, BECAUSE_REPLACED, NULL);
+    struct pod_step step = release_after(s, NEEDS_PODS, margin, BECAUSE_REPLACED, NULL);
+    // It needs no room, so it goes after the pods that do. Its Eviction lets the next sibling be
+    // detached, so the workloads that have the most rounds of maxSurge ahead of them go first.
+    const struct counts *counts = &s->scene->counts;
+    int64_t surge = MAX(s->scene->workload->owner->max_surge, 1);
+    int64_t rounds = (MAX(counts->owned - counts->staying, 0) + surge - 1) / surge;
+    if (step.spare != INT32_MAX)
+        step.spare = (int32_t)(INT32_MAX - 1 - MIN(rounds, INT16_MAX));
+    return step;
 }
 
 struct pod_step release_within_floor(const struct standing *s, enum step_reason reason,

@@ -95,9 +95,10 @@ class FakeKubelet:
                    if at <= time.monotonic() and pod["spec"]["nodeName"] in working]
         for pod in due:
             with suppress(ApiError):
-                self._run_pod(pod["metadata"])
+                self._run_pod(pod)
 
-    def _run_pod(self, metadata: Json) -> None:
+    def _run_pod(self, pod: Json) -> None:
+        metadata = pod["metadata"]
         namespace, name, same = metadata["namespace"], metadata["name"], {"uid": metadata["uid"]}
         if "deletionTimestamp" in metadata:
             self._api.delete("Pod", namespace, name, preconditions=same)

@@ -4,7 +4,8 @@ import os
 import re
 import statistics
 import time
-from collections import Counter
+from collections import Counter, defaultdict
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from threading import Thread
 
@@ -121,6 +122,18 @@ class Witness:
                 or time.time() - max(self.changed_at, self.began) > stuck_after)
 
 
+class Kubelets(FakeKubelet):
+    """Each node does its own work. With one thread for all, a pod would be noticed, and so be
+    started, only after the deletions that other nodes have to confirm."""
+
+    def __init__(self, api):
+        self._workers = defaultdict(lambda: ThreadPoolExecutor(1))
+        super().__init__(api, heartbeat=3600)
+
+    def _run_pod(self, pod):
+        self._workers[pod["spec"]["nodeName"]].submit(super()._run_pod, pod)
+
+
 class Bystander:
     """Another client, which reads a ConfigMap and writes it ten times a second."""
 
@@ -224,7 +237,7 @@ def play(cluster, case, contender, start_up):
     helpers = [cluster.start_scheduler(*NO_RATE_LIMIT), cluster.start_controller_manager(
         *NO_RATE_LIMIT,
         controllers="deployment-controller,replicaset-controller,disruption-controller")]
-    kubelet = FakeKubelet(api, heartbeat=3600)
+    kubelet = Kubelets(api)
     old, new = ([f"{zone}-{n}" for n in range(case.nodes)] for zone in ("old", "new"))
     api.add_namespace(NAMESPACE)
     each(kubelet.add_node, old)

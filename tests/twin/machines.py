@@ -90,14 +90,14 @@ class Machines(FakeKubelet):
         elif not is_ready(pod):
             self._waiting[uid] = ready_at, pod
 
-    def _run_pod(self, metadata):
+    def _run_pod(self, pod):
         """An error is dropped, since it means that the pod has gone."""
-        self._hands.submit(self._report_pod, metadata)
+        self._hands.submit(self._report_pod, pod["metadata"])
 
     def _report_pod(self, metadata):
         uid = metadata["uid"]
         if "deletionTimestamp" in metadata:
-            return super()._run_pod(metadata)
+            return super()._run_pod({"metadata": metadata})
         with self._lock:
             pod = self._pods[uid]
         ready = time.monotonic() >= self._ready_at[uid]
