@@ -90,8 +90,11 @@ void date_listed_pod(struct cached_pod *cached)
     while (later && (cached->pod->version >= whole(later)->version ||
                      later->left_at <= cached->ready_at - SECOND))
         later = later->next;
-    if (later)
-        cached->ready_at = MIN(cached->ready_at, later->left_at - 1);
+    if (!later)
+        return;
+    cached->ready_at = MIN(cached->ready_at, later->left_at - 1);
+    // Unless a replacement was started earlier, it is an old sibling and replaces nobody.
+    cached->matched_as_replacement |= followed->new_since >= later->left_at - CLOCKS_AGREE_WITHIN;
 }
 
 static void remove_departure(struct followed_workload *followed, struct departure *departure)

@@ -72,6 +72,22 @@ Test(recovery, a_sibling_from_the_same_second_is_no_replacement)
     cr_expect_eq(unrecovered(UNRECOVERED_NOT_CREATED), 1);
 }
 
+Test(recovery, nor_is_it_taken_for_one_when_the_real_one_is_ready)
+{
+    start("{}");
+    deploy(2, "");
+    w.pods[1].node = SPARE;
+    w.stop_takes = HOUR;
+    w.pods[1].created = w.pods[1].ready_since = w.now;
+    web.is_behind = true;
+    run_until(0.3);
+    taint(0, TAINT("a"));
+    run_until(4);
+    web.is_behind = false;
+    run_until(20);
+    cr_expect(w.recovered == 1 && w.recovered_after > 5 * SECOND);
+}
+
 Test(recovery, a_scale_down_ends_it_quietly)
 {
     drain(3);
