@@ -124,6 +124,10 @@ class Chaos:
         wanted = {**self.replicas, **({"web": 1} if unseen else {})}
         short = {app: (available(items, app), wanted[app]) for app in self.owed()
                  if available(items, app) < wanted[app] - self.excused(app, items)}
+        # A drain that begins while a StatefulSet is short of a pod can show `pending`, which
+        # --yes accepts. It then says that it has not waited.
+        short = {app: counts for app, counts in short.items()
+                 if f"/{app}, accepted as pending" not in drain.stdout}
         assert not short, drain.stdout + drain.stderr
 
     def judge_for(self, seconds):

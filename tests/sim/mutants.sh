@@ -61,7 +61,7 @@ plant 'a detachment counts only once the watch shows it' surge replacing evictio
     'write->kind == ACTION_DETACH && !effects.detachment' 'false'
 plant 'a count never goes stale' floor stateful eviction/engine/refresh.c \
     'followed->checked_at[each] + CHECKED_FOR' 'NEVER'
-plant 'an owner is never read again' outlives detached eviction/engine/refresh.c \
+plant 'an owner is never read again' quota failover eviction/engine/refresh.c \
     'MIN(read_again_at(engine, followed), sleeper' 'MIN(NEVER, sleeper'
 plant 'a workload that lacks a pod is not woken' quota failover eviction/engine/recovery.c \
     'lacks ? MIN(followed->lacks_since, now) : NEVER' 'NEVER'
@@ -255,7 +255,7 @@ plant 'a pod waits for a replacement that it keeps out' late draining workload/s
 plant 'a blip ends the wait' replace-first replacing workload/standing.c \
     'member->ready_at + UNREADY_BLIP' 'LONG_AGO'
 plant 'maxSurge has room for one more' surge replacing workload/standing.c \
-    'scene->workload->owner->max_surge' 'scene->workload->owner->max_surge + 1'
+    '< s->scene->workload->owner->max_surge' '<= s->scene->workload->owner->max_surge'
 plant 'a pod is detached from a surplus' surplus replacing workload/step.c \
     'if (workload->has_surplus)' 'if (false)'
 plant 'an exclusive claim is shared' overlap replacing workload/floor.c \
