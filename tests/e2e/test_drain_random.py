@@ -112,6 +112,14 @@ class Chaos:
         ready = {pod["metadata"]["name"] for pod in self.before + items if available([pod], app)}
         return sum(name.startswith(app) for name in removed - ready)
 
+    def accepted_as_pending(self, app):
+        """A drain that begins while a StatefulSet is short of a pod can show `pending`. --yes
+        accepts that, and so many replacements are then not waited for."""
+        node = self.case.api.get("Node", None, self.case.node)
+        record = json.loads(node["metadata"]["annotations"]["evictd/drain"])
+        return sum(each.get("pending", 0) for each in record.get("workloads", [])
+                   if each["name"] == app)
+
     def assert_may_be_switched_off(self, drain):
         case = self.case
         items = pods(case)
@@ -122,12 +130,9 @@ class Chaos:
         # A scale-up that came as the command ended can't have been seen.
         unseen = drain.printed_at < self.scaled_up_at + 2
         wanted = {**self.replicas, **({"web": 1} if unseen else {})}
+        wanted["db"] -= self.accepted_as_pending("db")
         short = {app: (available(items, app), wanted[app]) for app in self.owed()
                  if available(items, app) < wanted[app] - self.excused(app, items)}
-        # A drain that begins while a StatefulSet is short of a pod can show `pending`, which
-        # --yes accepts. It then says that it has not waited.
-        short = {app: counts for app, counts in short.items()
-                 if f"/{app}, accepted as pending" not in drain.stdout}
         assert not short, drain.stdout + drain.stderr
 
     def judge_for(self, seconds):
