@@ -40,20 +40,11 @@ static void offer(void *context, const json_t *config_map)
     reloader_offer(source->reloader, source->origin, &text, readable);
 }
 
-static bool on_object(void *context, const json_t *object, const struct event *event)
-{
-    if (object)
-        offer(context, event && event->type == EVENT_DELETED ? NULL : object);
-    return object;
-}
-
 static void on_list(void *context, const struct list_result *result, bool whole)
 {
     struct policy_watch *source = context;
     if (!whole)
         source->on_failure(source->context, result->reply, source->object.failures);
-    else if (!source->object.found)
-        offer(source, NULL);
 }
 
 void policy_watch_init(struct policy_watch *source, const char *namespace, const char *name)
@@ -61,8 +52,9 @@ void policy_watch_init(struct policy_watch *source, const char *namespace, const
     if (!name)
         return;
     source->origin = xasprintf("configmap/%s/" POLICY_KEY, name);
-    source->object = (struct reflector){source->client,   "/api/v1", "configmaps", namespace, name,
-                                        config_map_shape, on_object, on_list,      source};
+    source->object = (struct reflector){source->client,     "/api/v1", "configmaps",
+                                        namespace,          name,      config_map_shape,
+                                        .on_list = on_list, source,    .on_only_object = offer};
     reflector_start(&source->object);
 }
 

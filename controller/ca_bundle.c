@@ -50,19 +50,10 @@ static void on_configuration(void *context, const json_t *configuration)
             "there is no such ValidatingWebhookConfiguration; set the chart's webhook.enabled");
 }
 
-static bool on_object(void *context, const json_t *object, const struct event *event)
-{
-    if (object)
-        on_configuration(context, event && event->type == EVENT_DELETED ? NULL : object);
-    return object;
-}
-
 static void on_list(void *context, const struct list_result *result, bool whole)
 {
     struct ca_bundle *bundle = context;
-    if (whole && !bundle->watch.found)
-        on_configuration(bundle, NULL);
-    if (bundle->watch.failures % 16 == 4)
+    if (!whole && bundle->watch.failures % 16 == 4)
         LOG(LEVEL_WARN, "webhook not configured", "name", bundle->name, "error",
             reply_describe(result->reply).text, "detail", "retrying");
 }
@@ -141,9 +132,15 @@ void ca_bundle_init(struct ca_bundle *bundle, const char *namespace)
     bundle->name = xasprintf("evictd-webhook-%s", namespace);
     bundle->published_at = NEVER;
     bundle->retry_at = LONG_AGO;
-    bundle->watch =
-        (struct reflector){bundle->client,      ADMISSION_API, CONFIGURATIONS, NULL,  bundle->name,
-                           configuration_shape, on_object,     on_list,        bundle};
+    bundle->watch = (struct reflector){bundle->client,
+                                       ADMISSION_API,
+                                       CONFIGURATIONS,
+                                       NULL,
+                                       bundle->name,
+                                       configuration_shape,
+                                       .on_list = on_list,
+                                       bundle,
+                                       .on_only_object = on_configuration};
     reflector_start(&bundle->watch);
 }
 

@@ -1,17 +1,28 @@
 #include "k8s/reflector.h"
 
+static bool deliver(const struct reflector *reflector, const json_t *object,
+                    const struct event *event)
+{
+    if (reflector->on_object)
+        return reflector->on_object(reflector->context, object, event);
+    if (object)
+        reflector->on_only_object(reflector->context,
+                                  event && event->type == EVENT_DELETED ? NULL : object);
+    return object;
+}
+
 static bool on_item(void *context, const json_t *item)
 {
     struct reflector *reflector = context;
     reflector->found = true;
-    return reflector->on_object(reflector->context, item, NULL);
+    return deliver(reflector, item, NULL);
 }
 
 static bool on_event(void *context, const struct event *event)
 {
     const struct reflector *reflector = context;
     AUTO_JSON object = event_object(event, reflector->shape);
-    return reflector->on_object(reflector->context, object, event);
+    return deliver(reflector, object, event);
 }
 
 static void on_list_end(void *context, const struct list_result *result)
@@ -29,6 +40,8 @@ static void on_list_end(void *context, const struct list_result *result)
         watch_start(&reflector->watch, result->version);
         watch_catch_up_from(&reflector->watch, result->reply->began);
     }
+    if (whole && !reflector->found && reflector->on_only_object)
+        reflector->on_only_object(reflector->context, NULL);
     reflector->on_list(reflector->context, result, whole);
 }
 

@@ -17,6 +17,8 @@ struct reflector {
     void *context;
     bool skips_undecodable;               // else an object that can't be read spoils its list
     void (*on_list_begin)(void *context); // may be NULL
+    // For one named object, set this instead of `on_object`. It gets NULL while there is none.
+    void (*on_only_object)(void *context, const json_t *object);
 
     struct listing listing;
     struct watch watch;
@@ -25,7 +27,7 @@ struct reflector {
     unsigned failures;
 };
 
-// Set the first eleven fields, then start. The strings are borrowed.
+// Set the first twelve fields, then start. The strings are borrowed.
 void reflector_start(struct reflector *reflector);
 
 // For when the watch may have missed events. The list begins at least `apart` after the last.
