@@ -54,14 +54,20 @@ static bool has_say(const struct row *row)
     return candidate.early || workload_matters(&candidate, row->decision.cause.deadline);
 }
 
+struct member member_in(const struct snapshot *snapshot, const struct pod *pod, struct moment now)
+{
+    struct node **node = snapshot_find_node(snapshot, pod->node);
+    struct member member = member_of(pod, now);
+    member.node_down = node && node_is_down(*node);
+    return member;
+}
+
 static void add_pod(struct forecast_workload *workload, const struct pod *pod, struct row *row,
                     const struct snapshot *snapshot, struct moment now)
 {
-    struct node **node = snapshot_find_node(snapshot, pod->node);
     struct member *member = members_add(workload, now.mono);
     bool leaves = row && row_leaves(row);
-    *member = member_of(pod, now);
-    member->node_down = node && node_is_down(*node);
+    *member = member_in(snapshot, pod, now);
     member->landed_on_tainted_node = row && landed_on_tainted_node(&row->input, &row->decision);
     if (!leaves && pod_is_starting(pod, snapshot, now))
         member_start(member, pod_started_by(pod, now.mono));

@@ -28,6 +28,7 @@ void members_free(struct forecast_workload *workload);
 
 struct workload_status members_step(const struct forecast_workload *workload, mono_t now);
 
+struct member member_in(const struct snapshot *snapshot, const struct pod *pod, struct moment now);
 bool has_exclusive_claim(const struct pod *pod, const struct snapshot *snapshot);
 
 // A new pod with no node yet.

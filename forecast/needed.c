@@ -1,7 +1,7 @@
 #include "forecast/needed.h"
 
 #include "eviction/rules/clocks.h"
-#include "eviction/rules/failures.h"
+#include "forecast/members.h"
 #include "k8s/workloads.h"
 
 static struct owner *find_owner(const struct snapshot *snapshot, enum workload kind,
@@ -10,15 +10,6 @@ static struct owner *find_owner(const struct snapshot *snapshot, enum workload k
     const json_t *object =
         name ? snapshot_object(snapshot, kind_with_floor(kind), namespace, name) : NULL;
     return object ? decode_owner(object, kind) : NULL;
-}
-
-static struct member member_in(const struct snapshot *snapshot, const struct pod *pod,
-                               struct moment now)
-{
-    struct node **node = snapshot_find_node(snapshot, pod->node);
-    struct member member = member_of(pod, now);
-    member.node_down = node && node_is_down(*node);
-    return member;
 }
 
 static struct node_failure last_failure(const struct snapshot *snapshot, const struct pod *pod,
