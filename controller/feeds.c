@@ -126,10 +126,8 @@ void feeds_set_policy(struct feeds *feeds, const struct policy *policy)
 {
     feeds->pods.shape = policy_reads_annotation(policy, NULL) ? annotated_pod_shape : pod_shape;
     // No pod may go before it has been listed with the annotation that may protect it.
-    if (feeds->policy && reads_new_annotation(feeds->policy, policy)) {
+    if (feeds->policy && reads_new_annotation(feeds->policy, policy))
         pod_feed_restart(&feeds->pods);
-        engine_invalidate_pods(feeds->engine, NULL);
-    }
     feeds->policy = policy;
 }
 

@@ -12,6 +12,17 @@ static void notify(struct report_subject subject, struct notice notice)
     notice_send(subject.sink, &notice);
 }
 
+#define BIT(kind) (UINT32_C(1) << (kind))
+
+// Gives the notice when its cause begins, and not again until that has ended.
+static void notify_once(struct report_subject subject, bool has_cause, struct notice notice)
+{
+    uint32_t *said = &subject.report->said_notices, bit = BIT(notice.kind);
+    if (has_cause && !(*said & bit))
+        notify(subject, notice);
+    *said = has_cause && subject.sink->leading ? *said | bit : *said & ~bit;
+}
+
 static void keep_refusal(struct pod_report *report, const char *detail)
 {
     const char *old = report->refusal;
@@ -47,25 +58,21 @@ void report_warnings(struct report_subject subject, const struct taint_decision 
     bool unknown = decision->reason == REASON_UNKNOWN_OPERATOR;
     bool unreadable = decision->deadline != NEVER && decision->effective.value[SETTING_MAX_HOLD] &&
                       subject.pod->hold_until && clock->hold_until == LONG_AGO;
-    if ((unknown || unreadable) && !subject.report->said_warning)
-        notify(subject,
-               (struct notice){.kind = unknown ? NOTICE_UNKNOWN_OPERATOR : NOTICE_UNREADABLE_HOLD});
-    subject.report->said_warning = subject.sink->leading && (unknown || unreadable);
     bool skipped = decision->reason == REASON_RULE_SKIPS ||
                    (decision->reason == REASON_FINISHING && decision->deadline == NEVER);
-    if (skipped && !subject.report->said_skipped)
-        notify(subject, (struct notice){.kind = NOTICE_SKIPPED});
-    subject.report->said_skipped = subject.sink->leading && skipped;
+    notify_once(subject, unknown, (struct notice){NOTICE_UNKNOWN_OPERATOR});
+    notify_once(subject, unreadable, (struct notice){NOTICE_UNREADABLE_HOLD});
+    notify_once(subject, skipped, (struct notice){NOTICE_SKIPPED});
 }
 
 void report_cancellation(struct report_subject subject, const char *why)
 {
     struct pod_report *report = subject.report;
-    if (report->said == SAID_SCHEDULED && !report->said_removed)
+    if (report->said == SAID_SCHEDULED && !report_has_said_removal(report))
         notify(subject, (struct notice){.kind = NOTICE_CANCELLED, .detail = why});
     report->said = SAID_NOTHING;
     report->sent = SENT_NOTHING;
-    report->said_removed = report->said_wave = false;
+    report->said_notices &= ~(BIT(NOTICE_EVICTED) | BIT(NOTICE_WAITING_FOR_WAVE));
     report->said_results = 0;
     report->said_awaits = 0;
     keep_refusal(report, NULL);
@@ -79,11 +86,8 @@ void report_dry_run(struct report_subject subject)
 
 void report_wave(struct report_subject subject, const struct pod *waits_for)
 {
-    if (subject.report->said_wave)
-        return;
-    subject.report->said_wave = true;
     AUTO_FREE char *name = xasprintf("%s/%s", waits_for->namespace, waits_for->name);
-    notify(subject, (struct notice){.kind = NOTICE_WAITING_FOR_WAVE, .detail = name});
+    notify_once(subject, true, (struct notice){NOTICE_WAITING_FOR_WAVE, .detail = name});
 }
 
 void report_replacing(struct report_subject subject, enum notice_kind kind,
@@ -191,14 +195,14 @@ void report_answer(struct report_subject subject, const struct answer *answer)
         // A refusal that leads to a DELETE is counted, but the pod is not called blocked.
         notice.kind = NOTICE_REFUSED;
         notice.span = answer->force_after;
-        notice.repeated = report->said_refused || answer->escalates;
-        report->said_refused |= !answer->escalates;
+        notice.repeated = report->said_notices & BIT(NOTICE_REFUSED) || answer->escalates;
+        report->said_notices |= answer->escalates ? 0 : BIT(NOTICE_REFUSED);
         notify(subject, notice);
     } else if (outcome_is_failure(outcome) || outcome_is_refusal(outcome) ||
                (outcome == OUTCOME_GONE && answer->failures >= GONE_TOO_OFTEN)) {
         notice.kind = NOTICE_FAILED;
-        notice.repeated = report->said_failed;
-        report->said_failed = true;
+        notice.repeated = report->said_notices & BIT(NOTICE_FAILED);
+        report->said_notices |= BIT(NOTICE_FAILED);
         notify(subject, notice);
     }
 }
@@ -240,9 +244,9 @@ bool report_removal(struct report_subject subject)
 {
     struct pod_report *report = subject.report;
     enum fate fate = subject.cause->fate;
-    if (report->said_removed || subject.cause->verdict != VERDICT_EVICT)
+    if (report_has_said_removal(report) || subject.cause->verdict != VERDICT_EVICT)
         return false;
-    report->said_removed = true;
+    report->said_notices |= BIT(NOTICE_EVICTED);
     bool by_evictd = was_removed_by_evictd(report, fate);
     bool counts = by_evictd || report->refusal;
     if (!by_evictd)
@@ -256,9 +260,14 @@ bool report_removal(struct report_subject subject)
     return counts;
 }
 
+bool report_has_said_removal(const struct pod_report *report)
+{
+    return report->said_notices & BIT(NOTICE_EVICTED);
+}
+
 void report_forget_answers(struct pod_report *report)
 {
-    report->said_refused = report->said_failed = false;
+    report->said_notices &= ~(BIT(NOTICE_REFUSED) | BIT(NOTICE_FAILED));
 }
 
 void report_forget_deadline(struct pod_report *report)

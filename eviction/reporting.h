@@ -8,10 +8,10 @@
 // A zeroed struct has said nothing.
 struct pod_report {
     enum SMALL { SAID_NOTHING, SAID_SCHEDULED, SAID_WOULD_EVICT } said;
-    bool said_warning, said_refused, said_failed, said_removed, said_skipped, said_wave;
-    uint8_t said_results; // a bit for each enum replace_result
-    uint16_t said_awaits; // a bit for each enum step_reason
-    const char *refusal;  // of the last Eviction, interned; NULL if it was not refused
+    uint32_t said_notices; // a bit for each enum notice_kind that is not to be repeated
+    uint8_t said_results;  // a bit for each enum replace_result
+    uint16_t said_awaits;  // a bit for each enum step_reason
+    const char *refusal;   // of the last Eviction, interned; NULL if it was not refused
 
     enum SMALL { SENT_NOTHING, SENT_EVICTION, SENT_DELETE } sent; // a request that may have worked
     bool accepted;
@@ -70,6 +70,7 @@ void report_note_alive(struct pod_report *report); // as it can be again after e
 // a loop: evictd did it, or someone who had refused its Eviction.
 bool report_removal(struct report_subject subject);
 
+bool report_has_said_removal(const struct pod_report *report);
 void report_forget_answers(struct pod_report *report);  // the next refusal or failure is news
 void report_forget_deadline(struct pod_report *report); // and so is the next deadline
 void report_free(struct pod_report *report);

@@ -43,7 +43,6 @@ struct retry {
 struct due_pod {
     struct cached_pod *cached;
     struct pod_clock clock;
-    uint64_t sequence;
     bool arrived_after_first_list, in_first_list; // the second until its first reconcile
     bool leaving_noted, departure_followed;
     struct loop_delay loop_delay;

@@ -33,7 +33,7 @@ static bool holds_slot(const struct cached_node *node, mono_t now)
     return node->slot_unused && now < node->last_slot_at + MINUTE;
 }
 
-struct pacer_facts facts_of(void *context, const struct pacer_entry *entry, mono_t now)
+struct pacer_pod facts_of(void *context, const struct pacer_entry *entry, mono_t now)
 {
     const struct engine *engine = context;
     const struct cached_pod *cached = pod_of(entry);
@@ -48,20 +48,16 @@ struct pacer_facts facts_of(void *context, const struct pacer_entry *entry, mono
     bool first_try_forces = !force_waits_shortest(&cached->due->removal.waits) && force_at == NEVER;
     struct pod_rank rank = rank_pod(pod, node->node, own, cached->due->step.spare);
     rank.early = cached->due->cause.deadline > now;
-    return (struct pacer_facts){
-        .rank = rank,
-        .namespace = pod->namespace,
-        .node_sequence = node->sequence,
-        .pod_sequence = cached->due->sequence,
-        .last_slot_at = node->last_slot_at,
-        .exempt = cached->due->exempt,
-        .forcing = next == ACTION_SET_DISRUPTION || next == ACTION_DELETE,
-        .at_hard_end = at_hard_end,
-        .node_limited = engine->policy->max_nodes_per_minute && !(clock && clock->draining) &&
-                        !holds_slot(node, now),
-        .has_turn = has_turn(cached) && !at_hard_end,
-        .expects_refusal = cached->workload->turns.refused && next == ACTION_EVICT &&
-                           !first_try_forces && !at_hard_end};
+    return (struct pacer_pod){{rank, node->sequence, node->last_slot_at, cached->due->exempt,
+                               .forcing = next == ACTION_SET_DISRUPTION || next == ACTION_DELETE,
+                               .at_hard_end = at_hard_end},
+                              .namespace = pod->namespace,
+                              .node_limited = engine->policy->max_nodes_per_minute &&
+                                              !(clock && clock->draining) && !holds_slot(node, now),
+                              .has_turn = has_turn(cached) && !at_hard_end,
+                              .expects_refusal = cached->workload->turns.refused &&
+                                                 next == ACTION_EVICT && !first_try_forces &&
+                                                 !at_hard_end};
 }
 
 // A pod that has waited out a lower wave starts no new wait, or it would never leave.

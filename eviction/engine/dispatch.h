@@ -3,4 +3,4 @@
 
 #include "eviction/engine/cache.h"
 
-struct pacer_facts facts_of(void *context, const struct pacer_entry *entry, mono_t now);
+struct pacer_pod facts_of(void *context, const struct pacer_entry *entry, mono_t now);

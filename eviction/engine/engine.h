@@ -45,9 +45,8 @@ void engine_put_pod(struct engine *engine, struct pod *pod, struct sighting seen
 void engine_node_pods_listed(struct engine *engine, const char *node, struct pod_list list,
                              span_t took, struct moment now);
 
-// Until they are listed again. NULL is every node.
-void engine_invalidate_pods(struct engine *engine, const char *node);
-void engine_pod_watch_lost(struct engine *engine, mono_t now); // it has missed events
+void engine_invalidate_pods(struct engine *engine, const char *node); // until its next list
+void engine_pod_watch_lost(struct engine *engine, mono_t now);        // it has missed events
 bool engine_follows_namespace(const struct engine *engine, const char *namespace);
 
 // Gives the next thing to send, or else false and when to ask again. `api` is the request budget,

@@ -20,7 +20,7 @@ static void join_node(struct engine *engine, struct cached_pod *cached, struct c
                                         .step.waits = NO_WAITS, .clearing.at = NEVER};
     }
     struct due_pod *due = cached->due;
-    due->sequence = engine->sequence++;
+    due->entry.sequence = engine->sequence++;
     due->arrived_after_first_list = node->knowledge == PODS_LISTED;
     due->in_first_list = !due->arrived_after_first_list;
     pod_clock_update(&due->clock, NULL, cached->pod, seen, now);
@@ -160,8 +160,8 @@ void engine_siblings_listed(struct engine *engine, void *ticket, struct pod_list
 
 void engine_invalidate_pods(struct engine *engine, const char *name)
 {
-    struct cached_node *node = name ? cache_find_node(engine, name) : engine->nodes;
-    for (; node; node = name ? NULL : node->hh.next)
+    struct cached_node *node = cache_find_node(engine, name);
+    if (node)
         confirmation_invalidate_pods(&node->confirmation);
 }
 
@@ -170,8 +170,10 @@ void engine_pod_watch_lost(struct engine *engine, mono_t now)
 {
     for (struct cached_pod *each = engine->pods; each; each = each->hh.next)
         each->as_of = 0;
-    for (struct cached_node *each = engine->nodes; each; each = each->hh.next)
+    for (struct cached_node *each = engine->nodes; each; each = each->hh.next) {
         each->listed_version = 0;
+        confirmation_invalidate_pods(&each->confirmation);
+    }
     for (struct cached_workload *each = engine->workloads; each; each = each->hh.next) {
         if (!each->followed)
             continue;

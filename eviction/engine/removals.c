@@ -183,7 +183,7 @@ void finish_pod(struct engine *engine, struct cached_pod *cached)
     struct due_pod *due = cached->due;
     if (pod_is_leaving(cached) || due->report.accepted)
         report_removed(engine, cached);
-    bool stays_gone = due->report.said_removed && due->cause.fate == FATE_STAYS_GONE;
+    bool stays_gone = report_has_said_removal(&due->report) && due->cause.fate == FATE_STAYS_GONE;
     report_cancellation(subject_of(engine, cached), "the taint or the node is gone");
     report_free(&due->report);
     struct cached_node *node = cache_find_node(engine, cached->pod->node);

@@ -47,16 +47,16 @@ static bool leaves_first(const struct heap_item *one, const struct heap_item *ot
     int order = rank_compare(a->rank, b->rank);
     if (order)
         return order < 0;
-    return a->node_sequence != b->node_sequence ? a->node_sequence < b->node_sequence
-                                                : a->pod_sequence < b->pod_sequence;
+    return a->node_sequence != b->node_sequence
+               ? a->node_sequence < b->node_sequence
+               : entry_of(one)->sequence < entry_of(other)->sequence;
 }
 
 // Turns go by age alone, or a busy queue would retry only its first few owners.
 static bool waited_longer(const struct heap_item *one, const struct heap_item *other)
 {
     const struct pacer_entry *a = entry_of(one), *b = entry_of(other);
-    return a->sent_at != b->sent_at ? a->sent_at < b->sent_at
-                                    : a->facts.pod_sequence < b->facts.pod_sequence;
+    return a->sent_at != b->sent_at ? a->sent_at < b->sent_at : a->sequence < b->sequence;
 }
 
 // Refused pods come back here whenever their floor has held them for a moment, so by rank alone the
@@ -81,7 +81,7 @@ static bool unparks_first(const struct heap_item *one, const struct heap_item *o
 }
 
 void pacer_init(struct pacer *pacer,
-                struct pacer_facts (*facts_of)(void *, const struct pacer_entry *, mono_t),
+                struct pacer_pod (*facts_of)(void *, const struct pacer_entry *, mono_t),
                 void *context)
 {
     *pacer = (struct pacer){.facts_of = facts_of,
@@ -129,28 +129,28 @@ void pacer_leave(struct pacer *pacer, struct pacer_entry *entry)
     entry->has_token = entry->tried_before = false;
 }
 
-static enum lane lane_for(const struct pacer_entry *entry, struct pacer_facts facts)
+static enum lane lane_for(const struct pacer_entry *entry, struct pacer_pod pod)
 {
-    if (facts.node_limited && !facts.exempt)
+    if (pod.node_limited && !pod.facts.exempt)
         return LANE_NODE_LIMIT;
-    if (facts.exempt && (facts.has_turn || facts.expects_refusal))
+    if (pod.facts.exempt && (pod.has_turn || pod.expects_refusal))
         return LANE_EXEMPT_RETRY;
-    if (facts.has_turn)
+    if (pod.has_turn)
         return LANE_TURN;
-    if (facts.expects_refusal)
+    if (pod.expects_refusal)
         return LANE_SIBLING;
-    return facts.exempt || entry->has_token ? LANE_UNLIMITED : LANE_NORMAL;
+    return pod.facts.exempt || entry->has_token ? LANE_UNLIMITED : LANE_NORMAL;
 }
 
 // Retries and the pods of failed nodes have windows of their own, so that neither waits for others.
 // So have the patch and the DELETE, which must not wait behind Evictions.
-static void choose_namespace_window(struct pacer *pacer, struct pacer_entry *entry)
+static void choose_namespace_window(struct pacer *pacer, struct pacer_entry *entry,
+                                    const char *namespace)
 {
-    AUTO_FREE char *key =
-        xasprintf("%s/%s/%s", entry->facts.namespace, entry->facts.forcing ? "force" : "evict",
-                  is_retry(entry->lane)           ? "retries"
-                  : entry->facts.rank.failed_node ? "failed"
-                                                  : "healthy");
+    AUTO_FREE char *key = xasprintf("%s/%s/%s", namespace, entry->facts.forcing ? "force" : "evict",
+                                    is_retry(entry->lane)           ? "retries"
+                                    : entry->facts.rank.failed_node ? "failed"
+                                                                    : "healthy");
     struct window *window = namespace_window_acquire(&pacer->namespaces, key);
     release_window(pacer, entry->windows, WINDOW_NAMESPACE);
     entry->windows[WINDOW_NAMESPACE] = window;
@@ -182,8 +182,9 @@ void pacer_dequeue(struct pacer *pacer, struct pacer_entry *entry)
 void pacer_enqueue(struct pacer *pacer, struct pacer_entry *entry, mono_t now)
 {
     pacer_dequeue(pacer, entry);
-    entry->facts = pacer->facts_of(pacer->context, entry, now);
-    entry->lane = lane_for(entry, entry->facts);
+    struct pacer_pod pod = pacer->facts_of(pacer->context, entry, now);
+    entry->facts = pod.facts;
+    entry->lane = lane_for(entry, pod);
     entry->place = ENTRY_IN_LANE;
     if (entry->lane == LANE_NODE_LIMIT) {
         pacer->node_limited_since = MIN(pacer->node_limited_since, now);
@@ -191,7 +192,7 @@ void pacer_enqueue(struct pacer *pacer, struct pacer_entry *entry, mono_t now)
         if (entry->facts.last_slot_at + MINUTE <= pacer->node_limited_since)
             entry->facts.last_slot_at = LONG_AGO;
     }
-    choose_namespace_window(pacer, entry);
+    choose_namespace_window(pacer, entry, pod.namespace);
     heap_push(&pacer->lanes[entry->lane], &entry->item);
 }
 
@@ -307,11 +308,12 @@ void pacer_begin_pass(struct pacer *pacer, enum lane order[SERVED_LANES])
 
 bool pacer_move_if_misplaced(struct pacer *pacer, struct pacer_entry *entry, mono_t now)
 {
-    struct pacer_facts facts = pacer->facts_of(pacer->context, entry, now);
-    bool misplaced =
-        lane_for(entry, facts) != entry->lane || facts.forcing != entry->facts.forcing ||
-        facts.at_hard_end != entry->facts.at_hard_end || facts.exempt != entry->facts.exempt ||
-        rank_compare(facts.rank, entry->facts.rank);
+    struct pacer_pod pod = pacer->facts_of(pacer->context, entry, now);
+    struct pacer_facts facts = pod.facts;
+    bool misplaced = lane_for(entry, pod) != entry->lane || facts.forcing != entry->facts.forcing ||
+                     facts.at_hard_end != entry->facts.at_hard_end ||
+                     facts.exempt != entry->facts.exempt ||
+                     rank_compare(facts.rank, entry->facts.rank);
     if (misplaced)
         pacer_enqueue(pacer, entry, now);
     return misplaced;

@@ -23,21 +23,27 @@ enum { RETRY_LANES = 3, SERVED_LANES = LANE_TURN + RETRY_LANES };
 // Evictions under one budget conflict, and one namespace's webhook can hang.
 enum window_kind { WINDOW_OWNER, WINDOW_NAMESPACE, WINDOW_KINDS };
 
-// What the engine knows of a pod, and the pacer needs.
+// What a pod's place in its lane depends on.
 struct pacer_facts {
     struct pod_rank rank;
+    uint64_t node_sequence; // breaks ties, so that one read serves a node's pods
+    mono_t last_slot_at;    // of its node, under maxNodesPerMinute; or LONG_AGO
+    bool exempt;            // from the policy's limits
+    bool forcing;           // its next request is no Eviction
+    bool at_hard_end;       // it waits for no window
+};
+
+// What the engine knows of a pod, and the pacer needs to queue it.
+struct pacer_pod {
+    struct pacer_facts facts;
     const char *namespace;
-    uint64_t node_sequence, pod_sequence; // break ties, so that one read serves a node's pods
-    mono_t last_slot_at;                  // of its node, under maxNodesPerMinute; or LONG_AGO
-    bool exempt;                          // from the policy's limits
-    bool forcing;                         // its next request is no Eviction
-    bool at_hard_end;                     // it waits for no window
     bool node_limited, has_turn, expects_refusal;
 };
 
 // One pod's place.
 struct pacer_entry {
     struct pacer_facts facts; // as of when it was queued
+    uint64_t sequence;        // breaks the last ties; the engine sets it
     enum lane lane;
     bool has_token;    // from the bucket of maxEvictionsPerSecond
     bool tried_before; // a try has ended without removing it
@@ -59,7 +65,7 @@ struct pacer_request {
 };
 
 struct pacer {
-    struct pacer_facts (*facts_of)(void *context, const struct pacer_entry *entry, mono_t now);
+    struct pacer_pod (*facts_of)(void *context, const struct pacer_entry *entry, mono_t now);
     void *context;
 
     struct heap lanes[LANE_COUNT];
@@ -81,7 +87,7 @@ struct pacer_input {
 };
 
 void pacer_init(struct pacer *pacer,
-                struct pacer_facts (*facts_of)(void *, const struct pacer_entry *, mono_t),
+                struct pacer_pod (*facts_of)(void *, const struct pacer_entry *, mono_t),
                 void *context);
 void pacer_set_rate(struct pacer *pacer, double evictions_per_second, mono_t now);
 void pacer_free(struct pacer *pacer);

@@ -1,4 +1,4 @@
-.PHONY: bench bench-downtime bench-cost bench-scale bench-plan bench-guard bench-webhook bench-build
+.PHONY: bench bench-downtime bench-cost bench-scale bench-plan bench-guard bench-webhook bench-requests bench-build
 
 BENCH = EVICTD=$${EVICTD:-build/evictd} PYTHONPATH=hack:tests/e2e $(PYTHON) -B
 
@@ -28,6 +28,9 @@ bench-guard: ## Measure what the guard costs the API server (BENCH_ARGS=--help f
 
 bench-webhook: bench-build ## Measure what the Eviction webhook costs
 	@$(BENCH) tests/bench/hook.py
+
+bench-requests: bench-build ## Measure what each kind of request costs the API server
+	@$(BENCH) tests/bench/request_cost.py $(BENCH_ARGS)
 
 bench-build:
 	@hack/deps.sh build cluster test
