@@ -1,15 +1,9 @@
 #include "base/yaml.h"
 
 #include "base/pasted.h"
+#include "base/table.h"
 
-#include <uthash.h>
 #include <yaml.h>
-
-struct anchor {
-    char *name;
-    struct yaml *node;
-    UT_hash_handle hh;
-};
 
 struct reader {
     yaml_parser_t parser;
@@ -18,7 +12,7 @@ struct reader {
     const struct yaml *root;          // of the document being read
     struct yaml_limits limits;
     unsigned aliases;
-    struct anchor *anchors;
+    struct table anchors; // the nodes that have one, by its name
     struct error *error;
 };
 
@@ -117,30 +111,28 @@ static bool merge(struct reader *reader, struct yaml *map)
 static struct yaml *read_alias(struct reader *reader)
 {
     const char *name = (const char *)reader->event.data.alias.anchor;
-    struct anchor *anchor;
-    HASH_FIND_STR(reader->anchors, name, anchor);
-    if (!anchor)
+    struct yaml *node = table_get(&reader->anchors, name, strlen(name));
+    if (!node)
         fail(reader->error, "%u: *%s has no anchor; put &%s on an earlier value", line_now(reader),
              name, name);
     else if (++reader->aliases > reader->limits.aliases)
         fail(reader->error, "%u: more than the limit of %u aliases; write the values out",
              line_now(reader), reader->limits.aliases);
     else
-        return share(anchor->node);
+        return share(node);
     return NULL;
 }
 
 static void remember(struct reader *reader, const char *name, struct yaml *node)
 {
-    struct anchor *anchor;
-    HASH_FIND_STR(reader->anchors, name, anchor);
-    if (!anchor) {
-        anchor = xcalloc(1, sizeof *anchor);
-        anchor->name = xstrdup(name);
-        HASH_ADD_STR(reader->anchors, name, anchor);
-    }
-    yaml_release(anchor->node);
-    anchor->node = share(node);
+    void **slot = table_slot(&reader->anchors, name, strlen(name));
+    yaml_release(*slot);
+    *slot = share(node);
+}
+
+static void forget(void *node)
+{
+    yaml_release(node);
 }
 
 static struct yaml *read_node(struct reader *reader, unsigned depth);
@@ -258,13 +250,7 @@ static void close_reader(struct reader *reader)
 {
     yaml_event_delete(&reader->event);
     yaml_parser_delete(&reader->parser);
-    struct anchor *anchor, *next;
-    HASH_ITER(hh, reader->anchors, anchor, next) {
-        HASH_DEL(reader->anchors, anchor);
-        yaml_release(anchor->node);
-        free(anchor->name);
-        free(anchor);
-    }
+    table_free(&reader->anchors, forget);
 }
 
 struct yaml *yaml_parse(const struct buffer *text, struct yaml_limits limits, struct error *error)

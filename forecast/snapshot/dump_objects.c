@@ -6,13 +6,9 @@
 #include "k8s/fields.h"
 #include "model/names.h"
 
-#include <uthash.h>
-
 struct known_object {
-    UT_hash_handle hh;
     uint64_t version;
     size_t place; // for snapshot_replace
-    char key[];
 };
 
 // An item that states no kind, of a list that states its own only after its items.
@@ -117,8 +113,8 @@ static bool add_object(struct dump_file *file, enum object_kind kind, const json
     buffer_puts(&key, kinds[kind].name);
     add_to_key(&key, kinds[kind].namespaced ? json_at(head, "metadata.namespace") : NULL);
     add_to_key(&key, json_at(head, "metadata.name"));
-    struct known_object *known;
-    HASH_FIND(hh, dump->known, key.data, (unsigned)key.length, known);
+    void **slot = table_slot(&dump->known, key.data, key.length);
+    struct known_object *known = *slot;
     uint64_t version = decode_version(head);
     if (known && version < known->version)
         return true;
@@ -126,13 +122,9 @@ static bool add_object(struct dump_file *file, enum object_kind kind, const json
     if (known ? !snapshot_replace(dump->snapshot, kind, place, object)
               : !snapshot_add(dump->snapshot, kind, object))
         return dump_fail_field(file->error, kind, object, text.length, line);
-    if (!known) {
-        known = xcalloc(1, sizeof *known + key.length);
-        memcpy(known->key, key.data, key.length);
-        HASH_ADD_KEYPTR(hh, dump->known, known->key, (unsigned)key.length, known);
-    }
-    known->version = version;
-    known->place = place;
+    if (!known)
+        known = *slot = xcalloc(1, sizeof *known);
+    *known = (struct known_object){version, place};
     return true;
 }
 
@@ -250,11 +242,5 @@ void dump_list_clear(struct dump_list *list)
 
 void dump_free(struct dump *dump)
 {
-    struct known_object *known = dump->known;
-    HASH_CLEAR(hh, dump->known);
-    while (known) {
-        struct known_object *next = known->hh.next;
-        free(known);
-        known = next;
-    }
+    table_free(&dump->known, free);
 }

@@ -1,6 +1,7 @@
 // Puts the values of a dump, each as JSON text, into a snapshot. An error starts with "LINE: ".
 #pragma once
 
+#include "base/table.h"
 #include "forecast/snapshot/snapshot.h"
 
 #define DUMP_COMMAND "`kubectl get nodes,pods,pdb -A -o json`"
@@ -12,7 +13,7 @@ enum { OTHER_KIND = -1, NO_KIND = -2 };
 
 struct dump {
     struct snapshot *snapshot;
-    struct known_object *known;
+    struct table known; // the objects so far, by kind, namespace and name
 };
 
 struct dump_file {
