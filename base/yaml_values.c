@@ -60,29 +60,6 @@ static json_type scalar_type(const struct yaml *node, int64_t *number)
     return JSON_STRING;
 }
 
-json_t *yaml_to_json(const struct yaml *node)
-{
-    if (!node)
-        return json_null();
-    if (node->kind == YAML_TEXT) {
-        int64_t number = 0;
-        json_type type = scalar_type(node, &number);
-        return type == JSON_STRING    ? json_string_nocheck(node->text)
-               : type == JSON_INTEGER ? json_integer(number)
-               : type == JSON_NULL    ? json_null()
-                                      : json_boolean(type == JSON_TRUE);
-    }
-    json_t *out = node->kind == YAML_LIST ? json_array() : json_object();
-    for (size_t i = 0; i < node->count; i++) {
-        if (node->kind == YAML_LIST)
-            json_array_append_new(out, yaml_to_json(node->items[i]));
-        else if (i % 2)
-            json_object_set_new_nocheck(out, node->items[i - 1]->text,
-                                        yaml_to_json(node->items[i]));
-    }
-    return out;
-}
-
 static void write_string(struct buffer *out, const char *text)
 {
     buffer_add(out, "\"", 1);
@@ -128,4 +105,13 @@ bool yaml_write_json(struct buffer *out, const struct yaml *node, size_t limit)
     }
     buffer_add(out, map ? "}" : "]", 1);
     return out->length <= limit;
+}
+
+json_t *yaml_to_json(const struct yaml *node)
+{
+    if (!node)
+        return json_null();
+    AUTO_BUFFER text = {0};
+    yaml_write_json(&text, node, SIZE_MAX);
+    return json_loadb(text.data, text.length, JSON_DECODE_ANY, NULL);
 }
