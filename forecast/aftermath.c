@@ -6,8 +6,8 @@
 void aftermath_init(struct aftermath *aftermath, const struct forecast_input *input)
 {
     *aftermath =
-        (struct aftermath){input, input->without_placement ? NULL : scheduler_new(input->snapshot)};
-    quotas_index(&aftermath->quotas, input->snapshot);
+        (struct aftermath){input, input->without_placement ? NULL : scheduler_new(input->snapshot),
+                           quotas_by_namespace(input->snapshot)};
 }
 
 static const json_t *job_of(const struct aftermath *aftermath, const struct pod *pod)
@@ -62,7 +62,7 @@ bool aftermath_is_pinned(const struct aftermath *aftermath, const struct pod *po
 static char *creation_obstacle(const struct aftermath *aftermath, const struct row *row)
 {
     const struct pod *pod = row->input.pod, *stalled = row->impact->lowest_stalled;
-    const char *quota = quota_refusing(&aftermath->quotas, pod, false);
+    const char *quota = quota_refusing(aftermath->quotas, pod, false);
     if (quota)
         return xasprintf("quota %s is exceeded", quota);
     if (stalled && pod_ordinal(stalled->name) < pod_ordinal(pod->name) &&
@@ -164,7 +164,7 @@ void aftermath_finish(struct aftermath *aftermath, struct forecast *forecast,
                       "Jobs were not read, so it is unknown whether their pods (%zu here) use up a "
                       "backoffLimit.",
                       aftermath->unread_jobs);
-    quotas_free(&aftermath->quotas);
+    json_decref(aftermath->quotas);
     if (!aftermath->scheduler)
         return;
     scheduler_settle(aftermath->scheduler);

@@ -7,8 +7,8 @@
 struct aftermath {
     const struct forecast_input *input;
     struct scheduler *scheduler; // NULL without placement
-    struct quotas quotas;
-    size_t unread_jobs; // pods whose forecast would need them
+    json_t *quotas;              // by namespace
+    size_t unread_jobs;          // pods whose forecast would need them
 };
 
 void aftermath_init(struct aftermath *aftermath, const struct forecast_input *input);

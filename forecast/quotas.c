@@ -3,25 +3,17 @@
 #include "k8s/decode_placement.h"
 #include "k8s/fields.h"
 
-void quotas_index(struct quotas *quotas, const struct snapshot *snapshot)
+json_t *quotas_by_namespace(const struct snapshot *snapshot)
 {
     const char *key;
-    json_t *quota;
+    json_t *quota, *quotas = json_object();
     json_object_foreach(snapshot->objects[KIND_QUOTA], key, quota) {
-        void **slot = table_slot(&quotas->by_namespace, key, strcspn(key, "/"));
-        *slot = *slot ? *slot : json_array();
-        json_array_append(*slot, quota);
+        size_t length = strcspn(key, "/");
+        if (!json_object_getn(quotas, key, length))
+            json_object_setn_new_nocheck(quotas, key, length, json_array());
+        json_array_append(json_object_getn(quotas, key, length), quota);
     }
-}
-
-static void release(void *array)
-{
-    json_decref(array);
-}
-
-void quotas_free(struct quotas *quotas)
-{
-    table_free(&quotas->by_namespace, release);
+    return quotas;
 }
 
 // `expression` may be NULL. A scope that is not known here is taken to leave the pod out.
@@ -73,11 +65,10 @@ static bool refuses(const json_t *quota, const struct placement *placement, bool
     return false;
 }
 
-const char *quota_refusing(const struct quotas *quotas, const struct pod *pod, bool beside)
+const char *quota_refusing(const json_t *quotas, const struct pod *pod, bool beside)
 {
     size_t i;
-    const json_t *quota,
-        *all = table_get(&quotas->by_namespace, pod->namespace, strlen(pod->namespace));
+    const json_t *quota, *all = json_object_get(quotas, pod->namespace);
     json_array_foreach(all, i, quota) {
         if (pod->placement && covers(quota, pod) && refuses(quota, pod->placement, beside))
             return json_text_at(quota, "metadata.name");

@@ -69,7 +69,7 @@ static void detach(struct forecast_workloads *workloads, struct row *row,
     candidate->detached_at = now;
     candidate->available = candidate->step.available;
     candidate->replicas = workload->owner->replicas;
-    if (workload->owner->over_quota || quota_refusing(&workloads->aftermath->quotas, pod, true)) {
+    if (workload->owner->over_quota || quota_refusing(workloads->aftermath->quotas, pod, true)) {
         workload->owner->over_quota = true;
         workload->over_quota_at = now;
         row->not_replaced_first = "a quota refuses its replacement";
