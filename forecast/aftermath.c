@@ -12,9 +12,7 @@ void aftermath_init(struct aftermath *aftermath, const struct forecast_input *in
 
 static const json_t *job_of(const struct aftermath *aftermath, const struct pod *pod)
 {
-    return pod->workload == WORKLOAD_JOB ? snapshot_object(aftermath->input->snapshot, KIND_JOB,
-                                                           pod->namespace, pod->owner_name)
-                                         : NULL;
+    return pod->workload == WORKLOAD_JOB ? snapshot_owner(aftermath->input->snapshot, pod) : NULL;
 }
 
 static void ask_owner(struct aftermath *aftermath, struct row *row)
@@ -43,19 +41,10 @@ static void take_off_node(const struct aftermath *aftermath, const struct row *r
                          stranded ? OLD_POD_TERMINATING : OLD_POD_GONE);
 }
 
-static const json_t *spec_of_owner(const struct aftermath *aftermath, const struct pod *pod)
-{
-    enum object_kind kind =
-        pod->workload == WORKLOAD_JOB ? KIND_JOB : kind_with_floor(pod->workload);
-    return kind == KIND_COUNT ? NULL
-                              : json_object_get(snapshot_object(aftermath->input->snapshot, kind,
-                                                                pod->namespace, pod->owner_name),
-                                                "spec");
-}
-
 bool aftermath_is_pinned(const struct aftermath *aftermath, const struct pod *pod)
 {
-    return streq(json_text_at(spec_of_owner(aftermath, pod), "template.spec.nodeName"), pod->node);
+    const json_t *owner = snapshot_owner(aftermath->input->snapshot, pod);
+    return streq(json_text_at(owner, "spec.template.spec.nodeName"), pod->node);
 }
 
 // Why its owner will create no replacement, or NULL. The caller frees.
@@ -66,7 +55,9 @@ static char *creation_obstacle(const struct aftermath *aftermath, const struct r
     if (quota)
         return xasprintf("quota %s is exceeded", quota);
     if (stalled && pod_ordinal(stalled->name) < pod_ordinal(pod->name) &&
-        !streq(json_text_at(spec_of_owner(aftermath, pod), "podManagementPolicy"), "Parallel"))
+        !streq(json_text_at(snapshot_owner(aftermath->input->snapshot, pod),
+                            "spec.podManagementPolicy"),
+               "Parallel"))
         return xasprintf("its StatefulSet creates no pod until %s is Ready", stalled->name);
     return NULL;
 }

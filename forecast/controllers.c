@@ -61,7 +61,7 @@ static struct pod *pod_of_template(const json_t *spec)
 bool daemon_set_decide(struct row *row, const struct snapshot *snapshot)
 {
     const struct pod *pod = row->input.pod;
-    const json_t *set = snapshot_object(snapshot, KIND_DAEMON_SET, pod->namespace, pod->owner_name);
+    const json_t *set = snapshot_owner(snapshot, pod);
     struct pod *template = set ? pod_of_template(json_at(set, "spec.template.spec")) : NULL;
     const struct pod *judged = template ? template : pod;
     bool known = template;

@@ -53,11 +53,9 @@ static bool needs(const struct pod *pod, enum object_kind kind)
     case KIND_DEPLOYMENT:
     case KIND_REPLICA_SET:
     case KIND_STATEFUL_SET:
-        return kind_with_floor(pod->workload) == kind;
     case KIND_DAEMON_SET:
-        return pod->workload == WORKLOAD_DAEMON_SET;
     case KIND_JOB:
-        return pod->workload == WORKLOAD_JOB;
+        return kind_of_owner(pod->workload) == kind;
     default:
         return true;
     }

@@ -87,9 +87,7 @@ static void add_owner(struct forecast_workload *workload, const struct pod *pod,
                       const struct snapshot *snapshot, mono_t now)
 {
     enum object_kind kind = kind_with_floor(pod->workload);
-    const json_t *object = kind == KIND_COUNT
-                               ? NULL
-                               : snapshot_object(snapshot, kind, pod->namespace, pod->owner_name);
+    const json_t *object = kind == KIND_COUNT ? NULL : snapshot_owner(snapshot, pod);
     int64_t attached = 0, detached = 0;
     bool stranded = false;
     for (size_t i = 0; i < workload->count; i++) {

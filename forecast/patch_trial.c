@@ -94,8 +94,7 @@ static void read_pod(struct trial *trial)
 
 static bool may_overlap(const struct snapshot *snapshot, const struct pod *pod)
 {
-    const json_t *object =
-        snapshot_object(snapshot, KIND_DEPLOYMENT, pod->namespace, pod->owner_name);
+    const json_t *object = snapshot_owner(snapshot, pod);
     struct owner *owner = object ? decode_owner(object, pod->workload) : NULL;
     bool may = owner && !overlap_obstacle(pod, owner, has_exclusive_claim(pod, snapshot));
     owner_free(owner);

@@ -42,3 +42,10 @@ enum object_kind kind_with_floor(enum workload workload)
            : workload == WORKLOAD_STATEFUL_SET ? KIND_STATEFUL_SET
                                                : KIND_COUNT;
 }
+
+enum object_kind kind_of_owner(enum workload workload)
+{
+    return workload == WORKLOAD_JOB          ? KIND_JOB
+           : workload == WORKLOAD_DAEMON_SET ? KIND_DAEMON_SET
+                                             : kind_with_floor(workload);
+}

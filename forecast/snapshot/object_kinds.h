@@ -30,5 +30,6 @@ struct kind {
 };
 extern const struct kind kinds[KIND_COUNT];
 
+enum object_kind kind_of_owner(enum workload workload); // KIND_COUNT if no forecast reads it
 // The kind of the owner that a floor is worked out from, or KIND_COUNT.
 enum object_kind kind_with_floor(enum workload workload);

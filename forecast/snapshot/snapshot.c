@@ -91,6 +91,13 @@ const json_t *snapshot_object(const struct snapshot *snapshot, enum object_kind 
     return json_object_get(snapshot->objects[kind], key);
 }
 
+const json_t *snapshot_owner(const struct snapshot *snapshot, const struct pod *pod)
+{
+    enum object_kind kind = kind_of_owner(pod->workload);
+    return kind == KIND_COUNT ? NULL
+                              : snapshot_object(snapshot, kind, pod->namespace, pod->owner_name);
+}
+
 static int by_name(const void *a, const void *b)
 {
     return strcmp((*(struct node *const *)a)->name, (*(struct node *const *)b)->name);

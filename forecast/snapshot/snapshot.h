@@ -32,6 +32,7 @@ size_t snapshot_count(const struct snapshot *snapshot, enum object_kind kind);
 const json_t *snapshot_object(const struct snapshot *snapshot, enum object_kind kind,
                               const char *namespace, const char *name);
 
+const json_t *snapshot_owner(const struct snapshot *snapshot, const struct pod *pod); // or NULL
 void snapshot_sort_nodes(struct snapshot *snapshot);
 struct node **snapshot_find_node(const struct snapshot *snapshot, const char *name); // once sorted
 void snapshot_free(struct snapshot *snapshot);
