@@ -1,6 +1,5 @@
 #include "forecast/snapshot/object_kinds.h"
 
-#include "forecast/snapshot/shapes.h"
 #include "k8s/decode.h"
 #include "k8s/workloads.h"
 
@@ -17,11 +16,22 @@ static const struct shape job_shape[] = {
     {"spec", SHAPE({"backoffLimit"}, {"backoffLimitPerIndex"}, {"podFailurePolicy"},
                    {"podReplacementPolicy"}, {"template", SHAPE({"spec", SHAPE({"nodeName"})})})},
     {"status", SHAPE({"failed"})}, {NULL}};
+
+static const struct shape namespace_shape[] = {{"metadata", SHAPE({"name"}, {"labels"})}, {NULL}};
+static const struct shape claim_shape[] = {
+    {"metadata", SHAPE({"name"}, {"namespace"}, {"deletionTimestamp"})},
+    {"spec", SHAPE({"accessModes"}, {"volumeName"})}, {NULL}};
+static const struct shape volume_shape[] = {
+    {"metadata", SHAPE({"name"}, {"labels"})},
+    {"spec", SHAPE({"nodeAffinity"}, {"csi", SHAPE({"driver"})})}, {NULL}};
+static const struct shape quota_shape[] = {
+    {"metadata", SHAPE({"name"}, {"namespace"})}, {"spec", SHAPE({"scopes"}, {"scopeSelector"})},
+    {"status"}, {NULL}};
 // clang-format on
 
 const struct kind kinds[KIND_COUNT] = {
-    [KIND_NODE] = {"Node", "", "nodes", false, scheduled_node_shape},
-    [KIND_POD] = {"Pod", "", "pods", true, scheduled_pod_shape},
+    [KIND_NODE] = {"Node", "", "nodes", false, placed_node_shape},
+    [KIND_POD] = {"Pod", "", "pods", true, placed_pod_shape},
     [KIND_BUDGET] = {"PodDisruptionBudget", "policy", "poddisruptionbudgets", true, budget_shape},
     [KIND_LEDGER] = {"ConfigMap", "", "configmaps", true, ledger_shape},
     [KIND_NAMESPACE] = {"Namespace", "", "namespaces", false, namespace_shape},
