@@ -19,7 +19,7 @@ static bool fetch(struct client *client, struct snapshot *snapshot, size_t *coun
     for (size_t i = 0; i < COUNT(labels); i++) {
         AUTO_FREE char *label = url_escape(labels[i]);
         AUTO_FREE char *path = xasprintf("/api/v1/pods?labelSelector=%s&limit=500", label);
-        if (!snapshot_fetch(snapshot, client, KIND_POD, path, error))
+        if (snapshot_fetch(snapshot, client, KIND_POD, path, error) != READ_OK)
             return false;
     }
     *count = 0;
@@ -55,7 +55,6 @@ static bool fetch_surroundings(struct client *client, const struct snapshot *det
     AUTO_JSON seen = json_object();
     if (snapshot_list(snapshot, client, KIND_NODE, NULL, error) != READ_OK)
         return false;
-    snapshot_sort_nodes(snapshot);
     for (size_t i = 0; i < detached->pod_count; i++) {
         const char *namespace = detached->pods[i]->namespace;
         for (size_t k = 0; k < COUNT(namespaced) && !json_object_get(seen, namespace); k++) {

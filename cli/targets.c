@@ -18,7 +18,6 @@ static bool find_nodes(struct targets *targets, struct error *error)
     struct snapshot *snapshot = &targets->snapshot;
     if (snapshot_list(snapshot, targets->client, KIND_NODE, NULL, error) != READ_OK)
         return false;
-    snapshot_sort_nodes(snapshot);
     struct survey survey = {snapshot};
     bool ok = choose_nodes(&survey, &targets->query, &(struct policy){0}, error);
     for (size_t i = 0; ok && i < snapshot->node_count; i++) {

@@ -31,9 +31,8 @@ bool dropped_find(struct dropped *dropped, struct client *client, struct error *
 {
     struct snapshot *snapshot = &dropped->snapshot;
     *dropped = (struct dropped){0};
-    if (!snapshot_fetch(snapshot, client, KIND_NODE, "/api/v1/nodes?limit=500", error))
+    if (snapshot_list(snapshot, client, KIND_NODE, NULL, error) != READ_OK)
         return false;
-    snapshot_sort_nodes(snapshot);
     AUTO_FREE bool *tainted = xcalloc(snapshot->node_count, sizeof *tainted);
     for (size_t i = 0; i < snapshot->node_count; i++)
         tainted[i] = has_no_execute_taint(snapshot->nodes[i]);

@@ -184,12 +184,9 @@ static void note_empty_namespace(struct survey *survey)
 
 static bool load_nodes(struct survey *survey, const struct query *query, struct error *error)
 {
-    struct snapshot *snapshot = survey->snapshot;
-    bool ok = query->client ? gather_nodes(survey, query, error)
-                            : dump_read(snapshot, query->dump_paths, query->dump_count,
-                                        forecast_add_note, &survey->forecast, error);
-    snapshot_sort_nodes(snapshot);
-    return ok;
+    return query->client ? gather_nodes(survey, query, error)
+                         : dump_read(survey->snapshot, query->dump_paths, query->dump_count,
+                                     forecast_add_note, &survey->forecast, error);
 }
 
 bool survey_take(struct survey *survey, struct survey *previous, const struct query *query,

@@ -74,18 +74,14 @@ static bool add_to_snapshot(struct fetch *fetch, const json_t *item)
     return snapshot_add(fetch->snapshot, fetch->kind, item);
 }
 
-static enum read_result fetch_kind(struct snapshot *snapshot, struct client *client,
-                                   enum object_kind kind, const char *path, struct error *error)
+enum read_result snapshot_fetch(struct snapshot *snapshot, struct client *client,
+                                enum object_kind kind, const char *path, struct error *error)
 {
     struct fetch fetch = {kinds[kind].resource, add_to_snapshot, snapshot, kind, .error = error};
     snapshot->has[kind] = run(&fetch, client, kinds[kind].shape, path) == READ_OK;
+    if (kind == KIND_NODE)
+        snapshot_sort_nodes(snapshot);
     return fetch.result;
-}
-
-bool snapshot_fetch(struct snapshot *snapshot, struct client *client, enum object_kind kind,
-                    const char *path, struct error *error)
-{
-    return fetch_kind(snapshot, client, kind, path, error) == READ_OK;
 }
 
 enum read_result snapshot_list(struct snapshot *snapshot, struct client *client,
@@ -95,7 +91,7 @@ enum read_result snapshot_list(struct snapshot *snapshot, struct client *client,
     AUTO_FREE char *api = xasprintf("/api%s%s/v1", *of->group ? "s/" : "", of->group);
     AUTO_FREE char *path =
         listing_path(api, of->namespaced ? namespace : NULL, of->resource, NULL, NULL);
-    return fetch_kind(snapshot, client, kind, path, error);
+    return snapshot_fetch(snapshot, client, kind, path, error);
 }
 
 bool snapshot_fetch_pods(struct snapshot *snapshot, struct client *client, const char *namespace,
@@ -109,7 +105,7 @@ bool snapshot_fetch_pods(struct snapshot *snapshot, struct client *client, const
     for (size_t i = 0; i < snapshot->node_count; i++) {
         AUTO_FREE char *path =
             chosen[i] ? listing_pods_path(namespace, snapshot->nodes[i]->name, 0) : NULL;
-        if (path && !snapshot_fetch(snapshot, client, KIND_POD, path, error))
+        if (path && snapshot_fetch(snapshot, client, KIND_POD, path, error) != READ_OK)
             return false;
     }
     return true;
@@ -121,7 +117,7 @@ static enum read_result fetch_ledger_in(struct snapshot *snapshot, struct client
 {
     AUTO_FREE char *path =
         listing_path("/api/v1", namespace, "configmaps", "metadata.name", LEDGER_NAME);
-    return fetch_kind(snapshot, client, KIND_LEDGER, path, error);
+    return snapshot_fetch(snapshot, client, KIND_LEDGER, path, error);
 }
 
 bool snapshot_fetch_ledger(struct snapshot *snapshot, struct client *client, const char *namespace,

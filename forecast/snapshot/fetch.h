@@ -6,10 +6,11 @@
 #include "k8s/client.h"
 #include "model/outcome.h"
 
-bool snapshot_fetch(struct snapshot *snapshot, struct client *client, enum object_kind kind,
-                    const char *path, struct error *error);
+// Leaves the nodes sorted. Sets `error` unless the result is READ_OK.
+enum read_result snapshot_fetch(struct snapshot *snapshot, struct client *client,
+                                enum object_kind kind, const char *path, struct error *error);
 
-// All of a kind, in pages. `namespace` may be NULL. Sets `error` unless the result is READ_OK.
+// The same for all of a kind, in pages. `namespace` may be NULL.
 enum read_result snapshot_list(struct snapshot *snapshot, struct client *client,
                                enum object_kind kind, const char *namespace, struct error *error);
 
