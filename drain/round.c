@@ -98,12 +98,6 @@ static const json_t *find_replacer(const struct progress *progress, struct workl
     return owner;
 }
 
-static bool every_pod(const void *context, const struct pod *pod)
-{
-    (void)context, (void)pod;
-    return true;
-}
-
 // The snapshot borrows its nodes, pods and budgets.
 static void make_forecast(struct progress *progress, struct moment now)
 {
@@ -139,8 +133,7 @@ static void make_forecast(struct progress *progress, struct moment now)
                                            .saved = &installation->ledger.waits,
                                            .dry_run = installation_is_dry_run(installation),
                                            .without_placement = true,
-                                           .cannot_detach = installation->ledger.cannot_detach,
-                                           .is_shown = every_pod});
+                                           .cannot_detach = installation->ledger.cannot_detach});
     free(snapshot.pods);
     free(snapshot.budgets);
     for (size_t i = 0; i < KIND_COUNT; i++)

@@ -4,6 +4,7 @@
 #include "eviction/rules/stamps.h"
 #include "forecast/guard_status.h"
 #include "forecast/impact.h"
+#include "forecast/subject.h"
 
 struct forecast_input {
     const struct snapshot *snapshot;
@@ -15,9 +16,7 @@ struct forecast_input {
     bool without_placement; // every replacement is taken to find room
     bool cannot_detach;     // the controller may not patch pods
 
-    // Of the pods on the chosen nodes, those that get a row.
-    bool (*is_shown)(const void *context, const struct pod *pod);
-    const void *context;
+    struct subject shown; // of the pods on the chosen nodes, those that get a row
 };
 
 struct forecast {

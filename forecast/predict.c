@@ -27,7 +27,7 @@ static void decide_row(struct row *row, const struct forecast_input *input, size
     pod_clock_update(&row->input.pod_clock, NULL, pod, SEEN_IN_LIST, now);
     row->decision = decide(&row->input, now.mono);
     row->rank = rank_pod(pod, row->input.node, false, INT32_MAX);
-    row->shown = input->chosen[node] && input->is_shown(input->context, pod);
+    row->shown = input->chosen[node] && subject_has(&input->shown, pod);
     row->force_at = row->held_at = row->replace_at = NEVER;
     row->held_until = row->hard_end = earliest_hard_end(&row->input);
     if (row_is_callers(row))

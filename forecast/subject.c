@@ -40,9 +40,8 @@ void subject_parse(struct subject *subject, const char *text, const char *namesp
                                 streq(kind, "Pod") ? NULL : kind};
 }
 
-bool subject_has(const void *context, const struct pod *pod)
+bool subject_has(const struct subject *subject, const struct pod *pod)
 {
-    const struct subject *subject = context;
     if (subject->namespace && !streq(pod->namespace, subject->namespace))
         return false;
     if (subject->kind)

@@ -14,5 +14,5 @@ struct subject {
 // be NULL. Where a namespace is named like a kind, a pod that `snapshot` has in it comes first.
 void subject_parse(struct subject *subject, const char *text, const char *namespace,
                    const struct snapshot *snapshot);
-bool subject_has(const void *subject, const struct pod *pod);
+bool subject_has(const struct subject *subject, const struct pod *pod);
 void subject_free(struct subject *subject);
