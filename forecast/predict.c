@@ -1,6 +1,7 @@
 #include "forecast/predict.h"
 
 #include "forecast/controllers.h"
+#include "forecast/members.h"
 #include "forecast/timeline.h"
 #include "forecast/waits.h"
 
@@ -175,11 +176,9 @@ void forecast_make(struct forecast *forecast, const struct forecast_input *input
     AUTO_FREE struct row **rows = xcalloc(forecast->count, sizeof *rows);
     for (size_t i = 0; i < forecast->count; i++)
         rows[i] = &forecast->rows[i];
-    struct forecast_workloads workloads;
-    workloads_gather(&workloads, forecast, input);
+    members_gather(forecast, input);
     put_in_order(rows, forecast->count, input, forecast->now);
-    timeline_run(forecast, input, &workloads, rows, first_on_node);
-    workloads_finish(&workloads, forecast);
+    timeline_run(forecast, input, rows, first_on_node);
     for (size_t i = 0; i < forecast->count; i++)
         impact_add(&forecast->impacts, rows[i], forecast->now.mono);
     for (size_t i = 0; i < forecast->count; i++)

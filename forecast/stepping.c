@@ -13,14 +13,6 @@ struct waiting_row {
     struct waiting_row *prev, *next;
 };
 
-void workloads_gather(struct forecast_workloads *workloads, struct forecast *forecast,
-                      const struct forecast_input *input)
-{
-    *workloads = (struct forecast_workloads){input, forecast->now};
-    alarms_init(&workloads->alarms);
-    members_gather(forecast, input);
-}
-
 // ---- Detaching
 
 static const struct node *node_named(const struct forecast_input *input, const char *name)

@@ -4,19 +4,15 @@
 #include "forecast/aftermath.h"
 #include "forecast/members.h"
 
+// Set the first four fields, and init the alarms.
 struct forecast_workloads {
     const struct forecast_input *input;
     struct moment now;
-    struct heap alarms;
-    size_t guessed, skewed; // pods that are shown
-
-    // The timeline sets these.
     struct aftermath *aftermath;
     void (*on_released)(struct row *row, mono_t at);
+    struct heap alarms;
+    size_t guessed, skewed; // pods that are shown
 };
-
-void workloads_gather(struct forecast_workloads *workloads, struct forecast *forecast,
-                      const struct forecast_input *input);
 
 void workloads_replace_early(struct forecast_workloads *workloads, struct row *row, mono_t now);
 

@@ -1,7 +1,7 @@
 #include "forecast/timeline.h"
 
-#include "forecast/aftermath.h"
 #include "forecast/budgets.h"
+#include "forecast/stepping.h"
 #include "forecast/waits.h"
 
 struct timeline {
@@ -11,7 +11,7 @@ struct timeline {
     struct heap visits;
     struct budgets *budgets;
     struct aftermath aftermath;
-    struct forecast_workloads *workloads;
+    struct forecast_workloads workloads;
     struct row **done;
     size_t done_count;
 };
@@ -70,7 +70,7 @@ static void go(struct timeline *timeline, struct row *row)
     row->step = STEP_DONE;
     aftermath_of_going(&timeline->aftermath, row);
     budgets_note_gone(timeline->budgets, row);
-    workloads_note_gone(timeline->workloads, row);
+    workloads_note_gone(&timeline->workloads, row);
     finish(timeline, row);
     for (struct row *other = first_on_node_of(timeline, row); other; other = other->next_on_node) {
         if (other->held_by == row && other->step == STEP_WAVE)
@@ -94,7 +94,7 @@ static void visit(struct timeline *timeline, struct row *row)
     case STEP_REPLACE_EARLY:
         row->leaves_at = row->due_at;
         row->step = STEP_WAVE;
-        workloads_replace_early(timeline->workloads, row, now);
+        workloads_replace_early(&timeline->workloads, row, now);
         break;
     case STEP_WAVE:
         wait_for_wave(row, first_on_node_of(timeline, row));
@@ -103,7 +103,7 @@ static void visit(struct timeline *timeline, struct row *row)
     case STEP_WORKLOAD:
         row->step = STEP_AWAIT_WORKLOAD;
         budgets_look(timeline->budgets, row);
-        workloads_ask(timeline->workloads, row);
+        workloads_ask(&timeline->workloads, row);
         break;
     case STEP_ASK_BUDGET:
         budgets_ask(timeline->budgets, row);
@@ -125,20 +125,19 @@ static void visit(struct timeline *timeline, struct row *row)
     }
 }
 
-void timeline_run(struct forecast *forecast, const struct forecast_input *input,
-                  struct forecast_workloads *workloads, struct row **rows,
+void timeline_run(struct forecast *forecast, const struct forecast_input *input, struct row **rows,
                   struct row *const *first_on_node)
 {
-    struct timeline timeline = {input,
-                                first_on_node,
-                                forecast->now,
-                                {is_visited_first},
-                                budgets_new(input->snapshot, forecast->now, on_allowed),
-                                .workloads = workloads,
-                                .done = rows};
+    struct timeline timeline = {
+        input,
+        first_on_node,
+        forecast->now,
+        {is_visited_first},
+        budgets_new(input->snapshot, forecast->now, on_allowed),
+        .workloads = {input, forecast->now, &timeline.aftermath, on_released},
+        .done = rows};
     aftermath_init(&timeline.aftermath, input);
-    workloads->aftermath = &timeline.aftermath;
-    workloads->on_released = on_released;
+    alarms_init(&timeline.workloads.alarms);
     for (size_t i = 0; i < forecast->count; i++) {
         mono_t replace_at = MAX(rows[i]->decision.replace_at, forecast->now.mono);
         rows[i]->due_at = rows[i]->leaves_at;
@@ -150,7 +149,7 @@ void timeline_run(struct forecast *forecast, const struct forecast_input *input,
     }
     for (struct heap_item *item; (item = heap_top(&timeline.visits));) {
         struct row *row = CONTAINER(item, struct row, visit);
-        if (workloads_advance(workloads, row->leaves_at))
+        if (workloads_advance(&timeline.workloads, row->leaves_at))
             continue;
         heap_remove(item);
         visit(&timeline, row);
@@ -158,6 +157,7 @@ void timeline_run(struct forecast *forecast, const struct forecast_input *input,
             heap_push(&timeline.visits, item);
     }
     aftermath_finish(&timeline.aftermath, forecast, rows);
+    workloads_finish(&timeline.workloads, forecast);
     budgets_free(timeline.budgets);
     heap_free(&timeline.visits);
 }
