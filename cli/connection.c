@@ -1,6 +1,6 @@
 #include "cli/connection.h"
 
-bool with_cluster(const struct options *options, cluster_command *command, const void *context,
+bool with_cluster(const struct options *options, cluster_command *command, void *context,
                   struct error *error)
 {
     struct kube_config config;

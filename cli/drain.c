@@ -63,8 +63,9 @@ static bool show_plan(const struct targets *targets, struct survey *survey, stru
     query.selector_text = NULL;
     if (!survey_take(survey, &(struct survey){0}, &query, error))
         return false;
-    AUTO_FREE char *nodes = targets_describe(targets);
-    replace_string(&survey->forecast.heading, xasprintf("Plan to drain %s.", nodes));
+    replace_string(&survey->forecast.heading,
+                   targets->count == 1 ? xasprintf("Plan to drain %s.", targets->names[0])
+                                       : xasprintf("Plan to drain %zu nodes.", targets->count));
     struct screen screen = screen_of_stdout(survey->forecast.now.mono);
     render_table(&screen, &survey->forecast);
     screen_newline(&screen);
@@ -169,7 +170,7 @@ static bool mark_nodes(struct waiting *waiting, const json_t *concessions, struc
     return false;
 }
 
-static bool drain(struct targets *targets, struct error *error)
+bool command_drain(struct targets *targets, struct error *error)
 {
     if (!check_controller(targets, error) || !check_rights(targets, error))
         return false;
@@ -180,15 +181,8 @@ static bool drain(struct targets *targets, struct error *error)
     survey_free(&plan);
     if (!accepted)
         return false;
-    struct waiting waiting;
-    bool ok =
-        (waiting_start(&waiting, targets, error) || fail_within(error, "nothing was changed")) &&
-        mark_nodes(&waiting, concessions, error) && waiting_follow(&waiting, error);
-    waiting_free(&waiting);
-    return ok;
-}
-
-bool command_drain(const struct options *options, struct error *error)
-{
-    return with_targets(options, drain, error);
+    AUTO_WAITING waiting;
+    if (!waiting_start(&waiting, targets, error))
+        return fail_within(error, "nothing was changed");
+    return mark_nodes(&waiting, concessions, error) && waiting_follow(&waiting, error);
 }

@@ -46,7 +46,7 @@ static const char *plural(size_t count)
 
 static void show(const struct dropped *dropped)
 {
-    struct screen screen = {0};
+    struct screen screen = {.sink = stdout};
     screen_print(&screen, PLAIN,
                  "The built-in controller will delete %zu pod%s, whatever the disruption budgets:",
                  dropped->count, plural(dropped->count));
@@ -60,9 +60,7 @@ static void show(const struct dropped *dropped)
     }
     if (dropped->count > PODS_SHOWN)
         buffer_printf(&screen.text, "  and %zu more\n", dropped->count - PODS_SHOWN);
-    fputs(buffer_text(&screen.text), stdout);
-    fflush(stdout);
-    buffer_free(&screen.text);
+    screen_flush(&screen);
 }
 
 static bool confirm(struct error *error)
@@ -122,9 +120,9 @@ static bool hand_back_all(struct client *client, const struct dropped *dropped, 
                 plural(left));
 }
 
-static bool hand_back(struct client *client, const void *context, struct error *error)
+static bool hand_back(struct client *client, void *context, struct error *error)
 {
-    const struct options *options = context;
+    const bool *confirmed = context; // by --yes
     __attribute__((cleanup(dropped_free))) struct dropped dropped;
     size_t detached;
     if (!dropped_find(&dropped, client, error) || !check_guard(client, &dropped, error) ||
@@ -140,7 +138,7 @@ static bool hand_back(struct client *client, const void *context, struct error *
         show(&dropped);
     fflush(stdout);
     // evictd may have come back while the question stood.
-    if (!options->yes && !(confirm(error) && check_guard(client, &dropped, error)))
+    if (!*confirmed && !(confirm(error) && check_guard(client, &dropped, error)))
         return false;
     size_t given_back = 0;
     bool ok = !detached || give_back_detached_pods(client, &given_back, error);
@@ -151,5 +149,5 @@ static bool hand_back(struct client *client, const void *context, struct error *
 
 bool command_hand_back(const struct options *options, struct error *error)
 {
-    return with_cluster(options, hand_back, options, error);
+    return with_cluster(options, hand_back, &(bool){options->yes}, error);
 }

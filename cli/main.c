@@ -19,11 +19,11 @@ static bool dispatch(const struct options *options, struct error *error)
     case COMMAND_EXPLAIN:
         return command_plan(options, error);
     case COMMAND_DRAIN:
-        return command_drain(options, error);
+        return with_targets(options, command_drain, error);
     case COMMAND_WAIT:
-        return command_wait(options, error);
+        return with_targets(options, command_wait, error);
     case COMMAND_UNDRAIN:
-        return command_undrain(options, error);
+        return with_targets(options, command_undrain, error);
     case COMMAND_HAND_BACK:
         return command_hand_back(options, error);
     case COMMAND_CHECK_CONFIG:

@@ -99,7 +99,7 @@ struct invocation {
     const struct options *options;
 };
 
-static bool run_on_cluster(struct client *client, const void *context, struct error *error)
+static bool run_on_cluster(struct client *client, void *context, struct error *error)
 {
     const struct invocation *invocation = context;
     const char *usual = client->endpoint.config->namespace;

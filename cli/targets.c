@@ -8,11 +8,6 @@
 #include <stdio.h>
 #include <unistd.h>
 
-struct invocation {
-    struct targets *targets;
-    bool (*command)(struct targets *targets, struct error *error);
-};
-
 static bool find_nodes(struct targets *targets, struct error *error)
 {
     struct snapshot *snapshot = &targets->snapshot;
@@ -38,14 +33,13 @@ static bool find_ledger(struct targets *targets, struct error *error)
     return true;
 }
 
-static bool run(struct client *client, const void *context, struct error *error)
+static bool run(struct client *client, void *context, struct error *error)
 {
-    const struct invocation *invocation = context;
-    struct targets *targets = invocation->targets;
+    struct targets *targets = context;
     targets->client = targets->query.client = client;
     return find_nodes(targets, error) &&
            (targets->options->command == COMMAND_UNDRAIN || find_ledger(targets, error)) &&
-           invocation->command(targets, error);
+           targets->command(targets, error);
 }
 
 // An empty selector, as from an unset variable, would choose every node.
@@ -58,17 +52,17 @@ static bool parse_query(struct query *query, struct error *error)
 }
 
 // With -o json, all that would go to standard output goes to standard error meanwhile.
-static bool run_with_summary(struct invocation invocation, struct error *error)
+static bool run_with_summary(struct targets *targets, struct error *error)
 {
-    const struct options *options = invocation.targets->options;
+    const struct options *options = targets->options;
     int output = options->output == OUTPUT_JSON ? dup(STDOUT_FILENO) : -1;
     if (output >= 0)
         dup2(STDERR_FILENO, STDOUT_FILENO);
     mono_t began = mono_now();
-    AUTO_JSON summary = invocation.targets->summary = json_pack(
+    AUTO_JSON summary = targets->summary = json_pack(
         "{ss ss sn sf s[] s[] s[] s[]}", "command", command_names[options->command], "result",
         "failed", "error", "seconds", 0.0, "dangers", "nodes", "workloads", "pods");
-    bool ok = with_cluster(options, run, &invocation, error);
+    bool ok = with_cluster(options, run, targets, error);
     if (output < 0)
         return ok;
     fflush(stdout);
@@ -92,24 +86,18 @@ bool with_targets(const struct options *options,
                   bool (*command)(struct targets *targets, struct error *error),
                   struct error *error)
 {
-    struct targets targets = {options,
+    struct targets targets = {options, command,
                               .query = {.controller_namespace = options->controller_namespace,
                                         .node_names = options->arguments,
                                         .node_name_count = options->argument_count,
                                         .selector_text = options->selector}};
     bool understood = parse_query(&targets.query, error);
     error->status = understood ? STATUS_FAILURE : STATUS_USAGE;
-    bool ok = understood && run_with_summary((struct invocation){&targets, command}, error);
+    bool ok = understood && run_with_summary(&targets, error);
     selector_free(&targets.query.selector);
     snapshot_free(&targets.snapshot);
     free(targets.names);
     return ok;
-}
-
-char *targets_describe(const struct targets *targets)
-{
-    return targets->count == 1 ? xstrdup(targets->names[0])
-                               : xasprintf("%zu nodes", targets->count);
 }
 
 static void add_word(struct buffer *out, const char *flag, const char *word)

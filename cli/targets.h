@@ -6,6 +6,7 @@
 
 struct targets {
     const struct options *options;
+    bool (*command)(struct targets *targets, struct error *error);
     struct client *client;
     struct query query;
     struct snapshot snapshot; // the nodes and the ledger
@@ -19,9 +20,6 @@ struct targets {
 bool with_targets(const struct options *options,
                   bool (*command)(struct targets *targets, struct error *error),
                   struct error *error);
-
-// "node-3" or "12 nodes". The caller frees.
-char *targets_describe(const struct targets *targets);
 
 // A command line for the same nodes and cluster, quoted for a shell. The caller frees.
 char *targets_command(const struct targets *targets, const char *command);

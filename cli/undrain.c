@@ -42,25 +42,17 @@ static bool undrain_nodes(struct targets *targets, struct error *error)
                 targets->count);
 }
 
-static bool undrain(struct targets *targets, struct error *error)
+bool command_undrain(struct targets *targets, struct error *error)
 {
     if (!targets->options->wait)
         return undrain_nodes(targets, error);
-    struct waiting waiting;
-    bool ok = waiting_start(&waiting, targets, error) || fail_within(error, "nothing was changed");
-    if (ok) {
-        round_run(&waiting.progress); // It reads the records, which go next.
-        progress_expect_return(&waiting.progress);
-        ok = undrain_nodes(targets, error);
-    }
-    if (ok)
-        waiting_catch_signals(&waiting);
-    ok = ok && waiting_follow(&waiting, error);
-    waiting_free(&waiting);
-    return ok;
-}
-
-bool command_undrain(const struct options *options, struct error *error)
-{
-    return with_targets(options, undrain, error);
+    AUTO_WAITING waiting;
+    if (!waiting_start(&waiting, targets, error))
+        return fail_within(error, "nothing was changed");
+    round_run(&waiting.progress); // It reads the records, which go next.
+    progress_expect_return(&waiting.progress);
+    if (!undrain_nodes(targets, error))
+        return false;
+    waiting_catch_signals(&waiting);
+    return waiting_follow(&waiting, error);
 }

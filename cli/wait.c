@@ -270,19 +270,12 @@ static bool check_emptying(struct waiting *waiting, struct error *error)
                         pod->node, pod->namespace, pod->name);
 }
 
-static bool wait_for_nodes(struct targets *targets, struct error *error)
+bool command_wait(struct targets *targets, struct error *error)
 {
-    struct waiting waiting;
-    bool ok = waiting_start(&waiting, targets, error) && check_policy(&waiting, error) &&
-              check_emptying(&waiting, error);
-    if (ok)
-        waiting_catch_signals(&waiting);
-    ok = ok && waiting_follow(&waiting, error);
-    waiting_free(&waiting);
-    return ok;
-}
-
-bool command_wait(const struct options *options, struct error *error)
-{
-    return with_targets(options, wait_for_nodes, error);
+    AUTO_WAITING waiting;
+    if (!waiting_start(&waiting, targets, error) || !check_policy(&waiting, error) ||
+        !check_emptying(&waiting, error))
+        return false;
+    waiting_catch_signals(&waiting);
+    return waiting_follow(&waiting, error);
 }

@@ -15,6 +15,8 @@ struct waiting {
     struct error edit_error; // of the last change of a node, which is tried again
 };
 
+#define AUTO_WAITING __attribute__((cleanup(waiting_free))) struct waiting
+
 bool waiting_start(struct waiting *waiting, const struct targets *targets, struct error *error);
 void waiting_catch_signals(struct waiting *waiting);
 bool waiting_follow(struct waiting *waiting, struct error *error);
