@@ -8,7 +8,8 @@ bool command_check_config(const struct options *options, struct error *error)
 {
     struct policy_file file;
     bool ok = policy_file_load(&file, options->arguments[0], error);
-    policy_file_print_problems(&file);
+    for (size_t i = 0; i < file.problem_count; i++)
+        text_complain("%s", file.problems[i]);
     for (size_t i = 0; i < file.warnings.count; i++)
         text_complain("warning: %s", file.warnings.items[i]);
     if (ok && file.blank)

@@ -423,12 +423,6 @@ bool policy_file_load(struct policy_file *file, const char *path, struct error *
            policy_file_parse(file, path, &text, error);
 }
 
-void policy_file_print_problems(const struct policy_file *file)
-{
-    for (size_t i = 0; i < file->problem_count; i++)
-        text_complain("%s", file->problems[i]);
-}
-
 void policy_file_free(struct policy_file *file)
 {
     policy_free(&file->policy);

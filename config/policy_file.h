@@ -19,5 +19,4 @@ struct policy_file {
 bool policy_file_parse(struct policy_file *file, const char *name, const struct buffer *text,
                        struct error *error);
 bool policy_file_load(struct policy_file *file, const char *path, struct error *error);
-void policy_file_print_problems(const struct policy_file *file);
 void policy_file_free(struct policy_file *file);

@@ -10,7 +10,7 @@ void installation_note_ledger(struct installation *installation, const json_t *c
     if (!json_object_size(json_at(config_map, "data")))
         return;
     ledger_contents_free(&installation->ledger);
-    installation->has_ledger = ledger_decode(&installation->ledger, config_map);
+    ledger_decode(&installation->ledger, config_map);
     if (!installation->ledger.policy)
         return;
     struct policy_file file = {0};

@@ -9,7 +9,6 @@ struct installation {
     struct policy_file installed; // the last that could be read
     bool has_policy;
     struct ledger_contents ledger;
-    bool has_ledger;
     mono_t lapses_at; // when the Lease will have gone unrenewed too long; 0 if it was never held
 };
 

@@ -23,16 +23,11 @@ static bool choose_node(struct survey *survey, const char *name, struct error *e
     return true;
 }
 
-static void choose_none(struct survey *survey)
-{
-    survey->chosen = xcalloc(survey->snapshot->node_count, sizeof *survey->chosen);
-}
-
 bool choose_nodes(struct survey *survey, const struct query *query, const struct policy *policy,
                   struct error *error)
 {
     const struct snapshot *snapshot = survey->snapshot;
-    choose_none(survey);
+    survey->chosen = xcalloc(snapshot->node_count, sizeof *survey->chosen);
     for (size_t i = 0; i < query->node_name_count; i++) {
         const char *name = query->node_names[i];
         if (!choose_node(survey, name + (strncmp(name, "node/", 5) == 0 ? 5 : 0), error))
@@ -100,7 +95,7 @@ bool choose_nodes_of_subject(struct survey *survey, const struct query *query, s
     subject_parse(&survey->subject, query->subject, query->namespace, snapshot);
     if (query->client && !snapshot->has[KIND_NODE])
         add_unread_nodes(survey, query);
-    choose_none(survey);
+    survey->chosen = xcalloc(snapshot->node_count, sizeof *survey->chosen);
     const struct pod *found = NULL;
     size_t unbound = 0;
     for (size_t i = 0; i < snapshot->pod_count; i++) {

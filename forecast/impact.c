@@ -9,22 +9,16 @@ struct workload_key workload_key_of(const struct pod *pod)
                                  pod->workload};
 }
 
-static struct impact *find(struct impact *impacts, const struct pod *pod)
+struct impact *impact_of(struct impact **impacts, const struct pod *pod)
 {
     struct workload_key key = workload_key_of(pod);
     struct impact *impact;
     // NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): the key has no padding.
-    HASH_FIND(hh, impacts, &key, sizeof key, impact);
-    return impact;
-}
-
-struct impact *impact_of(struct impact **impacts, const struct pod *pod)
-{
-    struct impact *impact = find(*impacts, pod);
+    HASH_FIND(hh, *impacts, &key, sizeof key, impact);
     if (impact)
         return impact;
     impact = xcalloc(1, sizeof *impact);
-    *impact = (struct impact){.key = workload_key_of(pod),
+    *impact = (struct impact){.key = key,
                               .last_down_at = LONG_AGO,
                               .first_up_at = NEVER,
                               .replace_at = NEVER,

@@ -15,11 +15,6 @@ struct waiting_row {
 
 // ---- Detaching
 
-static const struct node *node_named(const struct forecast_input *input, const char *name)
-{
-    return *snapshot_find_node(input->snapshot, name);
-}
-
 static bool has_deadline_on(const struct row *row, const struct forecast_input *input,
                             const char *name)
 {
@@ -95,9 +90,10 @@ static void detach(struct forecast_workloads *workloads, struct row *row,
     if (!row->replaced_first)
         return;
     aftermath_of_detaching(workloads->aftermath, row);
-    workloads->skewed += row->shown && row->landing.count && spreads_over_domains(pod) &&
-                         spread_key_between(pod, row->input.node,
-                                            node_named(workloads->input, row->landing.nodes[0]));
+    workloads->skewed +=
+        row->shown && row->landing.count && spreads_over_domains(pod) &&
+        spread_key_between(pod, row->input.node,
+                           *snapshot_find_node(workloads->input->snapshot, row->landing.nodes[0]));
 }
 
 // ---- Waiting and going

@@ -19,11 +19,6 @@ static const char *const texts[CAVEAT_COUNT] = {
         "Namespaces were not read, so a namespaceSelector in pod affinity sees only their names",
 };
 
-void caveats_start(struct caveats *caveats, const struct snapshot *snapshot)
-{
-    *caveats = (struct caveats){snapshot};
-}
-
 void caveats_add(struct caveats *caveats, enum caveat caveat, const struct pod *pod)
 {
     if (!caveats->of[caveat].count++)

@@ -17,6 +17,7 @@ enum caveat {
     CAVEAT_COUNT,
 };
 
+// It starts with only `snapshot` set.
 struct caveats {
     const struct snapshot *snapshot;
     struct {
@@ -25,7 +26,6 @@ struct caveats {
     } of[CAVEAT_COUNT];
 };
 
-void caveats_start(struct caveats *caveats, const struct snapshot *snapshot);
 void caveats_add(struct caveats *caveats, enum caveat caveat, const struct pod *pod);
 
 // For a pod that was placed. `node` is where its replacement went; NULL if it is Pending.

@@ -45,6 +45,7 @@ void moves_start(struct moves *moves, struct cluster *cluster)
             (struct move){{pod, .node = NO_NODE}, {pod, .node = NO_NODE, .is_replacement = true}};
         moves->by_address[i] = (struct move_key){(uintptr_t)pod, &moves->items[i]};
         admit(cluster, &moves->items[i].old);
+        moves->items[i].replacement.membership = moves->items[i].old.membership;
     }
     qsort(moves->by_address, count, sizeof *moves->by_address, by_address);
 }
@@ -55,12 +56,6 @@ void moves_free(struct moves *moves)
         move_forget_revision(&moves->items[i]);
     free(moves->items);
     free(moves->by_address);
-}
-
-struct resident *move_replacement(struct move *move)
-{
-    move->replacement.membership = move->old.membership;
-    return &move->replacement;
 }
 
 void move_forget_revision(struct move *move)

@@ -30,5 +30,4 @@ void moves_start(struct moves *moves, struct cluster *cluster);
 void moves_free(struct moves *moves);
 struct move *moves_find(const struct moves *moves, const struct pod *pod); // a pod of the snapshot
 
-struct resident *move_replacement(struct move *move);
 void move_forget_revision(struct move *move);

@@ -23,7 +23,7 @@ static void topology_add(struct topology *topology, size_t node, const char *val
     struct domain *domain = *slot;
     if (!domain) {
         domain = *slot = xcalloc(1, sizeof *domain);
-        *domain = (struct domain){value, node};
+        domain->first = node;
         *APPEND(topology->domains, topology->domain_count) = domain;
     } else {
         if (!domain->nodes)

@@ -8,7 +8,6 @@
 
 // The nodes that have one value of a label.
 struct domain {
-    const char *value;
     size_t first;           // its first node
     struct node_set *nodes; // NULL while it has no other
     int64_t pods;           // as tally_by_domain last counted them

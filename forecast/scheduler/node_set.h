@@ -5,8 +5,6 @@
 #include "base/mem.h"
 
 #define NO_NODE SIZE_MAX
-#define FOR_EACH_NODE(node, set)                                                                   \
-    for (size_t node = set_next(set, 0); (node) != NO_NODE; (node) = set_next(set, (node) + 1))
 
 // Release one with free().
 struct node_set {

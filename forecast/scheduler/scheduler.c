@@ -99,7 +99,7 @@ static struct landing schedule(struct scheduler *scheduler, struct resident *res
 
 static void place_anew(struct scheduler *scheduler, struct move *move)
 {
-    struct landing landing = schedule(scheduler, move_replacement(move), true);
+    struct landing landing = schedule(scheduler, &move->replacement, true);
     for (size_t i = 0; move->revised && i < move->revised->displaced_count; i++)
         *APPEND(landing.displaced, landing.displaced_count) = move->revised->displaced[i];
     move_forget_revision(move);
@@ -193,7 +193,7 @@ struct landing scheduler_try(struct scheduler *scheduler, const struct pod *pod)
     size_t node = pod->workload == WORKLOAD_STATEFUL_SET ? move->old.node : NO_NODE;
     if (node != NO_NODE)
         cluster_unbind(&scheduler->cluster, &move->old);
-    struct landing landing = schedule(scheduler, move_replacement(move), false);
+    struct landing landing = schedule(scheduler, &move->replacement, false);
     if (node != NO_NODE)
         cluster_bind(&scheduler->cluster, &move->old, node);
     return landing;
@@ -208,7 +208,7 @@ struct landing scheduler_place(struct scheduler *scheduler, const struct pod *po
     move_forget_revision(move);
     set_state(scheduler, move, MOVE_PLACED);
     move->overlaps = move->old.node != NO_NODE && !move->old.terminating;
-    struct landing landing = schedule(scheduler, move_replacement(move), true);
+    struct landing landing = schedule(scheduler, &move->replacement, true);
     place_displaced(scheduler);
     if (scheduler->replaced.count <= SMALL_PLAN && !landing.pending_reason)
         retry_pending(scheduler);
@@ -246,8 +246,7 @@ void scheduler_notes(const struct scheduler *scheduler,
                      void (*note)(void *context, const char *text), void *context)
 {
     const struct snapshot *snapshot = scheduler->cluster.snapshot;
-    struct caveats caveats;
-    caveats_start(&caveats, snapshot);
+    struct caveats caveats = {snapshot};
     for (size_t i = 0; i < scheduler->replaced.count; i++) {
         const struct move *move = scheduler->replaced.items[i];
         size_t node = move->replacement.node;
