@@ -13,20 +13,7 @@ struct waiting_row {
     struct waiting_row *prev, *next;
 };
 
-void workloads_gather(struct forecast_workloads *workloads, struct forecast *forecast,
-                      const struct forecast_input *input)
-{
-    *workloads = (struct forecast_workloads){input, forecast->now};
-    alarms_init(&workloads->alarms);
-    members_gather(forecast, input);
-}
-
 // ---- Detaching
-
-static const struct node *node_named(const struct forecast_input *input, const char *name)
-{
-    return *snapshot_find_node(input->snapshot, name);
-}
 
 static bool has_deadline_on(const struct row *row, const struct forecast_input *input,
                             const char *name)
@@ -69,7 +56,7 @@ static void detach(struct forecast_workloads *workloads, struct row *row,
     candidate->detached_at = now;
     candidate->available = candidate->step.available;
     candidate->replicas = workload->owner->replicas;
-    if (workload->owner->over_quota || quota_refusing(&workloads->aftermath->quotas, pod, true)) {
+    if (workload->owner->over_quota || quota_refusing(workloads->aftermath->quotas, pod, true)) {
         workload->owner->over_quota = true;
         workload->over_quota_at = now;
         row->not_replaced_first = "a quota refuses its replacement";
@@ -103,9 +90,10 @@ static void detach(struct forecast_workloads *workloads, struct row *row,
     if (!row->replaced_first)
         return;
     aftermath_of_detaching(workloads->aftermath, row);
-    workloads->skewed += row->shown && row->landing.count && spreads_over_domains(pod) &&
-                         spread_key_between(pod, row->input.node,
-                                            node_named(workloads->input, row->landing.nodes[0]));
+    workloads->skewed +=
+        row->shown && row->landing.count && spreads_over_domains(pod) &&
+        spread_key_between(pod, row->input.node,
+                           *snapshot_find_node(workloads->input->snapshot, row->landing.nodes[0]));
 }
 
 // ---- Waiting and going

@@ -158,8 +158,8 @@ static void make_forecast(struct survey *survey, const struct query *query,
     forecast_make(&survey->forecast,
                   &(struct forecast_input){survey->snapshot, policy, survey->clocks, survey->chosen,
                                            &ledger->waits, is_dry_run(policy, ledger, query),
-                                           without_placement, ledger->cannot_detach, subject_has,
-                                           &survey->subject});
+                                           without_placement, ledger->cannot_detach,
+                                           survey->subject});
 }
 
 // Without its node's taints, nobody can say that a pod stays.
@@ -184,12 +184,9 @@ static void note_empty_namespace(struct survey *survey)
 
 static bool load_nodes(struct survey *survey, const struct query *query, struct error *error)
 {
-    struct snapshot *snapshot = survey->snapshot;
-    bool ok = query->client ? gather_nodes(survey, query, error)
-                            : dump_read(snapshot, query->dump_paths, query->dump_count,
-                                        forecast_add_note, &survey->forecast, error);
-    snapshot_sort_nodes(snapshot);
-    return ok;
+    return query->client ? gather_nodes(survey, query, error)
+                         : dump_read(survey->snapshot, query->dump_paths, query->dump_count,
+                                     forecast_add_note, &survey->forecast, error);
 }
 
 bool survey_take(struct survey *survey, struct survey *previous, const struct query *query,
