@@ -108,6 +108,8 @@ static const struct flag {
     {"yes", 'y', HAND_BACK, SWITCH, AT(yes), "", "don't ask first"},
     {"yes", 'y', DRAIN, SWITCH, AT(yes), "", "accept every danger that the plan shows"},
     {"accept", 0, DRAIN, DANGERS, AT(accept), "DANGER,...", "go on past these, and stop at others"},
+    {"balancer-delay", 0, DRAIN, TIMEOUT, AT(balancer_delay), "TIME",
+     "time for load balancers to drop a node (30s)"},
     {"wait", 0, UNDRAIN, SWITCH, AT(wait), "", "wait for the workloads that waited for the nodes"},
     {"output", 'o', ON_NODES, OUTPUT, AT(output), "table|json",
      "json prints one summary, and progress on stderr"},
@@ -310,6 +312,7 @@ bool options_parse(struct options *options, int argc, char **argv, struct error 
     *options = (struct options){.command = COMMAND_HELP,
                                 .http_address = ":8080",
                                 .certificate_lifetime = 24 * HOUR,
+                                .balancer_delay = 30 * SECOND,
                                 .leader_elect = true,
                                 .lease = {15 * SECOND, 10 * SECOND, 2 * SECOND},
                                 .burst = 200};

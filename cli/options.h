@@ -44,7 +44,8 @@ struct options {
 
     bool yes, wait;
     unsigned accept; // a bit for each enum danger
-    span_t timeout;  // 0 is none
+    span_t balancer_delay;
+    span_t timeout; // 0 is none
 };
 
 // Free the options afterwards, also after a failure.

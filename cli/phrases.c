@@ -59,6 +59,8 @@ char *describe_leaving(const struct row *row, mono_t now)
                    : xstrdup(in(row->wait_ends, now).text);
     case ROW_FLOOR:
         return xstrdup("in its turn (floor)");
+    case ROW_UNREADY:
+        return xasprintf("%s (unready)", in(row->wait_ends, now).text);
     case ROW_BUDGET:
         return xstrdup("in its turn");
     case ROW_SCHEDULED:
@@ -135,6 +137,9 @@ char *describe_state(const struct row *row, mono_t now)
     case ROW_FLOOR:
         return xasprintf("is held by its workload's floor, and waits for %s%s", row->awaited,
                          bound.text);
+    case ROW_UNREADY:
+        return xasprintf("is set unready, so that its Services drop it, and leaves %s",
+                         in(row->wait_ends, now).text);
     case ROW_BUDGET:
         return describe_budget_wait(row, now);
     case ROW_UNKNOWN:

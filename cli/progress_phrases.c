@@ -23,7 +23,9 @@ const char *stage_word(const struct drained_workload *workload)
 {
     switch (excuse_word(workload) ? WORKLOAD_STARTING : workload->stage) {
     case WORKLOAD_WAITING:
-        return workload_is_moving(workload) ? "moving" : "waiting";
+        return workload->tally.next && workload->tally.next->state == ROW_UNREADY ? "unready"
+               : workload_is_moving(workload)                                     ? "moving"
+                                                                                  : "waiting";
     case WORKLOAD_STOPPING:
         return "stopping";
     case WORKLOAD_STARTING:

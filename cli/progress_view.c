@@ -72,6 +72,12 @@ void progress_view_show(struct progress_view *view, struct progress *progress, c
                         bool last)
 {
     struct screen screen = screen_of_stdout(progress->forecast.now.mono);
+    AUTO_FREE char *balancers =
+        view->balanced_at
+            ? xasprintf("waiting %s for load balancers to drop the empty node%s (--balancer-delay)",
+                        countdown(view->balanced_at, screen.now).text,
+                        progress->node_count == 1 ? "" : "s")
+            : NULL;
     if (screen.terminal) {
         struct winsize size = {0};
         ioctl(STDOUT_FILENO, TIOCGWINSZ, &size);
@@ -81,10 +87,16 @@ void progress_view_show(struct progress_view *view, struct progress *progress, c
                               .coloured = screen.coloured,
                               .warning = warning,
                               .elapsed = last ? NEVER : screen.now - view->began};
-        AUTO_FREE char *text = frame_render(&frame, progress);
+        frame.height -= balancers && frame.height > 1;
+        AUTO_FREE char *rows = frame_render(&frame, progress);
+        AUTO_FREE char *text =
+            balancers ? xasprintf("%s%.*s\n", rows, (int)frame.width, balancers) : xstrdup(rows);
         redraw(view, &screen, text);
     } else {
         print_changes(view, &screen, progress, warning);
+        if (balancers && !view->said_balancers)
+            print_line(view, &screen, "drain", balancers);
+        view->said_balancers = balancers;
     }
     screen_flush(&screen);
 }

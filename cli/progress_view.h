@@ -5,6 +5,8 @@
 
 struct progress_view {
     mono_t began;
+    mono_t balanced_at; // while only load balancers are waited for, when that ends; else 0
+    bool said_balancers;
     size_t lines_drawn;
     char *warned;
 };

@@ -121,10 +121,33 @@ static void exclude_empty_nodes(struct waiting *waiting, bool again)
         if (node->left || node->stage != NODE_DRAINING || (node->excluded_at && !again))
             continue;
         bool ok = node_edit_apply(&edit, waiting->targets->client, &waiting->edit_error);
+        mono_t since = mono_now() - edit.excluded_for;
+        node->excluded_since = node->excluded_at ? MIN(node->excluded_since, since) : since;
         node->excluded_at = ok && !edit.deleted ? edit.version : 0;
         if (edit.undrained)
             node->stage = NODE_LIFTED;
     }
+}
+
+// When the load balancers have had their time to drop every node.
+static mono_t balancers_done_at(struct waiting *waiting)
+{
+    span_t delay = waiting->targets->options->balancer_delay;
+    mono_t at = LONG_AGO;
+    for (size_t i = 0; is_drain(waiting) && i < waiting->progress.node_count; i++) {
+        const struct drained_node *node = &waiting->progress.nodes[i];
+        if (node->stage != NODE_DELETED && node->excluded_at)
+            at = MAX(at, time_add(node->excluded_since, delay));
+    }
+    if (at <= mono_now() || waiting->balancers != BALANCERS_UNASKED)
+        return waiting->balancers == BALANCERS_NONE ? LONG_AGO : at;
+    struct error why;
+    waiting->balancers = find_balancers(waiting->targets->client, &why);
+    if (waiting->balancers == BALANCERS_UNKNOWN)
+        text_complain("evictd: can't tell whether the cluster has a load balancer, so it is taken "
+                      "to have one: %s",
+                      why.text);
+    return waiting->balancers == BALANCERS_NONE ? LONG_AGO : at;
 }
 
 // Whether the watch of nodes has caught up with those reads.
@@ -188,11 +211,13 @@ static bool give_up(struct waiting *waiting, const char *warning, struct error *
         text_complain("evictd: timed out after %s. %s, and this is left:",
                       span_format(waiting->targets->options->timeout).text, goes_on);
         complain_of_what_is_left(&waiting->progress);
+        if (waiting->awaits_balancers)
+            text_complain("  Load balancers may still send requests to the empty nodes.");
         if (warning)
             text_complain("  Warning: %s", warning);
     }
     if (!returning)
-        waiting_advise(waiting, "wait");
+        waiting_advise(waiting, waiting->awaits_balancers ? "drain" : "wait");
     return false;
 }
 
@@ -208,12 +233,16 @@ bool waiting_follow(struct waiting *waiting, struct error *error)
     for (bool confirming = false;;) {
         if (is_drain(waiting) && mono_now() >= not_before)
             exclude_empty_nodes(waiting, confirming);
+        mono_t balanced_at = balancers_done_at(waiting);
         mono_t now = mono_now();
         round_run(progress);
         const char *warning = find_warning(waiting, now);
         bool lifted = find_lifted(progress);
         bool over =
             !lifted && round_is_last(progress) && !progress_trouble(progress) && now >= not_before;
+        waiting->awaits_balancers = over && now < balanced_at;
+        waiting->view.balanced_at = waiting->awaits_balancers ? balanced_at : 0;
+        over &= !waiting->awaits_balancers;
         bool done = over && (!is_drain(waiting) || (confirming && are_nodes_confirmed(progress)));
         bool confirms_next = over && !done && !confirming;
         confirming = over;
@@ -226,7 +255,8 @@ bool waiting_follow(struct waiting *waiting, struct error *error)
             summarize_progress(waiting->targets->summary, progress);
             return done || give_up(waiting, warning, error);
         }
-        await_round(waiting, now, now < not_before ? not_before : until);
+        mono_t next = now < not_before ? not_before : now < balanced_at ? balanced_at : NEVER;
+        await_round(waiting, now, MIN(next, until));
     }
 }
 

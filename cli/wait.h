@@ -3,6 +3,7 @@
 
 #include "cli/progress_view.h"
 #include "cli/targets.h"
+#include "drain/balancers.h"
 #include "drain/progress.h"
 
 struct waiting {
@@ -13,6 +14,8 @@ struct waiting {
     ev_signal signals[2];
     bool interrupted;
     struct error edit_error; // of the last change of a node, which is tried again
+    enum balancers balancers;
+    bool awaits_balancers; // and nothing else
 };
 
 #define AUTO_WAITING __attribute__((cleanup(waiting_free))) struct waiting

@@ -162,7 +162,7 @@ static void write_census(struct page *page, const struct engine *engine, mono_t 
     static const char *const states[STATE_COUNT] = {
         "staying",          "skipped",   "scheduled", "held",    "due",
         "limited",          "paused",    "blocked",   "dry-run", "leaving",
-        "waiting-for-wave", "replacing", "floor"};
+        "waiting-for-wave", "replacing", "floor",     "unready"};
     struct census census;
     engine_census(engine, now, &census);
     family(page, "evictd_pods", "gauge",

@@ -85,6 +85,9 @@ static void on_list_end(void *context, const struct list_result *result)
     if (pending->kind == ACTION_LIST_DETACHED) {
         list.version = result->ok ? result->version : 0;
         engine_detached_pods_listed(requests->engine, list, retry_after, mono_now());
+    } else if (pending->kind == ACTION_LIST_BUDGET_PODS) {
+        list.version = result->ok ? result->version : 0;
+        engine_budget_pods_listed(requests->engine, pending->ticket, list, mono_now());
     } else {
         list.version =
             result->ok && pod_feed_watch_from(feed, result->version) ? result->version : 0;
@@ -105,13 +108,68 @@ static void list_pods(struct pending_request *pending, const char *namespace, co
     listing_start(&pending->listing, path);
 }
 
+static bool on_service(void *context, const json_t *item)
+{
+    struct service_list *list = &((struct pending_request *)context)->services;
+    struct service *service = decode_service(item);
+    if (service)
+        *APPEND(list->items, list->count) = service;
+    return service;
+}
+
+static bool on_budget(void *context, const json_t *item)
+{
+    struct budget_list *list = &((struct pending_request *)context)->budgets;
+    struct budget *budget = decode_budget(item);
+    if (budget)
+        *APPEND(list->items, list->count) = budget;
+    return budget;
+}
+
+static void on_namespace_list_end(void *context, const struct list_result *list)
+{
+    struct pending_request *pending = context;
+    struct requests *requests = pending->requests;
+    enum read_result result = list->ok && !list->undecodable ? READ_OK
+                              : list->reply->status == 403   ? READ_FORBIDDEN
+                                                             : READ_FAILED;
+    if (result != READ_OK && !requests->said_cannot_list)
+        LOG(LEVEL_WARN, result == READ_FORBIDDEN ? "rights missing" : "list failed", "error",
+            list_describe(list).text, "detail",
+            "without a list of services and poddisruptionbudgets, a pod is evicted without being "
+            "taken out of its Services first");
+    requests->said_cannot_list |= result != READ_OK;
+    if (pending->kind == ACTION_LIST_SERVICES)
+        engine_services_listed(requests->engine, pending->ticket, result, pending->services,
+                               list->reply->retry_after, mono_now());
+    else
+        engine_budgets_listed(requests->engine, pending->ticket, result, pending->budgets,
+                              list->reply->retry_after, mono_now());
+    pending->services = (struct service_list){0};
+    pending->budgets = (struct budget_list){0};
+    pending_finish(pending);
+}
+
+static void list_in_namespace(struct pending_request *pending, const char *namespace)
+{
+    bool services = pending->kind == ACTION_LIST_SERVICES;
+    AUTO_FREE char *path = listing_path(services ? "/api/v1" : "/apis/policy/v1", namespace,
+                                        services ? "services" : "poddisruptionbudgets", NULL, NULL);
+    pending->listing =
+        (struct listing){pending->requests->client, services ? service_shape : budget_shape,
+                         services ? on_service : on_budget, on_namespace_list_end, pending};
+    listing_start(&pending->listing, path);
+}
+
 void owner_read_start(struct pending_request *pending, const struct action *action)
 {
     struct client *client = pending->requests->client;
     struct call call = {.timeout = 15 * SECOND, .on_reply = on_owner, .context = pending};
     if (action->kind == ACTION_LIST_DETACHED) {
         list_pods(pending, NULL, DETACHED_LABEL, 0);
-    } else if (action->kind == ACTION_LIST_SIBLINGS) {
+    } else if (action->kind == ACTION_LIST_SERVICES || action->kind == ACTION_LIST_BUDGETS) {
+        list_in_namespace(pending, action->namespace);
+    } else if (action->kind == ACTION_LIST_SIBLINGS || action->kind == ACTION_LIST_BUDGET_PODS) {
         AUTO_FREE char *selector = selector_format(action->selector);
         list_pods(pending, action->namespace, selector, pending->requests->feeds->pods.newest);
     } else if (action->kind == ACTION_WAKE_REPLICA_SET) {

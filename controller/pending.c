@@ -23,5 +23,7 @@ void pending_finish(struct pending_request *pending)
     while (pending->listed.count)
         pod_free(pending->listed.pods[--pending->listed.count]);
     free(pending->listed.pods);
+    service_list_free(&pending->services);
+    budget_list_free(&pending->budgets);
     free(pending);
 }

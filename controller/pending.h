@@ -12,7 +12,7 @@ struct requests {
     bool lists_first;                      // whose turn it is at the rate limit
     unsigned read_failures, missing_nodes; // node reads in a row
     unsigned side_failures;                // other reads in a row
-    bool said_forbidden, said_cannot_wake;
+    bool said_forbidden, said_cannot_wake, said_cannot_list;
     mono_t last_sent_at;
 };
 
@@ -26,6 +26,8 @@ struct pending_request {
     struct request *request; // of a call
     struct listing listing;  // of a list
     struct pod_list listed;  // so far
+    struct service_list services;
+    struct budget_list budgets;
     struct pending_request *prev, *next;
 };
 

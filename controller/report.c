@@ -220,6 +220,14 @@ static void report(const struct subject *s)
     case NOTICE_DETACHED:
         tell_detachment(s);
         break;
+    case NOTICE_UNREADY:
+        log_line(s, LEVEL_INFO, "unready", "", NULL,
+                 "evictd has taken it out of its Services, and it goes on answering");
+        break;
+    case NOTICE_STAYS_READY:
+        log_line(s, LEVEL_WARN, "not set unready", "error", notice->detail,
+                 "it is evicted without being taken out of its Services first");
+        break;
     case NOTICE_REPLACE_ENDED:
         tell_replace_result(s);
         break;

@@ -44,6 +44,8 @@ static void on_removal(void *context, const struct reply *reply)
     enum outcome outcome = detaches || pending->kind == ACTION_GIVE_BACK
                                ? classify_owner_change(reply, detaches, &detail)
                                : classify_removal(reply, &detail);
+    if (pending->kind == ACTION_SET_UNREADY && reply->status == 409 && outcome == OUTCOME_SERVER)
+        outcome = OUTCOME_UNSENT; // The pod has changed.
     engine_outcome(pending->requests->engine, pending->ticket, outcome, detail.text,
                    reply->retry_after, mono_now());
     pending_finish(pending);
@@ -71,10 +73,20 @@ static void perform(struct requests *requests, const struct action *action, mono
     case ACTION_LIST_SIBLINGS:
     case ACTION_LIST_DETACHED:
     case ACTION_WAKE_REPLICA_SET:
+    case ACTION_LIST_SERVICES:
+    case ACTION_LIST_BUDGETS:
+    case ACTION_LIST_BUDGET_PODS:
         owner_read_start(pending, action);
         break;
     case ACTION_DETACH:
         pending->request = call_detach(client, call, action->pod, &action->detachment);
+        break;
+    case ACTION_DRY_RUN:
+        pending->request = call_try_eviction(client, call, action->pod);
+        break;
+    case ACTION_SET_UNREADY:
+        call.timeout = 5 * SECOND;
+        pending->request = call_set_unready(client, call, action->pod);
         break;
     case ACTION_CLEAR_DISRUPTION:
         pending->request = call_clear_disruption(client, call, action->pod);
@@ -84,7 +96,8 @@ static void perform(struct requests *requests, const struct action *action, mono
         break;
     case ACTION_EVICT:
     case ACTION_EVICT_REDUNDANT:
-        pending->request = call_evict(client, call, action->pod, action->grace_seconds);
+        pending->request =
+            call_evict(client, call, action->pod, action->grace_seconds, action->at_version);
         break;
     case ACTION_SET_DISRUPTION:
         call.timeout = 5 * SECOND;

@@ -1,6 +1,7 @@
 #include "drain/node_edit.h"
 
 #include "drain/answer.h"
+#include "drain/balancers.h"
 #include "drain/record.h"
 #include "k8s/decode.h"
 
@@ -54,8 +55,10 @@ bool node_edit_apply(struct node_edit *edit, struct client *client, struct error
     for (unsigned conflicts = 0, faults = 0;;) {
         AUTO_ANSWER last = try_once(edit, client, !faults);
         edit->deleted = last.status == 404;
-        if (last.body)
+        if (last.body) {
             edit->version = decode_version(last.body);
+            edit->excluded_for = exclusion_age(last.body, client_server_time(client));
+        }
         if (last.body || edit->deleted)
             return true;
         // The client does not repeat a write that may have taken effect. This one is safe to

@@ -20,7 +20,8 @@ struct node_edit {
 
     // What it found.
     bool deleted, undrained, was_tainted, was_cordoned, cordon_was_ours;
-    uint64_t version; // of the node afterwards
+    uint64_t version;    // of the node afterwards
+    span_t excluded_for; // by then, as a least value
 };
 
 // A node that has been deleted is no failure.

@@ -3,8 +3,6 @@
 #include "k8s/decode.h"
 #include "k8s/fields.h"
 
-#define EXCLUDE_LABEL "node.kubernetes.io/exclude-from-external-load-balancers"
-
 static bool is_drain_taint(const json_t *taint)
 {
     return field_equals(taint, "key", DRAIN_TAINT_KEY) &&

@@ -4,6 +4,8 @@
 
 #include "base/json.h"
 
+#define EXCLUDE_LABEL "node.kubernetes.io/exclude-from-external-load-balancers"
+
 // Each of these five gives a merge patch for the node, or NULL if there is nothing to change. The
 // patch holds the node's version, so it is refused if someone else has written since.
 // `workloads` is an array of the record's entries.

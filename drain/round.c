@@ -173,7 +173,7 @@ static void count_row(struct progress *progress, const struct row *row)
     if (pod->terminating && (!tally->ending || pod->finalizers))
         tally->ending = row;
     tally->waiting += !pod->terminating;
-    if (!pod->terminating && !tally->next)
+    if (!pod->terminating && (!tally->next || row->state == ROW_UNREADY))
         tally->next = row;
 }
 

@@ -25,6 +25,7 @@ struct drained_node {
     uint64_t tainted_from;
     uint64_t cordoned_from; // by `drain`; 0 until then
     uint64_t excluded_at;   // its version when `drain` last saw to its label; 0 until then
+    mono_t excluded_since;  // at the latest; only with `excluded_at`
     bool had_drain_taint;
     wall_t drained_since;          // that taint's timeAdded
     size_t leavers_seen, recorded; // `drain` records the workloads again when the first grows

@@ -7,7 +7,9 @@ enum SMALL action_kind {
     ACTION_READ_NODE,
 
     // The steps of a removal.
-    ACTION_DETACH, // hands the pod from its ReplicaSet to its Deployment
+    ACTION_DETACH,      // hands the pod from its ReplicaSet to its Deployment
+    ACTION_DRY_RUN,     // of its Eviction
+    ACTION_SET_UNREADY, // takes it out of its Services
     ACTION_EVICT,
     ACTION_SET_DISRUPTION, // sets the pod's DisruptionTarget condition
     ACTION_DELETE,
@@ -23,6 +25,9 @@ enum SMALL action_kind {
     ACTION_READ_CLAIM,
     ACTION_LIST_SIBLINGS,
     ACTION_WAKE_REPLICA_SET,
+    ACTION_LIST_SERVICES,
+    ACTION_LIST_BUDGETS,
+    ACTION_LIST_BUDGET_PODS,
 
     ACTION_LIST_DETACHED,
 };
@@ -35,6 +40,7 @@ struct action {
     const struct pod *pod;
     int64_t grace_seconds;
     struct detachment detachment; // to record on a pod that is detached
+    bool at_version; // an Eviction must fail if the kubelet has set the pod Ready since
     bool may_patch_pods;
     mono_t not_after; // when its confirmation goes stale
 

@@ -17,6 +17,7 @@ enum pod_state {
     STATE_WAITING_FOR_WAVE,
     STATE_REPLACING,
     STATE_FLOOR,
+    STATE_UNREADY,
     STATE_COUNT,
 };
 

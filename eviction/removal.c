@@ -17,13 +17,20 @@ bool removal_is_under_way(enum removal_state state)
            state == REMOVAL_SENDING || state == REMOVAL_BLOCKED || state == REMOVAL_BACKING_OFF;
 }
 
+bool only_prepares_removal(enum action_kind request)
+{
+    return request == ACTION_DETACH || request == ACTION_DRY_RUN || request == ACTION_SET_UNREADY;
+}
+
 // Eviction, patch, DELETE. Each needs the one before it, and after a DELETE it starts again.
 enum action_kind removal_next_request(const struct removal *removal, mono_t owner_evicted_at,
                                       mono_t now)
 {
     const struct removal_history *history = &removal->history;
-    if (removal->detach)
-        return ACTION_DETACH;
+    if (removal->goal != GOAL_REMOVE)
+        return removal->goal == GOAL_DETACH    ? ACTION_DETACH
+               : removal->goal == GOAL_DRY_RUN ? ACTION_DRY_RUN
+                                               : ACTION_SET_UNREADY;
     if (history->last_request == ACTION_DELETE ||
         now > history->last_answered_at + ESCALATE_WITHIN ||
         !force_follows(&removal->waits, owner_evicted_at, history->eviction_outcome,
@@ -38,6 +45,8 @@ enum action_kind removal_next_request(const struct removal *removal, mono_t owne
 // When a blocked pod is tried without its owner's turn: once, when forceAfter ends.
 static mono_t unblock_at(const struct removal *removal, mono_t owner_evicted_at, mono_t now)
 {
+    if (removal->goal == GOAL_DRY_RUN) // The goal changes when forceAfter ends.
+        return NEVER;
     if (removal_next_request(removal, owner_evicted_at, now) != ACTION_EVICT)
         return now;
     mono_t end = force_waits_end_at(&removal->waits, owner_evicted_at);
@@ -54,7 +63,7 @@ static bool request_is_still_right(const struct removal *removal, mono_t owner_e
 static void note_answer(struct removal *removal, enum outcome outcome, mono_t now)
 {
     struct removal_history *history = &removal->history;
-    if (outcome == OUTCOME_UNSENT || removal->request == ACTION_DETACH)
+    if (outcome == OUTCOME_UNSENT || only_prepares_removal(removal->request))
         return;
     if (removal->request == ACTION_EVICT) {
         *history =
@@ -113,7 +122,7 @@ static enum removal_state on_workload_waits(struct removal *removal,
 {
     take_due_taints(removal, event, now);
     // The watch may show the patch before its answer comes.
-    if (removal->state == REMOVAL_SENDING && removal->request == ACTION_DETACH)
+    if (removal->state == REMOVAL_SENDING && only_prepares_removal(removal->request))
         return REMOVAL_SENDING;
     removal->history = nothing_tried;
     return REMOVAL_WAITING_FOR_WORKLOAD;
@@ -123,8 +132,9 @@ static enum removal_state on_due(struct removal *removal, const struct removal_e
                                  mono_t now)
 {
     bool new_taint = take_due_taints(removal, event, now);
-    bool new_step = removal->detach != event->detach;
-    removal->detach = event->detach;
+    // A dry run is another try of an Eviction that was refused, and so waits for its turn.
+    bool new_step = removal->goal != event->goal && event->goal != GOAL_DRY_RUN;
+    removal->goal = event->goal;
     switch (removal->state) {
     case REMOVAL_CONFIRMING:
     case REMOVAL_RECOUNTING:
@@ -157,13 +167,30 @@ static enum removal_state back_off(struct removal *removal, const struct removal
     return REMOVAL_BACKING_OFF;
 }
 
+// After any answer but a budget's refusal, a reconcile says which request is next.
+static enum removal_state on_dry_run_answer(struct removal *removal,
+                                            const struct removal_event *event, mono_t now)
+{
+    if (event->outcome == OUTCOME_UNSENT || event->outcome == OUTCOME_THROTTLED)
+        return back_off(removal, event, now);
+    if (event->outcome != OUTCOME_BUDGET)
+        return REMOVAL_QUEUED;
+    force_waits_note_refusal(&removal->waits, now);
+    removal->failures = 0;
+    return REMOVAL_BLOCKED;
+}
+
 static enum removal_state on_answer(struct removal *removal, const struct removal_event *event,
                                     mono_t now, struct removal_effects *effects)
 {
     enum outcome outcome = event->outcome;
-    if (removal->request == ACTION_DETACH && outcome == OUTCOME_ACCEPTED)
+    if (removal->request == ACTION_DRY_RUN && !event->premature)
+        return on_dry_run_answer(removal, event, now);
+    if (removal->request == ACTION_SET_UNREADY)
+        removal->not_before = now + SET_UNREADY_APART;
+    if (only_prepares_removal(removal->request) && outcome == OUTCOME_ACCEPTED)
         return REMOVAL_WAITING_FOR_WORKLOAD;
-    if (removal->request == ACTION_DETACH || event->premature)
+    if (only_prepares_removal(removal->request) || event->premature)
         return back_off(removal, event, now);
     note_answer(removal, outcome, now);
     if (outcome == OUTCOME_ACCEPTED && removal->request != ACTION_SET_DISRUPTION) {

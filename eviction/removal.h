@@ -16,7 +16,7 @@ enum SMALL removal_state {
     REMOVAL_QUEUED,      // it waits for the order and the limits
     REMOVAL_CONFIRMING,  // it waits for a list of its node's pods and a read of the node
     REMOVAL_RECOUNTING,  // it waits for a read of its workload
-    REMOVAL_SENDING,     // a request is in flight: one of the four steps of a removal
+    REMOVAL_SENDING,     // a request is in flight: one of the steps of a removal
     REMOVAL_BLOCKED,     // it was refused, and waits for its owner's turn or for forceAfter
     REMOVAL_BACKING_OFF, // a request failed
 
@@ -48,6 +48,9 @@ enum removal_event_kind {
     ON_START_OVER,         // in any state: the leader changes, or a dry run begins or ends
 };
 
+// What a due pod is queued for. All but the first only prepare its removal.
+enum SMALL removal_goal { GOAL_REMOVE, GOAL_DETACH, GOAL_DRY_RUN, GOAL_SET_UNREADY };
+
 struct removal_event {
     enum removal_event_kind kind;
     mono_t owner_evicted_at; // when a pod of the same owner was last evicted
@@ -55,8 +58,8 @@ struct removal_event {
     // ON_WORKLOAD_WAITS and ON_DUE
     mono_t due_since;
     struct force_waits *due; // is taken
-    bool detach;             // it is to be replaced first
-    bool by_floor;           // its floor keeps it, which counts as a refusal
+    enum removal_goal goal;
+    bool by_floor; // its floor keeps it, which counts as a refusal
 
     // ON_SEND
     uint64_t confirmed_clock_id; // the taint for which the request is sent
@@ -97,7 +100,8 @@ struct removal {
     struct force_waits waits;
     struct removal_history history;
     unsigned failures; // in a row
-    bool detach, by_floor;
+    enum removal_goal goal;
+    bool by_floor;
 
     // While it is sending.
     enum action_kind request;
@@ -111,6 +115,8 @@ struct removal_effects removal_step(struct removal *removal, const struct remova
 // Which request comes next.
 enum action_kind removal_next_request(const struct removal *removal, mono_t owner_evicted_at,
                                       mono_t now);
+
+bool only_prepares_removal(enum action_kind request);
 
 // Whether the pod is due and evictd is at work on it.
 bool removal_is_under_way(enum removal_state state);

@@ -72,7 +72,8 @@ void report_cancellation(struct report_subject subject, const char *why)
         notify(subject, (struct notice){.kind = NOTICE_CANCELLED, .detail = why});
     report->said = SAID_NOTHING;
     report->sent = SENT_NOTHING;
-    report->said_notices &= ~(BIT(NOTICE_EVICTED) | BIT(NOTICE_WAITING_FOR_WAVE));
+    report->said_notices &=
+        ~(BIT(NOTICE_EVICTED) | BIT(NOTICE_WAITING_FOR_WAVE) | BIT(NOTICE_UNREADY));
     report->said_results = 0;
     report->said_awaits = 0;
     keep_refusal(report, NULL);
@@ -96,10 +97,22 @@ void report_replacing(struct report_subject subject, enum notice_kind kind,
     notify(subject, (struct notice){.kind = kind, .result = result, .detail = detail});
 }
 
+void report_unready(struct report_subject subject)
+{
+    notify_once(subject, true, (struct notice){NOTICE_UNREADY});
+}
+
+void report_stays_ready(struct report_subject subject, const char *error)
+{
+    notify(subject, (struct notice){NOTICE_STAYS_READY, .detail = error});
+}
+
 char *describe_wait(const struct pod_step *step)
 {
     const struct member *awaited = step->awaited;
-    const char *trouble = awaited ? awaited->trouble : step->failure;
+    const char *trouble = awaited                      ? awaited->trouble
+                          : step->reason < AWAITS_WAVE ? step->failure
+                                                       : NULL;
     return xasprintf("%s%s%s%s%s", awaited_texts[step->reason], awaited ? "; pod " : "",
                      awaited ? awaited->name : "", is_set(trouble) ? ": " : "",
                      is_set(trouble) ? trouble
@@ -126,7 +139,7 @@ void report_floor(struct report_subject subject, const struct pod_step *step)
 {
     if (step->reason == AWAITS_READ || subject.report->said_awaits & 1U << step->reason)
         return;
-    subject.report->said_awaits |= (uint16_t)(1U << step->reason);
+    subject.report->said_awaits |= 1U << step->reason;
     AUTO_FREE char *awaited = describe_wait(step);
     AUTO_FREE char *detail = step->floor
                                  ? xasprintf("its workload's floor is %lld, so it waits for %s",
@@ -190,6 +203,11 @@ void report_answer(struct report_subject subject, const struct answer *answer)
                                  ? answer->detail
                                  : NULL);
     if (answer->request == ACTION_SET_DISRUPTION || answer->pod_is_gone || answer->premature)
+        return;
+    // The real Eviction follows any other answer to these, and its own answer is reported.
+    if ((answer->request == ACTION_DRY_RUN && outcome != OUTCOME_BUDGET) ||
+        (answer->request == ACTION_SET_UNREADY &&
+         (outcome_is_refusal(outcome) || outcome == OUTCOME_FORBIDDEN)))
         return;
     if (outcome_is_refusal(outcome) && answer->request != ACTION_DETACH) {
         // A refusal that leads to a DELETE is counted, but the pod is not called blocked.

@@ -10,7 +10,7 @@ struct pod_report {
     enum SMALL { SAID_NOTHING, SAID_SCHEDULED, SAID_WOULD_EVICT } said;
     uint32_t said_notices; // a bit for each enum notice_kind that is not to be repeated
     uint8_t said_results;  // a bit for each enum replace_result
-    uint16_t said_awaits;  // a bit for each enum step_reason
+    uint32_t said_awaits;  // a bit for each enum step_reason
     const char *refusal;   // of the last Eviction, interned; NULL if it was not refused
 
     enum SMALL { SENT_NOTHING, SENT_EVICTION, SENT_DELETE } sent; // a request that may have worked
@@ -36,6 +36,8 @@ void report_dry_run(struct report_subject subject);
 void report_wave(struct report_subject subject, const struct pod *waits_for);
 void report_replacing(struct report_subject subject, enum notice_kind kind,
                       enum replace_result result, const char *detail);
+void report_unready(struct report_subject subject);
+void report_stays_ready(struct report_subject subject, const char *error);
 void report_floor(struct report_subject subject, const struct pod_step *step);
 void report_release(struct report_subject subject, const struct pod_step *step);
 void report_not_replaced_early(struct report_subject subject, const char *obstacle);

@@ -63,6 +63,11 @@ enum { LARGE_WORKLOAD = 64 };
 #define HARD_END_PATIENCE SECOND
 // A budget counts a replacement this soon after it is Ready. A refusal until then is no news.
 #define BUDGET_COUNTS_WITHIN (2 * SECOND)
+// What sets a pod Ready again at once must not make evictd patch it without a pause.
+#define SET_UNREADY_APART (250 * MILLISECOND)
+// A list that one workload has made serves the others of its namespace for this long.
+#define SERVICES_SHARED_FOR (3 * SECOND)
+#define BUDGETS_SHARED_FOR SECOND
 // A ReplicaSet that is not behind deletes a pod that it has too many within this time.
 #define SURPLUS_DELETED_WITHIN (2 * SECOND)
 // Detached pods whose node is unknown are listed this often, until it is back or they are gone.
@@ -85,6 +90,8 @@ enum { LARGE_WORKLOAD = 64 };
 #define ABANDONED_AFTER (6 * MINUTE)
 // An Eviction that was let through has deleted its pod by now, unless something else refused it.
 #define EVICTED_WITHIN SECOND
+// A caller that comes this little too early waits for its answer, rather than for its next try.
+#define ANSWER_DELAYED_FOR SECOND
 // An Eviction is not held for longer than this only because its workload has not been read.
 #define READS_AWAITED_FOR (20 * SECOND)
 

@@ -190,6 +190,8 @@ void budgets_free(struct budgets *budgets)
 // and one that is not Ready counts on the replacements of the others that are not.
 static bool goes_free(const struct budget *budget, const struct row *row)
 {
+    if (row->input.pod->set_unready) // It has had its turn.
+        return true;
     if (row->replaced_first)
         return budget->healthy + (row->input.pod->ready ? 0 : (int64_t)row->impact->unready) >=
                budget->desired;

@@ -51,6 +51,7 @@ static bool has_say(const struct row *row)
     candidate_take_decision(&candidate, &row->decision, &row->input, row->decision.cause.deadline);
     candidate.at_hard_end = false; // The plan must still show what that does to the floor.
     candidate.due_to_failure = false;
+    candidate.unready_for = 0; // A forecast reads no Services.
     return candidate.early || workload_matters(&candidate, row->decision.cause.deadline);
 }
 
@@ -68,6 +69,7 @@ static void add_pod(struct forecast_workload *workload, const struct pod *pod, s
     struct member *member = members_add(workload, now.mono);
     bool leaves = row && row_leaves(row);
     *member = member_in(snapshot, pod, now);
+    member->set_unready &= leaves; // Else its kubelet soon sets it Ready again.
     member->landed_on_tainted_node = row && landed_on_tainted_node(&row->input, &row->decision);
     if (!leaves && pod_is_starting(pod, snapshot, now))
         member_start(member, pod_started_by(pod, now.mono));

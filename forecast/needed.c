@@ -45,8 +45,8 @@ const char *why_pod_is_needed(const struct snapshot *snapshot, const struct pod 
             continue;
         struct member sibling = member_in(snapshot, other, now);
         input.available += member_available_at(&sibling, owner) <= now.mono;
-        input.set.ready +=
-            set && other->owner_uid == set->uid && sibling.state == MEMBER_ACTIVE && sibling.ready;
+        input.set.ready += set && other->owner_uid == set->uid && sibling.state == MEMBER_ACTIVE &&
+                           pod_is_healthy(other);
     }
     owner_free(deployment);
     owner_free(set);
@@ -54,6 +54,7 @@ const char *why_pod_is_needed(const struct snapshot *snapshot, const struct pod 
     return at <= now.mono     ? NULL
            : member.node_down ? "its node is down, so its ReplicaSet might delete its replacement"
            : at != NEVER      ? "its node has just returned, and has yet to report it"
-           : !member.ready    ? "it is not Ready, and its ReplicaSet might delete its replacement"
-                              : "its ReplicaSet would delete a Ready pod that its Deployment needs";
+           : !pod_is_healthy(pod)
+               ? "it is not Ready, and its ReplicaSet might delete its replacement"
+               : "its ReplicaSet would delete a Ready pod that its Deployment needs";
 }

@@ -44,6 +44,11 @@ static void start_waiting(struct row *row, mono_t now)
                  : row->leaves_at > now ? ROW_SCHEDULED
                                         : ROW_DUE;
     row->wait_ends = row->state == ROW_SCHEDULED ? row->leaves_at : NEVER;
+    if (row->state != ROW_DUE || !row->input.pod->set_unready || node_is_down(row->input.node))
+        return;
+    mono_t until = time_add(row->input.pod_clock.unready_at, row->decision.unready_for);
+    row->state = ROW_UNREADY;
+    row->leaves_at = row->wait_ends = MAX(MIN(until, row->hard_end), now);
 }
 
 // Pods that leave other nodes take room and disruptions too, so they get rows for a while.

@@ -11,7 +11,7 @@ const char *const row_state_names[] = {
     [ROW_DRY_RUN] = "dry-run", [ROW_PAUSED] = "paused",           [ROW_LIMIT] = "limit",
     [ROW_WAVE] = "wave",       [ROW_REPLACEMENT] = "replacement", [ROW_BUDGET] = "budget",
     [ROW_FLOOR] = "floor",     [ROW_FINISHING] = "finishing",     [ROW_DUE] = "due",
-    [ROW_UNKNOWN] = "unknown",
+    [ROW_UNKNOWN] = "unknown", [ROW_UNREADY] = "unready",
 };
 
 bool row_leaves(const struct row *row)

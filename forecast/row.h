@@ -28,6 +28,7 @@ enum SMALL row_state {
     ROW_REPLACEMENT,
     ROW_FLOOR,
     ROW_BUDGET,
+    ROW_UNREADY,   // the end of unreadyFor
     ROW_FINISHING, // its own end
     ROW_DUE,       // nothing
     ROW_UNKNOWN,   // its node could not be read
@@ -79,6 +80,7 @@ struct row {
     const struct budget *budgets[2]; // the first two that cover it
     enum budget_effect budget_effect;
     bool replaced_first;
+    bool released;        // by its workload
     bool needs_accepting; // it goes only if the operator lowers its floor
     bool pinned;          // its template names this node, so its replacement comes back
     bool placed_late;     // its replacement was Pending until other pods had moved

@@ -1,5 +1,6 @@
 #include "forecast/timeline.h"
 
+#include "eviction/rules/waves.h"
 #include "forecast/budgets.h"
 #include "forecast/stepping.h"
 #include "forecast/waits.h"
@@ -38,7 +39,8 @@ static void on_allowed(struct row *row)
 
 static void on_released(struct row *row, mono_t at)
 {
-    row->step = STEP_ASK_BUDGET;
+    row->released = true;
+    row->step = moves_ahead_of_wave(&row->decision) ? STEP_WAVE : STEP_ASK_BUDGET;
     if (row->visit.heap)
         visit_by(row, at);
     row->leaves_at = at;
@@ -97,8 +99,9 @@ static void visit(struct timeline *timeline, struct row *row)
         workloads_replace_early(&timeline->workloads, row, now);
         break;
     case STEP_WAVE:
-        wait_for_wave(row, first_on_node_of(timeline, row));
-        row->step = row->held_by ? STEP_WAVE : STEP_WORKLOAD;
+        if (row->released || !moves_ahead_of_wave(&row->decision))
+            wait_for_wave(row, first_on_node_of(timeline, row));
+        row->step = row->held_by ? STEP_WAVE : row->released ? STEP_ASK_BUDGET : STEP_WORKLOAD;
         break;
     case STEP_WORKLOAD:
         row->step = STEP_AWAIT_WORKLOAD;

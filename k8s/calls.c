@@ -32,14 +32,39 @@ static json_t *delete_options(const struct pod *pod, int64_t grace_seconds)
                      grace_seconds > 0 ? json_integer(grace_seconds) : NULL);
 }
 
-struct request *call_evict(struct client *client, struct call call, const struct pod *pod,
-                           int64_t grace_seconds)
+// The version keeps a request that is late from undoing what has happened since.
+static json_t *version_of(const struct pod *pod)
 {
-    return submit(client, call, "POST", pod_path(pod, "/eviction"),
+    return json_pack("{so}", "resourceVersion", json_sprintf("%" PRIu64, pod->version));
+}
+
+// Takes `options`.
+static struct request *post_eviction(struct client *client, struct call call, const struct pod *pod,
+                                     const char *subresource, json_t *options)
+{
+    return submit(client, call, "POST", pod_path(pod, subresource),
                   json_pack("{ss ss s{ss ss s{ss}} so}", "apiVersion", "policy/v1", "kind",
                             "Eviction", "metadata", "namespace", pod->namespace, "name", pod->name,
                             "annotations", OWN_EVICTION_ANNOTATION, "true", "deleteOptions",
-                            delete_options(pod, grace_seconds)));
+                            options));
+}
+
+struct request *call_evict(struct client *client, struct call call, const struct pod *pod,
+                           int64_t grace_seconds, bool at_version)
+{
+    json_t *options = delete_options(pod, grace_seconds);
+    if (at_version)
+        json_object_update_new(json_object_get(options, "preconditions"), version_of(pod));
+    return post_eviction(client, call, pod, "/eviction", options);
+}
+
+// Some webhooks look for a dry run only in the Eviction's own options.
+struct request *call_try_eviction(struct client *client, struct call call, const struct pod *pod)
+{
+    json_t *options = delete_options(pod, 0);
+    json_object_set_new(options, "dryRun", json_pack("[s]", "All"));
+    call.stores_nothing = true;
+    return post_eviction(client, call, pod, "/eviction?dryRun=All", options);
 }
 
 struct request *call_test_webhook(struct client *client, struct call call, const char *namespace)
@@ -77,17 +102,20 @@ struct request *call_set_disruption(struct client *client, struct call call, con
                                "lastTransitionTime", wall_format(moment_now().wall, 0).text));
 }
 
-// The version keeps a patch that is late from undoing what has happened since.
-static json_t *at_version(const struct pod *pod)
+struct request *call_set_unready(struct client *client, struct call call, const struct pod *pod)
 {
-    return json_pack("{so}", "resourceVersion", json_sprintf("%" PRIu64, pod->version));
+    return patch_pod(client, call, pod, "/status", version_of(pod),
+                     json_pack("{s[{ss ss ss ss ss}]}", "conditions", "type", "Ready", "status",
+                               "False", "reason", UNREADY_REASON, "message",
+                               "evictd has taken this pod out of its Services",
+                               "lastTransitionTime", wall_format(moment_now().wall, 0).text));
 }
 
 struct request *call_clear_disruption(struct client *client, struct call call,
                                       const struct pod *pod)
 {
     return patch_pod(
-        client, call, pod, "/status", at_version(pod),
+        client, call, pod, "/status", version_of(pod),
         json_pack("{s[{ss ss}]}", "conditions", "type", "DisruptionTarget", "$patch", "delete"));
 }
 
@@ -125,7 +153,7 @@ struct request *call_detach(struct client *client, struct call call, const struc
                   (json_int_t)detachment->replicas);
     AUTO_BUFFER text = {0};
     json_write(&text, record);
-    json_t *metadata = at_version(pod);
+    json_t *metadata = version_of(pod);
     json_object_update_new(metadata,
                            json_pack("{s{ss} s{ss} so}", "labels", DETACHED_LABEL, pod->owner_uid,
                                      "annotations", DETACHED_ANNOTATION, buffer_text(&text),
@@ -157,7 +185,7 @@ struct request *call_give_back(struct client *client, struct call call, const st
 {
     const char *hash = pod->detachment->removed_hash;
     bool through_status = hash && !may_patch_pods;
-    json_t *metadata = at_version(pod);
+    json_t *metadata = version_of(pod);
     json_object_update_new(
         metadata,
         json_pack("{so s{sn} so*}", "labels",
@@ -260,7 +288,9 @@ enum outcome classify_removal(const struct reply *reply, struct error *detail)
                : streq(kind, "namespaces") ? OUTCOME_NAMESPACE_TERMINATING
                                            : OUTCOME_SERVER;
     case 409:
-        return strstr(message, "UID") ? OUTCOME_GONE : OUTCOME_SERVER;
+        return strstr(message, "UID")               ? OUTCOME_GONE
+               : strstr(message, "ResourceVersion") ? OUTCOME_UNSENT
+                                                    : OUTCOME_SERVER;
     case 401:
         return OUTCOME_FORBIDDEN;
     case 400:

@@ -6,9 +6,11 @@
 #include "model/objects.h"
 #include "model/outcome.h"
 
-// A `grace_seconds` of 0 sends none, which leaves the pod's own.
+// A `grace_seconds` of 0 sends none, which leaves the pod's own. An Eviction `at_version` fails if
+// the pod has changed since.
 struct request *call_evict(struct client *client, struct call call, const struct pod *pod,
-                           int64_t grace_seconds);
+                           int64_t grace_seconds, bool at_version);
+struct request *call_try_eviction(struct client *client, struct call call, const struct pod *pod);
 struct request *call_delete(struct client *client, struct call call, const struct pod *pod,
                             int64_t grace_seconds);
 struct request *call_set_disruption(struct client *client, struct call call, const struct pod *pod);
@@ -20,7 +22,8 @@ struct request *call_try_patch(struct client *client, struct call call, const st
 // An Eviction of no pod, as a dry run. Only evictd's webhook refuses it.
 struct request *call_test_webhook(struct client *client, struct call call, const char *namespace);
 
-// Each of these three is refused if the pod has changed since this version of it.
+// Each of these four is refused if the pod has changed since this version of it.
+struct request *call_set_unready(struct client *client, struct call call, const struct pod *pod);
 struct request *call_clear_disruption(struct client *client, struct call call,
                                       const struct pod *pod);
 struct request *call_detach(struct client *client, struct call call, const struct pod *pod,

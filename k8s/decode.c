@@ -87,6 +87,9 @@ const struct shape placed_pod_shape[] = {
 const struct shape budget_shape[] = {
     {"metadata", SHAPE({"name"}, {"namespace"})}, {"spec"},
     {"status", SHAPE({"disruptionsAllowed"}, {"currentHealthy"}, {"desiredHealthy"})}, {NULL}};
+const struct shape service_shape[] = {
+    {"metadata", SHAPE({"name"}, {"namespace"})},
+    {"spec", SHAPE({"type"}, {"selector", every_member})}, {NULL}};
 // clang-format on
 
 uint64_t decode_version(const json_t *object)
@@ -137,18 +140,13 @@ static struct drain_record *decode_drain_record(const json_t *node)
 static void decode_readiness(struct node *node, const json_t *object)
 {
     bool ignored;
-    size_t i;
-    const json_t *each, *conditions = json_at(object, "status.conditions");
-    json_array_foreach(conditions, i, each) {
-        if (!field_equals(each, "type", "Ready"))
-            continue;
-        wall_t changed = field_time(each, "lastTransitionTime", &ignored);
-        wall_t created = field_time(json_at(object, "metadata"), "creationTimestamp", &ignored);
-        node->unready =
-            field_equals(each, "status", "False") || field_equals(each, "status", "Unknown");
-        if (node->unready || changed.ms > created.ms)
-            node->ready_changed = changed;
-    }
+    const json_t *ready = field_condition(json_at(object, "status"), "Ready");
+    wall_t changed = field_time(ready, "lastTransitionTime", &ignored);
+    wall_t created = field_time(json_at(object, "metadata"), "creationTimestamp", &ignored);
+    node->unready =
+        field_equals(ready, "status", "False") || field_equals(ready, "status", "Unknown");
+    if (node->unready || changed.ms > created.ms)
+        node->ready_changed = changed;
 }
 
 struct node *decode_node(const json_t *object)
@@ -262,6 +260,20 @@ static void decode_status(struct pod *pod, const json_t *status, bool *ok)
             : field_equals(each, "reason", "DeletionByEvictd")       ? DISRUPTION_EVICTD
                                                                      : DISRUPTION_OTHER;
     }
+}
+
+// A pod that evictd has set unready is as Ready as its containers are.
+static void decode_own_unreadiness(struct pod *pod, const json_t *status, bool *ok)
+{
+    const json_t *ready = field_condition(status, "Ready");
+    const json_t *containers = field_condition(status, "ContainersReady");
+    if (pod->ready || !field_equals(ready, "reason", UNREADY_REASON) ||
+        field_equals(containers, "status", "False"))
+        return;
+    pod->ready = pod->set_unready = true;
+    pod->unready_since = pod->ready_since;
+    pod->ready_since =
+        containers ? field_time(containers, "lastTransitionTime", ok) : pod->scheduled;
 }
 
 static struct labels decode_annotations(json_t *annotations)
@@ -392,7 +404,9 @@ struct pod *decode_pod(const json_t *object)
     pod->grace_seconds = field_integer(spec, "terminationGracePeriodSeconds", 30, &ok);
     decode_deletion(pod, metadata, &ok);
     decode_pod_owner(pod, metadata, &ok);
-    decode_status(pod, field_typed(object, "status", JSON_OBJECT, &ok), &ok);
+    const json_t *status = field_typed(object, "status", JSON_OBJECT, &ok);
+    decode_status(pod, status, &ok);
+    decode_own_unreadiness(pod, status, &ok);
 
     decode_tolerations(pod, spec, &ok);
     if (json_array_size(json_object_get(spec, "topologySpreadConstraints")))
@@ -430,5 +444,20 @@ struct budget *decode_budget(const json_t *object)
     if (ok && *budget->name)
         return budget;
     budget_free(budget);
+    return NULL;
+}
+
+struct service *decode_service(const json_t *object)
+{
+    bool ok = true;
+    const json_t *spec = field_typed(object, "spec", JSON_OBJECT, &ok);
+    struct service *service = xcalloc(1, sizeof *service);
+    service->namespace = field_string(json_at(object, "metadata"), "namespace", &ok);
+    service->load_balancer = field_equals(spec, "type", "LoadBalancer");
+    if (!field_equals(spec, "type", "ExternalName"))
+        service->selector = decode_label_map(spec, "selector", &ok);
+    if (ok && object)
+        return service;
+    service_free(service);
     return NULL;
 }

@@ -8,7 +8,7 @@
 // The fields that the decoders read. Only rules with podAnnotations need all of a pod's
 // annotations, and only `plan` needs its placement and a node's allocatable.
 extern const struct shape node_shape[], placed_node_shape[], pod_shape[], annotated_pod_shape[],
-    placed_pod_shape[], budget_shape[];
+    placed_pod_shape[], budget_shape[], service_shape[];
 
 extern const struct shape drained_node_shape[]; // with its attached volumes
 struct node *decode_node(const json_t *object);
@@ -16,6 +16,7 @@ struct node *decode_placed_node(const json_t *object);
 struct pod *decode_pod(const json_t *object);
 struct pod *decode_placed_pod(const json_t *object);
 struct budget *decode_budget(const json_t *object);
+struct service *decode_service(const json_t *object);
 
 uint64_t decode_version(const json_t *object); // metadata.resourceVersion; 0 if unreadable
 

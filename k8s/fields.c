@@ -81,3 +81,14 @@ bool annotation_says(const json_t *annotations, const char *key, bool truth)
     return json_is_string(value) ? !strcasecmp(json_string_value(value), truth ? "true" : "false")
                                  : value == json_boolean(truth);
 }
+
+const json_t *field_condition(const json_t *status, const char *type)
+{
+    size_t i;
+    const json_t *each, *conditions = json_object_get(status, "conditions");
+    json_array_foreach(conditions, i, each) {
+        if (field_equals(each, "type", type))
+            return each;
+    }
+    return NULL;
+}

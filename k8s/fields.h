@@ -26,3 +26,6 @@ struct labels field_labels(const json_t *parent, const char *name, bool *ok);
 #define OVERLAP_ANNOTATION "evictd/overlap"
 #define SAFE_TO_EVICT_ANNOTATION "cluster-autoscaler.kubernetes.io/safe-to-evict"
 bool annotation_says(const json_t *annotations, const char *key, bool truth);
+
+// The condition of that type in an object's status, or NULL.
+const json_t *field_condition(const json_t *status, const char *type);

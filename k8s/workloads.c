@@ -116,13 +116,8 @@ static void decode_strategy(struct owner *owner, const struct workload_kind *kin
 
 static const json_t *true_condition(const json_t *object, const char *type)
 {
-    size_t i;
-    const json_t *each, *conditions = json_at(object, "status.conditions");
-    json_array_foreach(conditions, i, each) {
-        if (field_equals(each, "type", type) && field_equals(each, "status", "True"))
-            return each;
-    }
-    return NULL;
+    const json_t *condition = field_condition(json_at(object, "status"), type);
+    return field_equals(condition, "status", "True") ? condition : NULL;
 }
 
 static int64_t pods_wanted_by_job(const json_t *job, bool *ok)

@@ -8,9 +8,10 @@ struct workload_kind {
     const char *strategy;               // the member of `spec` that bounds a rollout, or NULL
     int usual_bound;                    // in percent, where the strategy names none
     bool has_floor;
-    bool overlaps;    // evictd can start a pod's replacement beside it
-    bool keeps_names; // a replacement has the old pod's name
-    bool awaits_end;  // a replacement may be made only once the old pod has ended
-    bool ends;        // a pod that succeeds has done its work
+    bool tolerates_unready; // its controller takes an unready pod for no failure
+    bool overlaps;          // evictd can start a pod's replacement beside it
+    bool keeps_names;       // a replacement has the old pod's name
+    bool awaits_end;        // a replacement may be made only once the old pod has ended
+    bool ends;              // a pod that succeeds has done its work
 };
 extern const struct workload_kind workload_kinds[WORKLOAD_COUNT];

@@ -57,6 +57,26 @@ bool pod_is_detached(const struct pod *pod)
     return pod->detachment && pod->detachment->deployment_uid;
 }
 
+bool pod_is_healthy(const struct pod *pod)
+{
+    return pod->ready && !pod->set_unready && !pod->terminating;
+}
+
+bool service_selects(const struct service *service, const struct pod *pod)
+{
+    return service->namespace == pod->namespace && service->selector.count &&
+           selector_matches(&service->selector, &pod->labels, NULL);
+}
+
+bool service_list_selects(const struct service_list *list, const struct pod *pod)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        if (service_selects(list->items[i], pod))
+            return true;
+    }
+    return false;
+}
+
 bool pod_awaits_give_back(const struct pod *pod)
 {
     return pod->detachment && !pod->terminating;
@@ -167,4 +187,29 @@ void budget_free(struct budget *budget)
     intern_release(budget->name);
     selector_free(&budget->selector);
     free(budget);
+}
+
+void service_free(struct service *service)
+{
+    if (!service)
+        return;
+    intern_release(service->namespace);
+    selector_free(&service->selector);
+    free(service);
+}
+
+void budget_list_free(struct budget_list *list)
+{
+    while (list->count)
+        budget_free(list->items[--list->count]);
+    free(list->items);
+    list->items = NULL;
+}
+
+void service_list_free(struct service_list *list)
+{
+    while (list->count)
+        service_free(list->items[--list->count]);
+    free(list->items);
+    list->items = NULL;
 }

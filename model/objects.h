@@ -97,6 +97,9 @@ struct detachment {
     int64_t replicas;  // that its Deployment wanted then
 };
 
+// The reason of the Ready condition that evictd sets to False.
+#define UNREADY_REASON "UnreadyByEvictd"
+
 // Longer values are not kept, and no rule can name one.
 enum { ANNOTATION_VALUE_LIMIT = 256 };
 
@@ -118,6 +121,7 @@ struct pod {
     struct detachment *detachment; // may be NULL
     wall_t created;
     wall_t ready_since;    // when it last became Ready, or stopped being so
+    wall_t unready_since;  // when evictd set it unready
     wall_t deleted;        // when it began to terminate
     wall_t scheduled;      // PodScheduled's transition, else the creation time
     int64_t grace_seconds; // its own or, once it is terminating, the one in force
@@ -127,8 +131,9 @@ struct pod {
     enum phase phase;
     enum disruption disruption;
     bool terminating : 1, mirror : 1, ready : 1, succeeded : 1;
-    bool meant_to_end : 1;        // its restartPolicy is not Always
-    bool forbids_overlap : 1;     // by the annotation evictd/overlap
+    bool set_unready : 1;     // by evictd. It is `ready` all the same, since it goes on answering.
+    bool meant_to_end : 1;    // its restartPolicy is not Always
+    bool forbids_overlap : 1; // by the annotation evictd/overlap
     bool writes_block_volume : 1; // an inline one, such as iscsi, which takes only one writer
     bool repels_in_domain : 1; // its anti-affinity keeps its siblings off other nodes than its own
     bool asks_to_finish : 1;   // by an annotation of Karpenter or of the cluster autoscaler
@@ -166,6 +171,22 @@ struct budget {
     bool lets_unready_go;
 };
 
+struct budget_list {
+    struct budget **items;
+    size_t count;
+};
+
+struct service {
+    const char *namespace;
+    struct selector selector; // an empty one selects no pod
+    bool load_balancer;
+};
+
+struct service_list {
+    struct service **items;
+    size_t count;
+};
+
 struct taint taint_copy(const struct taint *taint);
 bool taint_same(const struct taint *a, const struct taint *b); // key, value and effect
 char *taint_format(const struct taint *taint);                 // kubectl's syntax; the caller frees
@@ -176,6 +197,10 @@ bool pod_has_disruption_condition(
     const struct pod *pod);                  // by an Eviction or by evictd, in vain so far
 struct pod *pod_share(struct pod *pod);      // it then takes one more pod_free
 bool pod_is_detached(const struct pod *pod); // its Deployment controls it
+
+bool pod_is_healthy(const struct pod *pod); // as a disruption budget counts it
+bool service_selects(const struct service *service, const struct pod *pod);
+bool service_list_selects(const struct service_list *list, const struct pod *pod);
 
 bool pod_awaits_give_back(const struct pod *pod); // it lives, and has the record of a detachment
 
@@ -191,7 +216,10 @@ int64_t pod_ordinal(const char *name); // of a StatefulSet's pod; -1 if the name
 // "Deployment/web", or NULL without an owner. The caller frees.
 char *pod_format_owner(const struct pod *pod);
 
-void node_free(struct node *node); // these four accept NULL
+void node_free(struct node *node); // these five accept NULL
 void owner_free(struct owner *owner);
 void pod_free(struct pod *pod);
 void budget_free(struct budget *budget);
+void service_free(struct service *service);
+void budget_list_free(struct budget_list *list); // both leave it empty
+void service_list_free(struct service_list *list);

@@ -7,7 +7,9 @@ enum outcome {
     OUTCOME_ACCEPTED,
     OUTCOME_GONE, // not found, or another pod has its name
 
-    OUTCOME_UNSENT,  // its confirmation or the Lease ran out while evictd was connecting
+    // Its confirmation or the Lease ran out while evictd was connecting, or the pod had changed
+    // since the version that it names.
+    OUTCOME_UNSENT,
     OUTCOME_ABORTED, // evictd closed the request
 
     // Refusals: someone said no, and forceAfter runs.

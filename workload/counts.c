@@ -3,7 +3,7 @@
 bool member_is_leaving(const struct member *member)
 {
     return member->request == REQUEST_REMOVING || member->request == REQUEST_DOUBTFUL ||
-           member->request == REQUEST_REMOVED;
+           member->request == REQUEST_REMOVED || (member->set_unready && !member->node_down);
 }
 
 static void count_detached(struct counts *counts, const struct member *member)
@@ -28,7 +28,7 @@ struct counts count_members(const struct workload_view *workload, mono_t now)
         if (member->state != MEMBER_ACTIVE)
             continue;
         counts.available_since = MIN(counts.available_since, available_at);
-        counts.surge += !member->node_down &&
+        counts.surge += !member->node_down && !member->set_unready &&
                         (member->detached ? member->request != REQUEST_REMOVED : member->detaching);
         counts.attached += !member->detached && member->request != REQUEST_REMOVED;
         counts.removing += available && member->request == REQUEST_REMOVING;

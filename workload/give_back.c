@@ -13,7 +13,7 @@ mono_t may_go_back_at(const struct give_back_input *input)
     if (input->available >= input->wanted)
         return LONG_AGO;
     // Else the pod that is deleted must be one that is not Ready, which a ReplicaSet takes first.
-    if (!member->ready || input->set.ready >= input->set.wanted)
+    if (!member->ready || member->set_unready || input->set.ready >= input->set.wanted)
         return NEVER;
     // The API's times are whole seconds, so one may look up to a second newer than it is.
     return member->ready_at > time_add(input->node_failure.began_at, 1100 * MILLISECOND)

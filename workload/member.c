@@ -18,6 +18,7 @@ struct member member_of(const struct pod *pod, struct moment now)
                                                                    : MEMBER_ACTIVE,
                            .ready = pod->ready,
                            .has_ready_condition = pod->ready_since.ms,
+                           .set_unready = pod->set_unready,
                            .detached = pod_is_detached(pod),
                            .unschedulable = pod->unschedulable,
                            .kept_out = pod->kept_out};

@@ -28,6 +28,7 @@ struct member {
     enum member_state state;
     enum member_request request;
     bool ready, has_ready_condition, detached;
+    bool set_unready; // by evictd, so it still answers but its Services send it no requests
     bool unschedulable, kept_out;
 
     // The caller sets these.

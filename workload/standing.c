@@ -215,24 +215,25 @@ struct pod_step make_step(const struct standing *s, enum pod_action action, enum
     const struct counts *counts = &s->scene->counts;
     const struct owner *owner = s->scene->workload->owner;
     bool waits = reason >= AWAITS_READ && !s->member->detached;
-    return (struct pod_step){.action = action,
-                             .reason = reason,
-                             .margin = INT32_MAX,
-                             .has_standby = s->has_standby,
-                             .replaces_first = s->patience && reason != BECAUSE_NOTHING,
-                             .failure = owner ? owner->failure : NULL,
-                             .obstacle = s->patience ? obstacle : NULL,
-                             .awaited = reason == AWAITS_SIBLINGS ? counts->absent
-                                        : reason >= AWAITS_SURGE  ? s->scene->replacements.worst
-                                                                  : NULL,
-                             .until = NEVER,
-                             .waits = {waits ? s->waiting_since : NEVER, NEVER, s->replacing_since},
-                             .floor = s->floor,
-                             .others = s->others,
-                             .available = available_once_replaced(s),
-                             .spare = s->has_floor && s->scene->workload->complete
-                                          ? spare_pods(counts->available, s->floor)
-                                          : INT32_MAX};
+    return (struct pod_step){
+        .action = action,
+        .reason = reason,
+        .margin = INT32_MAX,
+        .has_standby = s->has_standby,
+        .replaces_first = s->patience && reason != BECAUSE_NOTHING,
+        .failure = owner ? owner->failure : NULL,
+        .obstacle = s->patience ? obstacle : NULL,
+        .awaited = reason == AWAITS_SIBLINGS ? counts->absent
+                   : reason >= AWAITS_SURGE  ? s->scene->replacements.worst
+                                             : NULL,
+        .until = NEVER,
+        .waits = {waits ? s->waiting_since : NEVER, NEVER, s->replacing_since, NEVER},
+        .floor = s->floor,
+        .others = s->others,
+        .available = available_once_replaced(s),
+        .spare = s->has_floor && s->scene->workload->complete
+                     ? spare_pods(counts->available, s->floor)
+                     : INT32_MAX};
 }
 
 // The floor keeps a pod as a budget does, until forceAfter ends.

@@ -1,9 +1,11 @@
-// The rules read from the top down. The first that fits a pod gives its answer.
+// The rules read from the top down. The first that fits a pod gives its answer. A pod that they
+// release goes on to the rules of unready.c.
 #include "workload/step.h"
 
 #include "workload/departures.h"
 #include "workload/standing.h"
 #include "workload/timing.h"
+#include "workload/unready.h"
 
 const char *const awaited_texts[] = {
     [AWAITS_READ] = "its workload to be read",
@@ -16,6 +18,9 @@ const char *const awaited_texts[] = {
     [AWAITS_SIBLINGS] = "more of its workload's pods to be available",
     [AWAITS_ADOPTION] = "an owner to adopt it, as it has just lost its own",
     [AWAITS_CLAIMS] = "the replacements in its namespace to be created, as they may need its quota",
+    [AWAITS_WAVE] = "the pods of a lower wave to leave its node",
+    [AWAITS_ROUTES] = "its Services to stop sending it requests",
+    [AWAITS_BUDGET] = "its disruption budget to count a pod that has been set unready",
 };
 
 const char standby_text[] =
@@ -233,7 +238,7 @@ static struct pod_step step_pod(const struct scene *scene, const struct member *
     struct standing s = standing_of(scene, member);
     const struct candidate *pod = member->candidate;
     const struct owner *owner = scene->workload->owner;
-    struct pod_step step = pod->due     ? step_due(&s)
+    struct pod_step step = pod->due     ? before_eviction(&s, step_due(&s))
                            : pod->early ? step_early(&s)
                                         : make_step(&s, POD_LEAVE, BECAUSE_NOTHING, NULL);
 
@@ -241,7 +246,7 @@ static struct pod_step step_pod(const struct scene *scene, const struct member *
     // is back loses its record. Neither happens beside its own Eviction.
     step.give_back |= !(pod->due || pod->early) || !member->detached || is_no_longer_wanted(&s);
     step.give_back &= (pod->pod->detachment || member->detached) &&
-                      (step.action != POD_RELEASE || pod->awaits_retry);
+                      (step.action < POD_SET_UNREADY || pod->awaits_retry);
     mono_t back_at = step.give_back ? goes_back_at(&s) : LONG_AGO;
     if (back_at > scene->now) {
         step.give_back = false;
@@ -283,6 +288,8 @@ bool workload_matters(const struct candidate *candidate, mono_t now)
         return candidate->early;
     if (candidate->due_to_failure || candidate->at_hard_end)
         return false;
+    if (candidate->unready_for && pod->ready)
+        return true;
     bool may_serve = pod->ready || candidate->step.waits.waiting_since != NEVER ||
                      now < time_add(candidate->node_failure.ended_at, UNREADY_BLIP);
     return replace_first_of(candidate)

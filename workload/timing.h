@@ -26,5 +26,10 @@
 #define REQUEST_LANDS_WITHIN (45 * SECOND)
 // An owner that evictd does not know may never replace its pod.
 #define SUCCESSOR_CREATED_WITHIN (30 * SECOND)
+// kube-proxy syncs at most once a second. This is well under the 10 s between a kubelet's syncs.
+#define ROUTES_SETTLE_WITHIN (3 * SECOND)
+// A pod is set unready again for at most this long after unreadyFor. That covers the next try of
+// the slowest tool that drains.
+#define UNREADY_OVERTIME (20 * SECOND)
 // An owner is often deleted with --cascade=orphan only to be created again, and adopt its pods.
 #define ADOPTED_WITHIN (5 * MINUTE)

@@ -4,7 +4,7 @@
 #include "workload/floor.h"
 #include "workload/give_back.h"
 
-enum SMALL pod_action { POD_LEAVE, POD_WAIT, POD_DETACH, POD_RELEASE };
+enum SMALL pod_action { POD_LEAVE, POD_WAIT, POD_DETACH, POD_SET_UNREADY, POD_RELEASE };
 
 // Why a pod is released, or what it waits for.
 enum SMALL step_reason {
@@ -24,14 +24,20 @@ enum SMALL step_reason {
     AWAITS_SIBLINGS,
     AWAITS_ADOPTION,
     AWAITS_CLAIMS,
+
+    // Its workload can spare it by now.
+    AWAITS_WAVE,
+    AWAITS_ROUTES,
+    AWAITS_BUDGET,
 };
 
 // What must have been read lately when a request is sent. Each has a bit.
-enum reading { READING_PODS, READING_OWNER, READING_SETS, READING_COUNT };
+enum reading { READING_PODS, READING_OWNER, READING_SETS, READING_BUDGETS, READING_COUNT };
 enum {
     NEEDS_PODS = 1 << READING_PODS,
     NEEDS_OWNER = 1 << READING_OWNER,
-    NEEDS_SETS = 1 << READING_SETS
+    NEEDS_SETS = 1 << READING_SETS,
+    NEEDS_BUDGETS = 1 << READING_BUDGETS
 };
 
 // The waits that the cluster shows no start of. Each is NEVER while it does not run.
@@ -39,17 +45,19 @@ struct wait_starts {
     mono_t waiting_since;   // the start of replaceFirst, for a pod that is not detached yet
     mono_t kept_back_since; // since when a sibling's removal keeps it from going back
     mono_t replacing_since; // the first detachment of a sibling beside which it has been detached
+    mono_t unready_until;   // the end of unreadyFor, since the kubelet undoes what shows its start
 };
-#define NO_WAITS ((struct wait_starts){NEVER, NEVER, NEVER})
+#define NO_WAITS ((struct wait_starts){NEVER, NEVER, NEVER, NEVER})
 
 struct pod_step {
     enum pod_action action;
     enum step_reason reason;
     uint8_t needs; // for that action
     bool give_back;
-    bool redundant;   // it is to go back, and its workload is available without it
-    bool has_standby; // so waiting won't bring another Ready pod
-    bool by_floor;    // only the floor keeps it, so forceAfter runs; or, released, that has ended
+    bool redundant;     // it is to go back, and its workload is available without it
+    bool has_standby;   // so waiting won't bring another Ready pod
+    bool by_floor;      // only the floor keeps it, so forceAfter runs; or, released, that has ended
+    bool spends_budget; // it is released while it is Ready, and has time to wait
     bool replaces_first;          // replaceFirst applies to it
     const char *obstacle;         // why it is not replaced first all the same, or NULL
     const char *failure;          // why its owner creates no pod, or NULL
@@ -77,7 +85,7 @@ struct candidate {
     mono_t failure_believed_at; // until then, a node that is down may only be blinking
 
     // Its settings.
-    span_t replace_first;
+    span_t replace_first, unready_for;
     struct max_unavailable max_unavailable;
     int64_t accepted_floor; // INT64_MAX unless the operator has lowered it
     bool at_hard_end;
@@ -89,6 +97,14 @@ struct candidate {
     bool claims_unread, exclusive_claim;
     bool has_room_in_domain; // of its hard spread: another node there is open
     bool needs_own_place;    // by its own rules, it can keep its replacement off other nodes
+
+    // For the rules of unready.c.
+    bool awaits_wave; // a lower wave has yet to leave its node
+    bool has_service;
+    bool stays_ready;          // as its Eviction or the patch may be refused
+    bool passed_dry_run;       // of its Eviction, just now
+    mono_t unready_at;         // when it was last set unready
+    mono_t budget_spent_until; // its budget may not show yet that another pod has been set unready
 
     // If it is detached.
     mono_t detached_at;

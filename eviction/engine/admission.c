@@ -66,8 +66,23 @@ static enum admission let_through(struct engine *engine, struct held_eviction *h
                            doubt ? doubt : "its workload can spare it now");
     if (cached->node && cached->due->step.action != POD_DETACH)
         report_release(subject_of(engine, cached), &cached->due->step);
+    // If something else refuses this Eviction, it must not see the pod flap.
+    if (cached->node && cached->due->step.waits.unready_until != NEVER)
+        cached->due->stays_ready = STAYS_READY;
+    else if (cached->node && cached->due->stays_ready == STAYS_READY_FOR_ONE_TRY)
+        cached->due->stays_ready = MAY_BE_UNREADY;
     write_expect_eviction(engine, cached, now);
     return ADMISSION_ALLOW;
+}
+
+// Its dry run may yet show that the pod stays Ready, or its routes have nearly settled.
+static bool may_go_soon(const struct cached_pod *cached, mono_t now)
+{
+    const struct due_pod *due = cached->due;
+    return cached->node &&
+           (due->step.action == POD_SET_UNREADY
+                ? due->removal.state != REMOVAL_BLOCKED
+                : due->step.reason == AWAITS_ROUTES && due->step.until < now + ANSWER_DELAYED_FOR);
 }
 
 enum admission engine_admit_eviction(struct engine *engine, const struct asked_eviction *asked,
@@ -84,7 +99,8 @@ enum admission engine_admit_eviction(struct engine *engine, const struct asked_e
     if (now >= held->ends_at)
         return let_through(engine, held, "forceAfter has passed", now);
     if (held->reading_since == NEVER)
-        return released || cached->changed ? ADMISSION_UNDECIDED : ADMISSION_HOLD;
+        return released || cached->changed || may_go_soon(cached, now) ? ADMISSION_UNDECIDED
+                                                                       : ADMISSION_HOLD;
     if (now >= held->reading_since + READS_AWAITED_FOR ||
         (followed && followed->failures >= FAILED_READS))
         return let_through(engine, held, "its workload can't be read", now);
@@ -95,6 +111,8 @@ char *engine_refuse_eviction(struct engine *engine, const struct asked_eviction 
 {
     struct held_eviction *held = held_for(engine, asked);
     const char *awaited = held->awaited ? held->awaited : awaited_texts[AWAITS_READ];
+    if (held->cached->node && held->cached->due->removal.state == REMOVAL_BLOCKED)
+        awaited = "its disruption budget to allow it";
     if (held->refused_at == LONG_AGO) {
         engine->ledger_revision++;
         report_held_eviction(subject_of_held(engine, held), asked->user, awaited,

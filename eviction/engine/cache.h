@@ -63,6 +63,10 @@ struct due_pod {
     uint8_t detach_failures; // in a row; a refusal counts for several
     enum SMALL { REFUSED_NOTHING, REFUSED_DETACH, REFUSED_GIVE_BACK } last_patch;
 
+    // For unready.c.
+    mono_t dry_run_holds_until;
+    enum SMALL { MAY_BE_UNREADY, STAYS_READY_FOR_ONE_TRY, STAYS_READY } stays_ready;
+
     // The writes that undo something: giving the pod back, and clearing its DisruptionTarget.
     struct retry give_back, clearing;
     struct alarm undo;
@@ -137,11 +141,26 @@ struct claim {
     enum claim_access access;
 };
 
+struct cached_budget {
+    struct budget *budget;
+    const char **ready_uids; // of its pods
+    size_t ready_count;
+    mono_t listed_at;   // when the last list of those began
+    bool pods_known;    // and it has worked
+    mono_t spent_until; // as in struct candidate
+};
+
 // Lets the events of other namespaces be dropped before they are decoded.
 struct followed_namespace {
     const char *name;
     size_t workloads, owed_room, claims_room; // all of them, and those that have these flags
     mono_t room_expected_until;               // as in struct workload_view
+
+    struct service_list services;
+    struct cached_budget *budgets;
+    size_t budget_count;
+    mono_t services_listed_at, budgets_listed_at; // when the last list of each began
+    bool budgets_known;                           // and it has worked
     UT_hash_handle hh;
 };
 
@@ -178,11 +197,13 @@ struct followed_workload {
     mono_t owner_came_at;             // when the answer to that read did
     mono_t checked_at[READING_COUNT]; // when each was last in
     uint8_t recounts;                 // a bit for each that a request is waiting for
+    mono_t recounted_at;              // when the last of those was asked for
+    bool wants_services;              // as a pod of it is to be set unready if it has one
 
     // It has one request at a time, whose ticket is this struct.
     bool in_flight;
     enum action_kind request;
-    const char *request_name;
+    const char *request_name, *requested_budget;
     mono_t requested_at, retry_at;
     unsigned failures;
     struct alarm next_request;
@@ -258,6 +279,8 @@ void mark_changed(struct engine *engine, struct cached_pod *cached, mono_t now);
 void mark_node_dirty(struct engine *engine, struct cached_node *node, mono_t now);
 
 bool pod_is_leaving(const struct cached_pod *cached);
+// From the dry run on, and also while the kubelet has set the pod Ready again.
+bool is_leaving_services(const struct cached_pod *cached, mono_t now);
 struct decide_input input_for(const struct engine *engine, const struct cached_pod *cached);
 struct moment moment_at_time(const struct engine *engine, mono_t now);
 

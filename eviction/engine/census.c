@@ -2,9 +2,20 @@
 #include "eviction/engine/recovery.h"
 #include "eviction/engine/webhook.h"
 
+static enum pod_state waiting_state(const struct pod_step *step)
+{
+    return step->by_floor                       ? STATE_FLOOR
+           : step->waits.unready_until != NEVER ? STATE_UNREADY
+           : step->reason == AWAITS_WAVE        ? STATE_WAITING_FOR_WAVE
+           : step->reason == AWAITS_BUDGET      ? STATE_DUE
+                                                : STATE_REPLACING;
+}
+
 static enum pod_state state_of(const struct cached_pod *cached, const struct pacer *pacer,
                                const struct policy *policy)
 {
+    if (cached->pod->set_unready && !pod_is_leaving(cached))
+        return STATE_UNREADY;
     switch (cached->due->removal.state) {
     case REMOVAL_STAYING:
         return cached->due->cause.verdict == VERDICT_SKIP ? STATE_SKIPPED : STATE_STAYING;
@@ -15,17 +26,18 @@ static enum pod_state state_of(const struct cached_pod *cached, const struct pac
     case REMOVAL_WAITING_FOR_WAVE:
         return STATE_WAITING_FOR_WAVE;
     case REMOVAL_WAITING_FOR_WORKLOAD:
-        return cached->due->removal.by_floor ? STATE_FLOOR : STATE_REPLACING;
+        return waiting_state(&cached->due->step);
     case REMOVAL_REPORTED:
         return policy->paused ? STATE_PAUSED : STATE_DRY_RUN;
     case REMOVAL_ACCEPTED:
     case REMOVAL_TERMINATING:
         return STATE_LEAVING;
     default: // A refused pod stays blocked through its retries.
-        return cached->due->removal.detach && cached->due->removal.by_floor ? STATE_FLOOR
-               : cached->due->turn.refused                                  ? STATE_BLOCKED
-               : pacer_holds_back(pacer, &cached->due->entry)               ? STATE_LIMITED
-                                                                            : STATE_DUE;
+        return cached->due->removal.goal == GOAL_DETACH && cached->due->removal.by_floor
+                   ? STATE_FLOOR
+               : cached->due->turn.refused                    ? STATE_BLOCKED
+               : pacer_holds_back(pacer, &cached->due->entry) ? STATE_LIMITED
+                                                              : STATE_DUE;
     }
 }
 
@@ -34,9 +46,8 @@ static void count_held_pod(struct census *census, const struct cached_pod *cache
 {
     const struct pod_step *step = &cached->due->step;
     if (cached->held && !cached->held->ended &&
-        (step->action != POD_RELEASE || pod_is_detached(cached->pod)))
-        census->pods[step->by_floor ? STATE_FLOOR : STATE_REPLACING][cached->pod->workload]
-                    [FATE_RESCHEDULES]++;
+        (step->action != POD_RELEASE || pod_is_detached(cached->pod) || cached->pod->set_unready))
+        census->pods[waiting_state(step)][cached->pod->workload][FATE_RESCHEDULES]++;
 }
 
 void engine_census(const struct engine *engine, mono_t now, struct census *census)

@@ -56,8 +56,8 @@ struct pacer_pod facts_of(void *context, const struct pacer_entry *entry, mono_t
                                               !(clock && clock->draining) && !holds_slot(node, now),
                               .has_turn = has_turn(cached) && !at_hard_end,
                               .expects_refusal = cached->workload->turns.refused &&
-                                                 next == ACTION_EVICT && !first_try_forces &&
-                                                 !at_hard_end};
+                                                 (next == ACTION_EVICT || next == ACTION_DRY_RUN) &&
+                                                 !first_try_forces && !at_hard_end};
 }
 
 // A pod that has waited out a lower wave starts no new wait, or it would never leave.
@@ -154,6 +154,7 @@ static struct action send_removal(struct engine *engine, struct cached_pod *cach
         cached->pod,
         due->grace_seconds,
         kind == ACTION_DETACH ? begin_detaching(write, now) : (struct detachment){0},
+        .at_version = cached->pod->set_unready && due->step.waits.unready_until != NEVER,
         .not_after =
             MIN(confirmed_until, count_holds_until(cached->workload->followed, due->step.needs))};
 }

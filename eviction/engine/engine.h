@@ -67,7 +67,15 @@ void engine_claim_read(struct engine *engine, void *ticket, enum read_result res
                        span_t retry_after, mono_t now);
 void engine_replica_set_woken(struct engine *engine, void *ticket, bool ok, mono_t now);
 
+// These take the lists.
+void engine_services_listed(struct engine *engine, void *ticket, enum read_result result,
+                            struct service_list list, span_t retry_after, mono_t now);
+void engine_budgets_listed(struct engine *engine, void *ticket, enum read_result result,
+                           struct budget_list list, span_t retry_after, mono_t now);
+
 // These take the pods.
+void engine_budget_pods_listed(struct engine *engine, void *ticket, struct pod_list list,
+                               mono_t now);
 void engine_siblings_listed(struct engine *engine, void *ticket, struct pod_list list,
                             span_t retry_after, struct moment now);
 void engine_detached_pods_listed(struct engine *engine, struct pod_list list, span_t retry_after,

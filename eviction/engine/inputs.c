@@ -4,6 +4,7 @@
 #include "eviction/engine/refresh.h"
 #include "eviction/engine/removals.h"
 #include "eviction/engine/undo.h"
+#include "eviction/engine/unready.h"
 #include "eviction/engine/webhook.h"
 #include "eviction/timing.h"
 
@@ -16,8 +17,12 @@ static void join_node(struct engine *engine, struct cached_pod *cached, struct c
 {
     if (!cached->due) {
         cached->due = xcalloc(1, sizeof *cached->due);
-        *cached->due = (struct due_pod){cached, .cause.deadline = NEVER, .replaced_at = NEVER,
-                                        .step.waits = NO_WAITS, .clearing.at = NEVER};
+        *cached->due = (struct due_pod){cached,
+                                        .cause.deadline = NEVER,
+                                        .replaced_at = NEVER,
+                                        .step.waits = NO_WAITS,
+                                        .dry_run_holds_until = LONG_AGO,
+                                        .clearing.at = NEVER};
     }
     struct due_pod *due = cached->due;
     due->entry.sequence = engine->sequence++;
@@ -36,7 +41,9 @@ static void take_version(struct engine *engine, struct cached_pod *cached, struc
         leave_node(engine, cached, now.mono);
     if (cached->node)
         pod_clock_update(&cached->due->clock, old, pod, seen, now);
-    if (pod->ready != old->ready || pod->ready_since.ms != old->ready_since.ms)
+    // Neither evictd's patch nor the kubelet's answer to it starts minReadySeconds again.
+    if (pod->ready != old->ready ||
+        (pod->ready_since.ms != old->ready_since.ms && !pod->set_unready && !old->set_unready))
         cached->ready_at = seen.live ? now.mono : past_api_time(pod->ready_since, now);
     // A patch names the pod's version, so one that has failed may work for the next version.
     if (cached->due && pod->version != old->version && !give_back_has_failed(cached->due))
@@ -222,6 +229,8 @@ static void note_removal_answer(struct engine *engine, struct cached_pod *cached
 {
     struct due_pod *due = cached->due;
     struct removal *removal = &due->removal;
+    if (answer->request == ACTION_DRY_RUN)
+        judge_dry_run(engine, cached, answer, now);
     enum outcome outcome = answer->outcome;
     answer->premature = outcome == OUTCOME_BUDGET && due->replaced_at <= now &&
                         now < due->replaced_at + BUDGET_COUNTS_WITHIN &&
@@ -230,8 +239,10 @@ static void note_removal_answer(struct engine *engine, struct cached_pod *cached
     due->budget_refused |= outcome == OUTCOME_BUDGET;
     if (answer->request == ACTION_DETACH)
         note_detach_answer(engine, cached, outcome);
-    if ((answer->request == ACTION_EVICT || answer->request == ACTION_DELETE) &&
-        outcome_is_refusal(outcome) && !answer->premature)
+    bool refused = answer->request == ACTION_EVICT || answer->request == ACTION_DELETE
+                       ? outcome_is_refusal(outcome)
+                       : answer->request == ACTION_DRY_RUN && outcome == OUTCOME_BUDGET;
+    if (refused && !answer->premature)
         turns_note_refusal(&cached->workload->turns, &due->turn);
     struct removal_event event = {.kind = ON_ANSWER,
                                   .outcome = outcome,
@@ -239,9 +250,10 @@ static void note_removal_answer(struct engine *engine, struct cached_pod *cached
                                   .retry_after = answer->premature ? 0 : retry_after};
     answer->escalates = step_removal(engine, cached, event, now).escalates;
     answer->failures = removal->failures;
+    note_answer_for_unready(engine, cached, answer, now);
     // Only a pod that goes on to be forced keeps its token.
     if (removal->state == REMOVAL_BLOCKED || removal->state == REMOVAL_BACKING_OFF ||
-        (removal->state == REMOVAL_QUEUED && removal->detach))
+        (removal->state == REMOVAL_QUEUED && removal->goal == GOAL_DETACH))
         pacer_return_token(&engine->pacer, &due->entry, outcome, now);
 }
 

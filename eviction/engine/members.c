@@ -1,6 +1,7 @@
 #include "eviction/engine/members.h"
 
 #include "eviction/engine/refresh.h"
+#include "eviction/engine/unready.h"
 #include "eviction/rules/candidate.h"
 #include "eviction/timing.h"
 #include "model/kinds.h"
@@ -20,6 +21,9 @@ struct stepped_pod member_of_cached(const struct engine *engine, struct cached_p
     member->matched_as_replacement = cached->matched_as_replacement;
     member->node_down = node && node->clocks.failure.ended_at == NEVER;
     member->request = pod.writes.removal;
+    member->set_unready |= pod.writes.unready != NULL;
+    if (member->request == REQUEST_NONE && !member->set_unready && is_leaving_services(cached, now))
+        member->request = REQUEST_REMOVING;
     member->detached |= patch && patch->state == WRITE_ACCEPTED;
     member->detaching = patch && !member->detached &&
                         (member->request == REQUEST_NONE || member->request == REQUEST_DOUBTFUL);
@@ -72,7 +76,7 @@ void propose(const struct engine *engine, struct stepped_pod *pod, const struct 
                              : 0,
         .awaits_retry = removal->state == REMOVAL_BLOCKED,
         .last_try_failed = due->turn.refused || (removal_is_under_way(removal->state) &&
-                                                 !removal->detach && removal->failures),
+                                                 removal->goal != GOAL_DETACH && removal->failures),
         .budget_refused = due->budget_refused,
         .detach_failed = due->detach_failures,
         .detach_refused = due->last_patch == REFUSED_DETACH,
@@ -83,6 +87,8 @@ void propose(const struct engine *engine, struct stepped_pod *pod, const struct 
     candidate_take_decision(candidate, decision, &input, now);
     candidate->has_room_in_domain =
         candidate->due && !pod->member.detached && has_open_node_in_domain(engine, cached);
+    candidate->awaits_wave = pod->awaits_wave;
+    propose_unready(engine, pod, now);
     pod->matters = patch || workload_matters(candidate, now);
 }
 
@@ -107,6 +113,11 @@ static const struct owner *owner_of(struct followed_workload *followed, const st
     return set->object && uid && set->object->controller_uid == uid ? owner : set->object;
 }
 
+static bool is_ready_for_set(const struct member *member)
+{
+    return member->ready && !member->set_unready;
+}
+
 // Counts the pods of each ReplicaSet, with those that are on their way back to it. Returns whether
 // one has too many.
 static bool count_sets(const struct members *members, struct followed_workload *followed)
@@ -128,18 +139,18 @@ static bool count_sets(const struct members *members, struct followed_workload *
             member->request != REQUEST_REMOVED && (pod->writes.returning || !member->detached);
         set->has_detached_pod |= member->detached;
         set->pods += belongs;
-        set->ready += belongs && member->ready;
-        all_ready += belongs && member->ready;
+        set->ready += belongs && is_ready_for_set(member);
+        all_ready += belongs && is_ready_for_set(member);
     }
     for (struct stepped_pod *pod = members->pods; owner && pod < end; pod++) {
         if (!pod->member.detached)
             continue;
         const struct replica_set *set = replica_set_of(followed, pod->cached->pod);
         // A pod that has lost the name of its ReplicaSet is left to be adopted by it.
-        pod->candidate.set =
-            set ? (struct set_count){set->object ? set->object->replicas : 0,
-                                     set->ready - (pod->writes.returning && pod->member.ready)}
-                : (struct set_count){owner->replicas, all_ready};
+        pod->candidate.set = set ? (struct set_count){set->object ? set->object->replicas : 0,
+                                                      set->ready - (pod->writes.returning &&
+                                                                    is_ready_for_set(&pod->member))}
+                                 : (struct set_count){owner->replicas, all_ready};
     }
     bool has_surplus = false;
     for (const struct replica_set *set = followed->sets; set < followed->sets + followed->set_count;
@@ -181,6 +192,7 @@ static mono_t fill_view(struct members *members, struct workload_view *view, mon
 {
     struct followed_workload *followed = members->workload->followed;
     mono_t wake = NEVER, given_back_until = followed->given_back_until;
+    followed->wants_services = false;
     for (struct stepped_pod *pod = members->pods; pod < members->pods + members->count; pod++) {
         struct candidate *candidate = pod->member.candidate;
         const struct pending_write *undoing = write_in_flight(pod->cached, false);
@@ -193,6 +205,7 @@ static mono_t fill_view(struct members *members, struct workload_view *view, mon
             candidate->claims_unread = claims == CLAIM_UNREAD;
             candidate->exclusive_claim = claims == CLAIM_EXCLUSIVE;
         }
+        followed->wants_services |= pod->matters && candidate->due && candidate->unready_for;
         if (undoing && undoing->kind == ACTION_GIVE_BACK)
             given_back_until = MAX(given_back_until, undoing->sent_at + GIVE_BACK_AWAITED_FOR);
         view->has_removal_in_doubt |= active && (pod->member.request == REQUEST_REMOVING ||

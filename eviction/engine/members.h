@@ -16,6 +16,7 @@ struct stepped_pod {
     struct removal_event event;
     struct force_waits due_taints;
     bool gets_event;
+    bool awaits_wave; // as in struct candidate
 };
 
 struct members {

@@ -5,6 +5,7 @@
 #include "eviction/engine/refresh.h"
 #include "eviction/engine/removals.h"
 #include "eviction/engine/undo.h"
+#include "eviction/engine/unready.h"
 #include "eviction/engine/webhook.h"
 #include "eviction/rules/candidate.h"
 #include "eviction/rules/waves.h"
@@ -150,8 +151,9 @@ bool has_lower_wave(const struct engine *engine, const struct cached_pod *cached
     return waves_wait(&input, next_on_node, cached->node->pods, now, now).waits_for;
 }
 
-// Returns whether the due pod is past the lower waves of its node.
-static bool pass_waves(struct pass *pass, struct stepped_pod *pod, const struct decide_input *input)
+// Returns whether the lower waves of its node let the due pod begin to move.
+static bool pass_waves(struct pass *pass, struct stepped_pod *pod, const struct decide_input *input,
+                       const struct decision *decision)
 {
     struct cached_pod *cached = pod->cached;
     // Time in which the lower waves could not leave does not count.
@@ -159,12 +161,15 @@ static bool pass_waves(struct pass *pass, struct stepped_pod *pod, const struct 
     struct wave_wait wave =
         waves_wait(input, next_on_node, cached->node->pods, not_before, pass->now);
     cached->due->may_wait_for_wave = wave.possible;
-    if (!wave.waits_for || pod->member.detached)
+    bool ahead = moves_ahead_of_wave(decision);
+    if (!wave.waits_for || (pod->member.detached && !ahead))
         return true;
     report_wave(subject_of(pass->engine, cached), ((const struct cached_pod *)wave.waits_for)->pod);
-    pod->event.kind = ON_LOWER_WAVE;
     wake_by(pass, wave.until);
-    return false;
+    pod->awaits_wave = true;
+    if (!ahead || pass->engine->policy->dry_run)
+        pod->event.kind = ON_LOWER_WAVE;
+    return ahead;
 }
 
 // Lists the node's pods a moment before the deadline, which keeps that out of the removal's
@@ -220,7 +225,8 @@ static void decide_pod(struct pass *pass, struct stepped_pod *pod)
     bool moves = false;
     if (pod->event.kind == ON_DUE) {
         pod->due_taints = force_waits_due(&input, now);
-        moves = (!pod->gets_event || pass_waves(pass, pod, &input)) && !engine->policy->dry_run;
+        moves = (!pod->gets_event || pass_waves(pass, pod, &input, &decision)) &&
+                !engine->policy->dry_run;
     } else if (!cached->held && !engine->policy->dry_run &&
                event_for(engine, decision.replace_at, now) == ON_DUE) {
         prepare_early_detachment(pod, decision.cause.clock, decision.replace_at);
@@ -267,6 +273,12 @@ static void take_step(struct pass *pass, struct stepped_pod *pod)
         note_held_step(cached->held, &step, pass->now);
     if (!candidate)
         due->detach_failures = 0;
+    if (!candidate || !candidate->due)
+        due->stays_ready = MAY_BE_UNREADY;
+    if (step.action != POD_SET_UNREADY)
+        due->dry_run_holds_until = LONG_AGO;
+    // It passed the limits when it was first set unready, and must not be left so in a queue.
+    due->exempt |= step.waits.unready_until != NEVER;
     due->has_room_in_domain = candidate && candidate->has_room_in_domain;
     step.spare = pod->matters ? step.spare : INT32_MAX;
     step.awaited = NULL;
@@ -280,17 +292,19 @@ static void step_pod_removal(struct pass *pass, struct stepped_pod *pod)
     struct cached_pod *cached = pod->cached;
     struct due_pod *due = cached->due;
     struct removal_event event = pod->event;
+    enum removal_goal goal = goal_of_step(due, pass->now);
     event.due = &pod->due_taints;
     if (event.kind == ON_DUE && !due->for_caller) {
         event.kind = due->step.action == POD_WAIT ? ON_WORKLOAD_WAITS : ON_DUE;
-        event.detach = due->step.action == POD_DETACH;
+        event.goal = goal;
         event.by_floor = due->step.by_floor;
         resume_force_waits(engine, cached, event.due, pass->now);
-    } else if (due->removal.state == REMOVAL_SENDING && due->removal.request != ACTION_DETACH) {
+    } else if (due->removal.state == REMOVAL_SENDING &&
+               !only_prepares_removal(due->removal.request)) {
         // Its deadline has been put off, so the event aborts the request that would remove it.
-    } else if (pod->member.candidate && due->step.action == POD_DETACH) {
+    } else if (pod->member.candidate && goal != GOAL_REMOVE) {
         event.kind = ON_DUE;
-        event.detach = true;
+        event.goal = goal;
     } else if (due->removal.state == REMOVAL_SENDING &&
                (pod->candidate.due || pod->candidate.early)) {
         event.kind = ON_WORKLOAD_WAITS; // The watch has shown the patch before its answer came.

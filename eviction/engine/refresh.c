@@ -2,21 +2,15 @@
 
 #include "base/backoff.h"
 #include "base/intern.h"
+#include "eviction/engine/namespaces.h"
 #include "eviction/timing.h"
 #include "model/kinds.h"
 
-enum { URGENT_IN_FLIGHT = 8, BACKGROUND_IN_FLIGHT = 2 };
+enum { URGENT_IN_FLIGHT = 8, BACKGROUND_IN_FLIGHT = 2, NAMESPACE_READ_TRIES = 3 };
 // The part of the request budget that following leaves to removals, their retries and Events.
 #define BACKGROUND_RESERVE 0.5
 
 // ---- Following
-
-bool engine_follows_namespace(const struct engine *engine, const char *name)
-{
-    struct followed_namespace *namespace;
-    HASH_FIND_STR(engine->namespaces, name, namespace);
-    return namespace;
-}
 
 struct followed_workload *follow(struct engine *engine, const struct cached_pod *cached, mono_t now)
 {
@@ -25,19 +19,10 @@ struct followed_workload *follow(struct engine *engine, const struct cached_pod 
         return cached->workload->followed;
     if (!engine->followed_workloads++)
         engine->hooks.watch_all_pods(engine->hooks.context, true);
-    struct followed_namespace *namespace;
-    HASH_FIND_STR(engine->namespaces, pod->namespace, namespace);
-    if (!namespace) {
-        namespace = xcalloc(1, sizeof *namespace);
-        *namespace =
-            (struct followed_namespace){intern(pod->namespace), .room_expected_until = LONG_AGO};
-        HASH_ADD_STR(engine->namespaces, name, namespace);
-    }
-    namespace->workloads++;
     struct followed_workload *followed = cached->workload->followed = xcalloc(1, sizeof *followed);
     *followed = (struct followed_workload){
         .workload = cached->workload,
-        .namespace = namespace,
+        .namespace = namespace_acquire(engine, pod->namespace),
         .name = intern(pod->owner_name),
         .uid = intern(pod->workload == WORKLOAD_DEPLOYMENT ? "" : pod->owner_uid),
         .kind = pod->workload,
@@ -82,11 +67,8 @@ void stop_following(struct engine *engine, struct cached_workload *workload)
     alarm_clear(&followed->next_request);
     engine->maybe_lone_workloads -= followed->may_be_lone;
     set_need_for_room(followed, false, false);
-    if (!--followed->namespace->workloads) {
-        HASH_DEL(engine->namespaces, followed->namespace);
-        intern_release(followed->namespace->name);
-        free(followed->namespace);
-    }
+    namespace_release(engine, followed->namespace);
+    intern_release(followed->requested_budget);
     for (size_t i = 0; i < followed->claim_count; i++)
         intern_release(followed->claims[i].name);
     for (size_t i = 0; i < followed->set_count; i++) {
@@ -132,6 +114,7 @@ void set_deciding(struct engine *engine, struct followed_workload *followed, boo
         list_again(engine, followed);
         followed->read_wanted = true;
         followed->recounts = NEEDS_PODS | NEEDS_OWNER;
+        followed->recounted_at = now;
         followed->complete = false;
     }
     followed->deciding_since = deciding ? MIN(followed->deciding_since, now) : NEVER;
@@ -198,8 +181,10 @@ bool confirm_count(struct engine *engine, struct cached_workload *workload, unsi
         followed->list = LIST_WANTED;
     if (added & (NEEDS_OWNER | NEEDS_SETS))
         read_owner_anew(followed, now);
-    if (added)
+    if (added) {
+        followed->recounted_at = now;
         mark_dirty(engine, workload, now);
+    }
     return false;
 }
 
@@ -273,23 +258,30 @@ static mono_t read_again_at(const struct engine *engine, const struct followed_w
 void note_reads_done(struct followed_workload *followed, mono_t now)
 {
     if (followed->list == LIST_WANTED || followed->list == LIST_RUNNING || needs_owner(followed) ||
-        first_wanted_set(followed))
+        first_wanted_set(followed) || next_namespace_read(followed, &(struct action){0}))
         return;
     followed->complete |= followed->list == LIST_DONE;
     followed->list = LIST_NONE;
     if (followed->recounts & NEEDS_OWNER)
         followed->checked_at[READING_OWNER] = now;
+    if (followed->recounts & NEEDS_BUDGETS)
+        followed->checked_at[READING_BUDGETS] = now;
     // A pod can always stay detached, so no time is granted for slow or failed reads in between.
     if (followed->recounts & NEEDS_SETS)
         followed->checked_at[READING_SETS] = followed->owner_came_at;
     followed->recounts = 0;
 }
 
+static bool lacks_read(const struct followed_workload *followed)
+{
+    return needs_owner(followed) || followed->list == LIST_WANTED || first_wanted_set(followed) ||
+           first_unread_claim(followed) || next_namespace_read(followed, &(struct action){0});
+}
+
 void schedule_reads(struct engine *engine, struct followed_workload *followed)
 {
     const struct replica_set *sleeper = next_set_to_wake(engine, followed);
-    bool lacks = needs_owner(followed) || followed->list == LIST_WANTED ||
-                 first_wanted_set(followed) || first_unread_claim(followed);
+    bool lacks = lacks_read(followed);
     bool urgent = lacks && is_deciding(followed);
     engine->maybe_lone_workloads -= followed->may_be_lone;
     followed->may_be_lone =
@@ -312,7 +304,7 @@ static struct action next_read(const struct engine *engine, struct followed_work
     const struct claim *claim = first_unread_claim(followed);
     struct action action = {ACTION_READ_OWNER, followed, .workload = followed->kind,
                             .namespace = followed->namespace->name, .name = followed->name};
-    if (needs_owner(followed))
+    if (needs_owner(followed) || next_namespace_read(followed, &action))
         return action;
     if (set) {
         action.kind = ACTION_READ_REPLICA_SET;
@@ -342,12 +334,20 @@ bool next_workload_read(struct engine *engine, const struct bucket *api, bool ur
     if (!alarm || !may_send(engine, api, urgent ? 0 : BACKGROUND_RESERVE, now, wake))
         return false;
     struct followed_workload *followed = CONTAINER(alarm, struct followed_workload, next_request);
-    *action = next_read(engine, followed, now);
     alarm_clear(alarm);
+    if (urgent && !lacks_read(followed)) { // Another workload has read their namespace.
+        mark_dirty(engine, followed->workload, *wake = now);
+        return false;
+    }
+    *action = next_read(engine, followed, now);
     engine->side_requests++;
     followed->in_flight = true;
     followed->request = action->kind;
     followed->request_name = action->name;
+    // Another workload's list of budgets may free the name meanwhile.
+    intern_release(followed->requested_budget);
+    followed->requested_budget =
+        action->kind == ACTION_LIST_BUDGET_PODS ? intern(action->name) : NULL;
     followed->requested_at = now;
     return true;
 }
@@ -446,6 +446,41 @@ void engine_claim_read(struct engine *engine, void *ticket, enum read_result res
             followed->claims[i].access = exclusive ? CLAIM_EXCLUSIVE : CLAIM_SHARED;
     }
     end_read(engine, followed, failed, retry_after, now);
+}
+
+// A pod can go without being set unready, so a list for that is not tried for long.
+static bool gives_up(const struct followed_workload *followed, enum read_result result)
+{
+    return result != READ_FAILED || followed->failures + 1 >= NAMESPACE_READ_TRIES;
+}
+
+void engine_services_listed(struct engine *engine, void *ticket, enum read_result result,
+                            struct service_list list, span_t retry_after, mono_t now)
+{
+    bool done = gives_up(ticket, result);
+    if (result != READ_OK)
+        service_list_free(&list);
+    if (done)
+        namespace_take_services(ticket, list);
+    end_read(engine, ticket, !done, retry_after, now);
+}
+
+void engine_budgets_listed(struct engine *engine, void *ticket, enum read_result result,
+                           struct budget_list list, span_t retry_after, mono_t now)
+{
+    bool done = gives_up(ticket, result);
+    if (done)
+        namespace_take_budgets(ticket, list, result == READ_OK);
+    else
+        budget_list_free(&list);
+    end_read(engine, ticket, !done, retry_after, now);
+}
+
+void engine_budget_pods_listed(struct engine *engine, void *ticket, struct pod_list list,
+                               mono_t now)
+{
+    namespace_take_budget_pods(ticket, list);
+    end_read(engine, ticket, false, 0, now);
 }
 
 void engine_replica_set_woken(struct engine *engine, void *ticket, bool ok, mono_t now)

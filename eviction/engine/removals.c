@@ -2,6 +2,7 @@
 
 #include "eviction/engine/members.h"
 #include "eviction/engine/refresh.h"
+#include "eviction/engine/unready.h"
 #include "eviction/engine/webhook.h"
 
 #include <utlist.h>
@@ -106,6 +107,9 @@ bool may_send_now(struct engine *engine, struct cached_pod *cached, mono_t now)
     // The other nodes of its spread's domain may have been closed since.
     if (due->has_room_in_domain && due->step.action == POD_RELEASE &&
         !has_open_node_in_domain(engine, cached))
+        mark_changed(engine, cached, now);
+    if (due->step.action == POD_RELEASE && due->step.spends_budget &&
+        now < budget_spent_until(engine, cached->pod))
         mark_changed(engine, cached, now);
     return confirm_count(engine, workload, due->step.needs, now) && !cached->changed &&
            !workload->undoings_sent && workload->removals_sent <= due->step.margin;

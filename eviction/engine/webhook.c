@@ -152,6 +152,7 @@ struct decision decision_for_caller(const struct engine *engine, const struct ca
         settings.max_unavailable.count = MAX(settings.max_unavailable.count, 1);
     }
     return (struct decision){.cause = {.effective = settings, .deadline = cached->held->since},
+                             .unready_for = settings.value[SETTING_UNREADY_FOR],
                              .max_unavailable = settings.max_unavailable,
                              .failure_deadline = NEVER,
                              .replace_at = NEVER};
@@ -163,11 +164,11 @@ void note_held_step(struct held_eviction *held, const struct pod_step *step, mon
         step->action == POD_WAIT && (step->reason == AWAITS_READ || step->reason == AWAITS_CLAIMS);
     held->reading_since = reading ? MIN(held->reading_since, now) : NEVER;
     // A pod that may go waits only for a fresh count, and one to detach for its replacement.
-    replace_string(&held->awaited, describe_wait(step->action == POD_RELEASE
-                                                     ? &(struct pod_step){.reason = AWAITS_READ}
-                                                 : step->reason < AWAITS_READ
-                                                     ? &(struct pod_step){.reason = AWAITS_START}
-                                                     : step));
+    struct pod_step next = {.reason = step->action == POD_RELEASE       ? AWAITS_READ
+                                      : step->action == POD_SET_UNREADY ? AWAITS_ROUTES
+                                                                        : AWAITS_START};
+    bool says_why = step->action < POD_SET_UNREADY && step->reason >= AWAITS_READ;
+    replace_string(&held->awaited, describe_wait(says_why ? step : &next));
 }
 
 void save_held_evictions(const struct engine *engine, struct stamps *saved, struct moment now)

@@ -6,7 +6,7 @@
 
 bool is_removal_step(enum action_kind kind)
 {
-    return kind == ACTION_DETACH || kind == ACTION_EVICT || kind == ACTION_SET_DISRUPTION ||
+    return only_prepares_removal(kind) || kind == ACTION_EVICT || kind == ACTION_SET_DISRUPTION ||
            kind == ACTION_DELETE;
 }
 
@@ -72,7 +72,8 @@ void write_end(struct engine *engine, struct pending_write *write, enum outcome 
     if (removes(write->kind))
         write->expires_at = now + REQUEST_LANDS_WITHIN;
     mark_changed(engine, write->cached, now);
-    if (may_have_worked && (removes(write->kind) || changes_owner(write->kind)))
+    if ((may_have_worked && (removes(write->kind) || changes_owner(write->kind))) ||
+        (accepted && write->kind == ACTION_SET_UNREADY))
         keep_record(write, accepted);
     else
         drop_record(write);
@@ -167,7 +168,10 @@ struct write_effects writes_effects(const struct engine *engine, const struct ca
             effects.expires_at = MIN(effects.expires_at, write->expires_at);
         } else if (removes(write->kind) && write->state != WRITE_IN_FLIGHT) {
             doubtful_until = MAX(doubtful_until, write->expires_at);
-        } else if (removes(write->kind) || write->kind == ACTION_SET_DISRUPTION) {
+        } else if (write->kind == ACTION_SET_UNREADY && write->state != WRITE_IN_FLIGHT) {
+            effects.unready = is_unseen(write, now) ? write : NULL;
+        } else if (removes(write->kind) ||
+                   (is_removal_step(write->kind) && write->kind != ACTION_DETACH)) {
             effects.removal = REQUEST_REMOVING;
         }
     }

@@ -39,6 +39,7 @@ void writes_free(struct cached_pod *cached); // once none is in flight
 struct write_effects {
     enum member_request removal;
     const struct pending_write *detachment; // the patch; may be NULL
+    const struct pending_write *unready;    // the patch, once it is accepted; may be NULL
     bool returning;                         // it is on its way back to its ReplicaSet
     mono_t expires_at;                      // when time alone changes this, or NEVER
 };

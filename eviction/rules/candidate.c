@@ -16,6 +16,7 @@ void candidate_take_decision(struct candidate *candidate, const struct decision 
     candidate->needs_own_place =
         candidate->pod->repels_in_domain || spreads_over_domains(candidate->pod);
     candidate->replace_first = decision->cause.effective.value[SETTING_REPLACE_FIRST];
+    candidate->unready_for = decision->unready_for;
     candidate->max_unavailable = decision->max_unavailable;
     candidate->accepted_floor = recorded ? recorded->floor : INT64_MAX;
     candidate->had_deployment = recorded;

@@ -205,6 +205,10 @@ void pod_clock_update(struct pod_clock *clock, const struct pod *previous, const
         clock->detached_at = (seen.live && !seen.lag) || !pod->detachment->since.ms
                                  ? now.mono
                                  : MIN(mono_from_wall(pod->detachment->since, now), now.mono);
+    if (pod->set_unready &&
+        !(previous && previous->set_unready && previous->unready_since.ms == pod->unready_since.ms))
+        clock->unready_at =
+            seen.live && !seen.lag ? now.mono : past_api_time(pod->unready_since, now);
     if (!previous || !streq(previous->hold_until, pod->hold_until)) {
         wall_t until;
         bool readable = pod->hold_until && wall_parse(pod->hold_until, &until);

@@ -66,6 +66,7 @@ struct pod_clock {
     mono_t hold_until;  // LONG_AGO without a readable annotation
     mono_t left_at;     // NEVER unless it is terminating
     mono_t detached_at; // only with the record of a detachment
+    mono_t unready_at;  // only while evictd has set it unready
     bool watched;       // the watch showed it arrive
 };
 

@@ -232,9 +232,9 @@ struct decision decide(const struct decide_input *input, mono_t now)
             continue;
         struct taint_decision under_taint = decide_taint(input, &input->clocks->items[i]);
 
-        // 14. Of the taints that are due, the shortest forceAfter and the lowest floor count.
+        // 14. Of the taints that are due, the shortest waits and the lowest floor count.
         if (MAX(under_taint.deadline, now) < MAX(decision.cause.deadline, now)) {
-            decision.force_after = NEVER;
+            decision.force_after = decision.unready_for = NEVER;
             decision.max_unavailable = (struct max_unavailable){0};
             decision.exempt = false;
         }
@@ -246,6 +246,8 @@ struct decision decide(const struct decide_input *input, mono_t now)
                 decision.force_after =
                     MIN(decision.force_after,
                         MAX(under_taint.hard_end - MAX(under_taint.deadline, now), 0));
+            decision.unready_for =
+                MIN(decision.unready_for, under_taint.effective.value[SETTING_UNREADY_FOR]);
             decision.max_unavailable = max_unavailable_either(
                 decision.max_unavailable, under_taint.effective.max_unavailable);
             decision.exempt |= taint_kind(&under_taint.clock->taint) == TAINT_OUT_OF_SERVICE ||

@@ -74,6 +74,7 @@ struct decision {
     struct taint_decision cause; // the earliest deadline; `clock` is NULL if no taint has a say
     int64_t grace_seconds;       // to send, or 0 for the pod's own
     span_t force_after; // the shortest over the taints that are due, or that come due first
+    span_t unready_for; // likewise
     struct max_unavailable max_unavailable; // the most over the same taints
     bool exempt;                            // from the policy's two limits
     bool at_hard_end;

@@ -16,6 +16,6 @@ bool pod_could_be_held(const struct policy *policy, const struct node *node, con
         return false;
     struct effective_settings settings = policy_settings_for(policy, node, pod, &eviction_taint);
     return settings.value[SETTING_FORCE_AFTER] &&
-           (pod_has_floor(pod, settings.max_unavailable) ||
+           (pod_has_floor(pod, settings.max_unavailable) || settings.value[SETTING_UNREADY_FOR] ||
             (settings.value[SETTING_REPLACE_FIRST] && workload_kinds[pod->workload].overlaps));
 }

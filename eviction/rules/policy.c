@@ -1,7 +1,12 @@
 #include "eviction/rules/policy.h"
 
+#include "model/kinds.h"
+
 // Storage and network agents outlive the pods that need them.
-enum { DAEMON_SET_DRAIN_WAVE = 100 };
+enum { CRITICAL_DRAIN_WAVE = 99, DAEMON_SET_DRAIN_WAVE = 100 };
+// That of system-cluster-critical. No class of a user's may have as much.
+enum { CRITICAL_PRIORITY = 2000000000 };
+#define OWN_DRAIN_UNREADY_FOR (5 * SECOND)
 #define OWN_DRAIN_REPLACE_FIRST (2 * MINUTE)
 // The cluster autoscaler gives up after two minutes, and tries every ten seconds.
 #define EVICTION_HELD_FOR (90 * SECOND)
@@ -88,6 +93,7 @@ static void overlay(struct effective_settings *effective, const struct settings 
         effective->skip = settings->action == RULE_SKIP;
     if (settings->wave_is_set)
         effective->wave = settings->wave;
+    effective->replaced_ahead_of_wave &= !settings->wave_is_set;
     if (settings->max_unavailable_is_set)
         effective->max_unavailable = settings->max_unavailable;
     for (size_t i = 0; i < SETTING_COUNT; i++) {
@@ -112,6 +118,21 @@ static void apply_own_drain(struct effective_settings *effective, const struct s
     }
 }
 
+// An operator may take an unready pod for a failure, so there a rule must ask for it by the kind.
+static span_t unready_for(const struct policy *policy, const struct rule *rule,
+                          const struct pod *pod, const struct taint *taint)
+{
+    bool usual = workload_kinds[pod->workload].tolerates_unready;
+    if (rule && rule->settings.set[SETTING_UNREADY_FOR]) {
+        bool names_kind = rule->owner_kinds.count || rule->workloads;
+        return usual || names_kind ? rule->settings.value[SETTING_UNREADY_FOR] : 0;
+    }
+    bool drains = taint_is_own_drain(taint) || taint_same(taint, &eviction_taint);
+    return usual ? MAX(policy->defaults.value[SETTING_UNREADY_FOR],
+                       drains ? OWN_DRAIN_UNREADY_FOR : 0)
+                 : 0;
+}
+
 // The caller decides which pods go, when, and in what order. evictd can only hold them for a time.
 static struct effective_settings for_caller(struct effective_settings effective,
                                             const struct settings *named,
@@ -129,6 +150,7 @@ static struct effective_settings for_caller(struct effective_settings effective,
                   [SETTING_FORCE_AFTER] = named->set[SETTING_FORCE_AFTER]
                                               ? named->value[SETTING_FORCE_AFTER]
                                               : EVICTION_HELD_FOR,
+                  [SETTING_UNREADY_FOR] = holds ? effective.value[SETTING_UNREADY_FOR] : 0,
                   [SETTING_MAX_TOLERATION] = NEVER,
                   [SETTING_TERMINATION_GRACE_PERIOD] = NEVER,
                   [SETTING_REPLACE_AFTER] = NEVER,
@@ -146,8 +168,12 @@ struct effective_settings policy_settings_for(const struct policy *policy, const
                                                      [SETTING_REPLACE_AFTER] = NEVER,
                                                      [SETTING_EMPTY_WITHIN] = NEVER}};
     overlay(&effective, &policy->defaults);
-    if (taint->effect != EFFECT_NO_EXECUTE && pod->workload == WORKLOAD_DAEMON_SET)
+    if (taint->effect != EFFECT_NO_EXECUTE && pod->workload == WORKLOAD_DAEMON_SET) {
         effective.wave = DAEMON_SET_DRAIN_WAVE;
+    } else if (taint->effect != EFFECT_NO_EXECUTE && pod->priority >= CRITICAL_PRIORITY) {
+        effective.wave = CRITICAL_DRAIN_WAVE;
+        effective.replaced_ahead_of_wave = workload_kinds[pod->workload].overlaps;
+    }
     const struct rule *rule = NULL;
     for (size_t i = 0; !rule && i < policy->rule_count; i++) {
         if (rule_matches(&policy->rules[i], node, pod, taint))
@@ -157,6 +183,7 @@ struct effective_settings policy_settings_for(const struct policy *policy, const
         effective.rule = rule->name;
         overlay(&effective, &rule->settings);
     }
+    effective.value[SETTING_UNREADY_FOR] = unready_for(policy, rule, pod, taint);
     static const struct settings nothing = {0};
     const struct settings *named = rule && rule->taints.count ? &rule->settings : &nothing;
     if (taint_same(taint, &eviction_taint))
@@ -175,7 +202,7 @@ struct effective_settings policy_settings_for(const struct policy *policy, const
 
 int policy_lowest_wave(const struct policy *policy)
 {
-    int lowest = MIN(policy->defaults.wave, (int)DAEMON_SET_DRAIN_WAVE);
+    int lowest = MIN(policy->defaults.wave, (int)CRITICAL_DRAIN_WAVE);
     for (size_t i = 0; i < policy->rule_count; i++) {
         if (policy->rules[i].settings.wave_is_set)
             lowest = MIN(lowest, policy->rules[i].settings.wave);

@@ -15,11 +15,12 @@ enum setting {
     SETTING_REPLACE_FIRST,
     SETTING_REPLACE_AFTER,
     SETTING_EMPTY_WITHIN,
+    SETTING_UNREADY_FOR,
     SETTING_COUNT,
 };
 #define SETTING_NAMES                                                                              \
     "gracePeriod", "minToleration", "maxToleration", "lead", "terminationGracePeriod",             \
-        "forceAfter", "maxHold", "replaceFirst", "replaceAfter", "emptyWithin"
+        "forceAfter", "maxHold", "replaceFirst", "replaceAfter", "emptyWithin", "unreadyFor"
 extern const char *const setting_names[SETTING_COUNT];
 
 enum rule_action { RULE_UNSET, RULE_EVICT, RULE_SKIP };
@@ -67,6 +68,7 @@ struct effective_settings {
     bool lets_finish; // the pod is left until it ends by itself
     span_t value[SETTING_COUNT];
     int wave;
+    bool replaced_ahead_of_wave; // its replacement starts while the lower waves leave
     struct max_unavailable max_unavailable;
 };
 

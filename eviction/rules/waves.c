@@ -19,6 +19,12 @@ static mono_t in_way_until(const struct wave_neighbour *other, struct decide_inp
                                                                                : LONG_AGO;
 }
 
+bool moves_ahead_of_wave(const struct decision *decision)
+{
+    const struct effective_settings *settings = &decision->cause.effective;
+    return settings->replaced_ahead_of_wave && settings->value[SETTING_REPLACE_FIRST];
+}
+
 struct wave_wait waves_wait(const struct decide_input *input, wave_iterator *iterate,
                             const void *first, mono_t not_before, mono_t now)
 {

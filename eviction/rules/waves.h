@@ -26,3 +26,6 @@ struct wave_wait {
 // pod goes as soon as one of its taints lets it.
 struct wave_wait waves_wait(const struct decide_input *input, wave_iterator *iterate,
                             const void *first, mono_t not_before, mono_t now);
+
+// Whether the pod's replacement starts while the lower waves leave. Only its Eviction waits then.
+bool moves_ahead_of_wave(const struct decision *decision);

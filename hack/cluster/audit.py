@@ -38,7 +38,8 @@ class Request:
 
     @property
     def is_removal(self) -> bool:
-        return (self.verb, self.resource) in (("create", "pods/eviction"), ("delete", "pods"))
+        return "dryRun=All" not in self.uri and (self.verb, self.resource) in (
+            ("create", "pods/eviction"), ("delete", "pods"))
 
     @property
     def ok(self) -> bool:

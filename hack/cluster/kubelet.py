@@ -15,7 +15,15 @@ from .objects import Json, Labels
 TRANSIENT = (ApiError, OSError, ValueError, http.client.HTTPException)
 # Annotations of a pod, in seconds. The end of its grace period cuts a stop short.
 STARTS_IN, STOPS_IN = "fake-kubelet/starts-in", "fake-kubelet/stops-in"
+# At each sync a kubelet undoes what another has written to a pod's Ready condition. Tests break a
+# pod by that condition, so this one undoes only what evictd has written.
+SYNCS_EVERY, UNREADY_REASON = "fake-kubelet/syncs-every", "UnreadyByEvictd"
 POD_NETWORK = ipaddress.ip_network("10.244.0.0/16")
+
+
+def is_set_unready(pod: Json) -> bool:
+    return any((each["status"], each.get("reason")) == ("False", UNREADY_REASON)
+               for each in pod["status"].get("conditions", []))
 
 
 class FakeKubelet:
@@ -79,6 +87,10 @@ class FakeKubelet:
         metadata = pod["metadata"]
         stopping = "deletionTimestamp" in metadata
         earlier = self._waiting.pop(metadata["uid"], None)
+        if not gone and not stopping and is_set_unready(pod):
+            period = float(metadata.get("annotations", {}).get(SYNCS_EVERY, 10))
+            self._waiting[metadata["uid"]] = (time.monotonic() // period + 1) * period, pod
+            return
         if gone or not pod["spec"].get("nodeName") or not (
                 stopping or pod["status"]["phase"] == "Pending"):
             return
@@ -102,6 +114,11 @@ class FakeKubelet:
         namespace, name, same = metadata["namespace"], metadata["name"], {"uid": metadata["uid"]}
         if "deletionTimestamp" in metadata:
             self._api.delete("Pod", namespace, name, preconditions=same)
+            return
+        if is_set_unready(pod):
+            self._api.patch("Pod", namespace, f"{name}/status", {"metadata": same, "status": {
+                "conditions": [{"type": "Ready", "status": "True", "reason": None, "message": None,
+                                "lastTransitionTime": pod["status"].get("startTime")}]}}, STRATEGIC)
             return
         status = {**objects.pod_status()["status"], "podIP": str(next(self._addresses)),
                   "startTime": objects.timestamp()}

@@ -120,3 +120,10 @@ def rule(verbs: str, resources: str, group: str = "", names: Optional[list[str]]
     """An RBAC rule, from words separated by spaces."""
     return present(verbs=verbs.split(), resources=resources.split(), apiGroups=[group],
                    resourceNames=names)
+
+
+def service(namespace: str, app: str, **spec: Any) -> Json:
+    """For the pods with app=<app>. It is headless unless given a type, and so takes no address."""
+    return resource("Service", namespace, app, spec={
+        "selector": {"app": app}, "ports": [{"port": 80}],
+        **({} if "type" in spec else {"clusterIP": "None"}), **spec})

@@ -25,7 +25,8 @@ STATE_RULES = [rule("get update create", "leases", "coordination.k8s.io", ["evic
 REMOVE_RULES = [rule("delete", "pods"), rule("create", "pods/eviction events"),
                 rule("patch", "pods pods/status"), rule("patch", "replicasets/status", "apps")]
 OWNER_RULES = [rule("get", "deployments replicasets statefulsets", "apps"),
-               rule("get", "jobs", "batch"), rule("get", "persistentvolumeclaims")]
+               rule("get", "jobs", "batch"), rule("get", "persistentvolumeclaims"),
+               rule("list", "services"), rule("list", "poddisruptionbudgets", "policy")]
 RULES = READ_RULES + OWNER_RULES + STATE_RULES + REMOVE_RULES
 
 _numbers = itertools.count(1)

@@ -62,6 +62,14 @@ spec:
         && variables.oldAnnotations['evictd/detached'].contains('"' + n.uid + '"')
         && variables.oldAnnotations['evictd/detached'].contains(
         '"' + n.name.substring(0, size(n.name) - size(variables.suffix)) + '"'))
+    - name: setsUnready
+      expression: >-
+        {{ .detaches }}
+        && variables.oldConditions.exists(c, c.type == 'Ready' && c.status == 'True')
+        && variables.newConditions.filter(c, c.type == 'Ready').map(c,
+        [c.status, c.?reason.orValue('')]) == [['False', 'UnreadyByEvictd']]
+        && variables.newConditions.filter(c, c.type != 'Ready')
+        == variables.oldConditions.filter(c, c.type != 'Ready')
   validations:
     - message: evictd may not change a pod's spec or finalizers
       expression: >-
@@ -94,9 +102,9 @@ spec:
         || variables.oldController.exists(o, o.uid == n.uid && o.kind == n.kind && o.name == n.name))
         && variables.oldOwners.all(o, o in variables.oldController || o in variables.newOwners
         || variables.newController.exists(n, n.uid == o.uid))
-    - message: evictd may change only the DisruptionTarget condition of a pod's status
+    - message: evictd may only set a Ready pod unready, and change its DisruptionTarget condition
       expression: >-
-        variables.newConditions == variables.oldConditions
+        (variables.newConditions == variables.oldConditions || variables.setsUnready)
         && [dyn(oldObject.status), dyn(object.status)].all(status, status.all(key,
         key == 'conditions' || dyn(oldObject.status)[?key] == dyn(object.status)[?key]))
 ---

@@ -19,6 +19,13 @@ rules:
   - apiGroups: [""]
     resources: [persistentvolumeclaims]
     verbs: [get]
+  # A pod that a Service selects is set unready before its Eviction, if its budget allows.
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [list]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [list]
   {{- if include "evictd.patchesPods" . }}
   # To change a pod's owner; confinement.yaml refuses all else. A dry run still gives pods back.
   - apiGroups: [""]
@@ -42,7 +49,7 @@ rules:
   - apiGroups: [""]
     resources: [pods/eviction, events]
     verbs: [create]
-  # A forced removal sets the DisruptionTarget condition, then deletes.
+  # To set a pod unready. A forced removal sets the DisruptionTarget condition, then deletes.
   - apiGroups: [""]
     resources: [pods/status]
     verbs: [patch]

@@ -5,7 +5,7 @@ kind: ClusterRole
 {{ include "evictd.metadata" (dict "root" . "cluster" true "suffix" "-reader") }}
 rules:
   - apiGroups: [""]
-    resources: [nodes, pods, events, namespaces, persistentvolumeclaims, persistentvolumes, resourcequotas]
+    resources: [nodes, pods, events, namespaces, persistentvolumeclaims, persistentvolumes, resourcequotas, services]
     verbs: [get, list, watch]
   - apiGroups: [storage.k8s.io]
     resources: [volumeattachments]

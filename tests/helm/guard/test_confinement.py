@@ -6,6 +6,7 @@ import pytest
 from chart import CHART
 from cluster import objects
 from cluster.api import STRATEGIC, Api, path
+from cluster.kubelet import UNREADY_REASON
 from cluster.webhook import KIND
 from draining import add_spare, deploy, eventually
 from replacing import (DETACHED, RECORD, assert_settles, detach_as_first_release, serving,
@@ -59,6 +60,22 @@ def test_it_can_change_only_a_pods_owner_and_its_own_marks(scene, release):
     assert [patch for patch in either_way if send(patch) or send(patch, "/status")] == []
     assert not send({"status": {"podIP": "10.0.0.9", "podIPs": None}}, "/status")
     assert not send(objects.pod_status(ready=False), "/status")
+
+    def conditions(*changes):
+        return {"status": {"conditions": list(changes)}}
+
+    unready = {"type": "Ready", "status": "False", "reason": UNREADY_REASON}
+    assert [patch for patch in [
+        conditions({**unready, "status": "Unknown"}), conditions({**unready, "status": "True"}),
+        conditions({"type": "Ready", "$patch": "delete"}),
+        conditions(unready, {**unready, "type": "ContainersReady"}),
+        {"status": {**conditions(unready)["status"], "phase": "Failed"}},
+        {**conditions(unready), "metadata": {"labels": {"app": "other"}}},
+    ] if send(patch, "/status")] == []
+    scene.kubelet.stall(scene.node)
+    assert send(conditions(unready), "/status", dry="")
+    assert not send(conditions({"type": "Ready", "status": "True", "reason": None}), "/status")
+    scene.api.set_pod_status(scene.namespace, name)
     assert send({"status": {"conditions": [{"type": "DisruptionTarget", "status": "True"}]}},
                 "/status")
 

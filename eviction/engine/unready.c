@@ -1,0 +1,131 @@
+#include "eviction/engine/unready.h"
+
+#include "eviction/engine/namespaces.h"
+#include "eviction/engine/webhook.h"
+#include "eviction/timing.h"
+
+mono_t budget_spent_until(const struct engine *engine, const struct pod *pod)
+{
+    const struct cached_budget *budget = budget_of(namespace_find(engine, pod->namespace), pod);
+    return budget ? budget->spent_until : LONG_AGO;
+}
+
+void propose_unready(const struct engine *engine, struct stepped_pod *pod, mono_t now)
+{
+    const struct cached_pod *cached = pod->cached;
+    const struct due_pod *due = cached->due;
+    struct candidate *candidate = &pod->candidate;
+    if (!candidate->due)
+        return;
+    candidate->has_service = candidate->unready_for && has_service(cached);
+    candidate->stays_ready = due->stays_ready;
+    candidate->passed_dry_run = now < due->dry_run_holds_until;
+    candidate->unready_at =
+        pod->writes.unready ? pod->writes.unready->sent_at : due->clock.unready_at;
+    candidate->budget_spent_until = budget_spent_until(engine, cached->pod);
+}
+
+enum removal_goal goal_of_step(const struct due_pod *due, mono_t now)
+{
+    if (due->step.action == POD_SET_UNREADY)
+        return now < due->dry_run_holds_until ? GOAL_SET_UNREADY : GOAL_DRY_RUN;
+    return due->step.action == POD_DETACH ? GOAL_DETACH : GOAL_REMOVE;
+}
+
+// Another dry run that is in flight is judged after this one, and so does not count yet.
+static bool stays_healthy(const struct engine *engine, const struct cached_pod *cached, mono_t now)
+{
+    const struct pending_write *step = write_in_flight(cached, true);
+    struct write_effects writes = writes_effects(engine, cached, now);
+    bool only_asked = step && step->kind == ACTION_DRY_RUN && writes.removal == REQUEST_REMOVING;
+    return !cached->deleted && pod_is_healthy(cached->pod) && !writes.unready &&
+           !is_leaving_services(cached, now) && (writes.removal == REQUEST_NONE || only_asked);
+}
+
+// The pod's own workload is counted from the cache, which has a replacement that the list may lack.
+static int64_t healthy_without(const struct engine *engine, const struct cached_pod *cached,
+                               const struct cached_budget *budget, mono_t now)
+{
+    int64_t healthy = 0;
+    for (const struct cached_pod *each = cached->workload->pods; each; each = each->next)
+        healthy += each != cached && each->as_of >= cached->workload->followed->listed_version &&
+                   selector_matches(&budget->budget->selector, &each->pod->labels, NULL) &&
+                   stays_healthy(engine, each, now);
+    for (size_t i = 0; i < budget->ready_count; i++) {
+        const struct cached_pod *other = cache_find_pod(engine, budget->ready_uids[i]);
+        healthy +=
+            !other || (other->workload != cached->workload && stays_healthy(engine, other, now));
+    }
+    return healthy;
+}
+
+void judge_dry_run(const struct engine *engine, const struct cached_pod *cached,
+                   struct answer *answer, mono_t now)
+{
+    const struct followed_workload *followed = cached->workload->followed;
+    // When the kubelet has just set the pod Ready again, its budget may still count it as unready.
+    bool again = cached->due->step.waits.unready_until != NEVER;
+    if (answer->outcome != OUTCOME_ACCEPTED && !(again && answer->outcome == OUTCOME_BUDGET))
+        return;
+    const struct cached_budget *budget =
+        followed ? budget_of(followed->namespace, cached->pod) : NULL;
+    int64_t healthy = budget ? healthy_without(engine, cached, budget, now) : 0;
+    if (!followed || !followed->namespace->budgets_known) {
+        answer->outcome = OUTCOME_SERVER;
+    } else if (!budget) {
+        return;
+    } else if (budget->listed_at < followed->recounted_at - BUDGETS_SHARED_FOR) {
+        answer->outcome = OUTCOME_UNSENT; // Its turn came after the lists, so they are made again.
+    } else if (budget->pods_known && healthy < budget->budget->desired) {
+        answer->outcome = OUTCOME_BUDGET;
+        answer->detail = "its disruption budget would be left with too few Ready pods";
+    } else {
+        // A budget with no Ready pod refuses to let an unready one go.
+        bool may_be_unready = budget->pods_known && (healthy || budget->budget->lets_unready_go);
+        answer->outcome = may_be_unready ? OUTCOME_ACCEPTED : OUTCOME_SERVER;
+    }
+}
+
+static void note_dry_run(struct cached_pod *cached, enum outcome outcome, mono_t now)
+{
+    struct due_pod *due = cached->due;
+    struct followed_workload *followed = cached->workload->followed;
+    if (outcome == OUTCOME_UNSENT && followed)
+        followed->checked_at[READING_BUDGETS] = LONG_AGO;
+    if (outcome == OUTCOME_BUDGET)
+        due->step.waits.unready_until = NEVER;
+    if (outcome != OUTCOME_ACCEPTED) {
+        // A webhook must see the real Eviction, on which an operator may act.
+        if (due->removal.state == REMOVAL_QUEUED)
+            due->stays_ready = STAYS_READY_FOR_ONE_TRY;
+        return;
+    }
+    due->dry_run_holds_until = now + CHECKED_FOR;
+    struct cached_budget *budget = budget_of(followed->namespace, cached->pod);
+    if (budget)
+        budget->spent_until = now + CHECKED_FOR + BUDGET_COUNTS_WITHIN;
+}
+
+void note_answer_for_unready(struct engine *engine, struct cached_pod *cached,
+                             const struct answer *answer, mono_t now)
+{
+    struct due_pod *due = cached->due;
+    enum outcome outcome = answer->outcome;
+    if (answer->request == ACTION_DRY_RUN) {
+        note_dry_run(cached, outcome, now);
+    } else if (answer->request == ACTION_SET_UNREADY && outcome == OUTCOME_ACCEPTED) {
+        due->dry_run_holds_until = LONG_AGO;
+        report_unready(subject_of(engine, cached));
+    } else if (answer->request == ACTION_SET_UNREADY &&
+               (outcome_is_refusal(outcome) || outcome == OUTCOME_FORBIDDEN)) {
+        due->stays_ready = STAYS_READY;
+        report_stays_ready(subject_of(engine, cached), answer->detail);
+    } else if (answer->request == ACTION_EVICT && due->removal.state == REMOVAL_BLOCKED) {
+        // What refuses only the real Eviction would see the pod flap.
+        if (outcome != OUTCOME_BUDGET && due->step.waits.unready_until != NEVER)
+            due->stays_ready = STAYS_READY;
+        else if (due->stays_ready == STAYS_READY_FOR_ONE_TRY)
+            due->stays_ready = MAY_BE_UNREADY;
+        due->step.waits.unready_until = NEVER;
+    }
+}

@@ -1,0 +1,22 @@
+// Takes a pod out of its Services before its Eviction, by setting its Ready condition to False.
+//
+// The API server evicts an unready pod without spending its budget, so that must be asked first. A
+// dry run of the Eviction asks the budget and any webhook. But it spends nothing either, so evictd
+// also counts the budget's pods itself, without those that it has begun to remove.
+#pragma once
+
+#include "eviction/engine/members.h"
+
+// Gives the candidate what its step needs to know of this.
+void propose_unready(const struct engine *engine, struct stepped_pod *pod, mono_t now);
+enum removal_goal goal_of_step(const struct due_pod *due, mono_t now);
+
+// Until when the pod's budget may not show yet that one of its pods has been set unready.
+mono_t budget_spent_until(const struct engine *engine, const struct pod *pod);
+
+// The first turns a dry run's answer into a refusal if the budget has no room. The second takes in
+// any answer of a removal, after the removal's own step.
+void judge_dry_run(const struct engine *engine, const struct cached_pod *cached,
+                   struct answer *answer, mono_t now);
+void note_answer_for_unready(struct engine *engine, struct cached_pod *cached,
+                             const struct answer *answer, mono_t now);

@@ -1,0 +1,77 @@
+#include "workload/unready.h"
+
+#include "workload/timing.h"
+
+static struct pod_step but_wait(struct pod_step release, enum step_reason reason, mono_t until)
+{
+    release.action = POD_WAIT;
+    release.reason = reason;
+    release.by_floor = false;
+    release.awaited = NULL;
+    release.until = MIN(release.until, until);
+    return release;
+}
+
+// When the pod will have been unready for unreadyFor, or NEVER if that has not begun.
+static mono_t unready_until(const struct standing *s)
+{
+    const struct candidate *pod = s->pod;
+    if (pod->step.waits.unready_until != NEVER)
+        return pod->step.waits.unready_until;
+    return s->member->set_unready ? time_add(pod->unready_at, pod->unready_for)
+           : pod->passed_dry_run  ? time_add(s->scene->now, pod->unready_for)
+                                  : NEVER;
+}
+
+static bool is_to_be_unready(const struct standing *s, const struct pod_step *release)
+{
+    const struct candidate *pod = s->pod;
+    bool has_begun = s->member->set_unready || pod->step.waits.unready_until != NEVER;
+    return pod->has_service && s->others && !pod->stays_ready && !release->by_floor &&
+           is_known(s) && !s->scene->workload->unreadable &&
+           (has_begun || s->scene->now < pod->force_at);
+}
+
+struct pod_step before_eviction(const struct standing *s, struct pod_step release)
+{
+    const struct candidate *pod = s->pod;
+    const struct member *member = s->member;
+    mono_t now = s->scene->now;
+    if (release.action != POD_RELEASE)
+        return release;
+
+    // A. A pod whose replacement has started ahead of its wave still leaves with that wave.
+    if (pod->awaits_wave)
+        return but_wait(release, AWAITS_WAVE, NEVER);
+
+    // B. Nothing keeps a pod that serves nobody, or has no time left.
+    if (!member->ready || member->node_down || pod->due_to_failure || pod->at_hard_end)
+        return release;
+    if (pod->unready_for && !is_known(s) && release.reason < AWAITS_READ &&
+        !s->scene->workload->unreadable)
+        return but_wait(release, AWAITS_READ, NEVER);
+
+    // C. It is unready for unreadyFor. Each time that the kubelet sets it Ready, it is set unready
+    // again and the routes settle anew, but not for ever.
+    if (is_to_be_unready(s, &release)) {
+        mono_t until = release.waits.unready_until = unready_until(s);
+        mono_t ends_at = time_add(until, UNREADY_OVERTIME);
+        if (now < ends_at && !member->set_unready) {
+            release.action = POD_SET_UNREADY;
+            release.needs |= NEEDS_PODS | NEEDS_BUDGETS;
+            release.margin = (int32_t)MIN(release.margin, s->others - 1);
+            release.until = MIN(release.until, until == NEVER ? pod->force_at : ends_at);
+            return release;
+        }
+        mono_t settled_at = pod->unready_at + MIN(pod->unready_for, ROUTES_SETTLE_WITHIN);
+        mono_t goes_at = MIN(MAX(until, settled_at), ends_at);
+        if (now < goes_at)
+            return but_wait(release, AWAITS_ROUTES, goes_at);
+    }
+
+    // D. A pod that goes while it is Ready must not spend what its budget has given to another.
+    release.spends_budget = !member->set_unready;
+    return release.spends_budget && now < pod->budget_spent_until
+               ? but_wait(release, AWAITS_BUDGET, pod->budget_spent_until)
+               : release;
+}
