@@ -11,8 +11,8 @@ static void on_reply_with_body(void *context, const struct reply *reply)
     struct answer *answer = context;
     struct slice text = {buffer_text(&reply->body), reply->body.length};
     const struct shape *shape =
-        SHAPE({"metadata",
-               SHAPE({"resourceVersion"}, {"labels", every_member}, {"annotations", every_member})},
+        SHAPE({"metadata", SHAPE({"resourceVersion"}, {"labels", every_member},
+                                 {"annotations", every_member}, {"managedFields"})},
               {"spec"}, {"items", SHAPE({"spec"})});
     on_reply(answer, reply);
     answer->body = reply_ok(reply) ? skim(text, shape) : NULL;

@@ -75,8 +75,7 @@ def serving(case, **replicas):
     Call it after the block.
     """
     for app in replicas:
-        case.create(objects.resource("Service", case.namespace, app, spec={
-            "clusterIP": "None", "selector": {"app": app}, "ports": [{"port": 80}]}))
+        case.create(objects.service(case.namespace, app))
 
     def all_ready():
         slices = case.api.items("EndpointSlice", case.namespace)

@@ -10,7 +10,8 @@ from cluster import objects
 from cluster.kubelet import SYNCS_EVERY, is_set_unready
 from cluster.objects import owner, taint
 from commanding import Command
-from draining import add_spare, delays, deploy, eventually, is_leaving, is_ready, pods, watching
+from draining import (add_spare, delays, deploy, edit, eventually, is_leaving, is_ready, pods,
+                      watching)
 from replacing import assert_settles, patches, serving, wait_detached
 from scene import SLACK, sleep_until
 from servers import guard_evictions, webhook
@@ -98,7 +99,7 @@ def test_it_is_set_unready_again_and_the_routes_settle(case, rule, wait, sync):
 
 
 def test_a_lone_replica_leaves_its_service_once_it_is_replaced(case):
-    [name] = serve(case, "web", annotations={**delays(starts=2), **NEVER_SYNCS})
+    [name] = deploy(case, "web", annotations={**delays(starts=2), **NEVER_SYNCS})
     spare = add_spare(case)
     with serving(case, web=1) as fewest:
         command = Command(case, "drain", case.node)
@@ -202,8 +203,9 @@ def test_an_undrain_needs_no_clean_up(case):
 
 def test_a_sibling_that_fails_meanwhile_keeps_the_pod(case):
     serve(case, "db", 3, kind="StatefulSet", labels={"rule": "long"})
-    case.api.patch("StatefulSet", case.namespace, "db", {"spec": {"replicas": 4}})
     spare = add_spare(case)
+    cordon(case)
+    edit(case, "StatefulSet", "db", replicas=4)
     case.wait_running("db", [case.node] * 3 + [spare])
     case.taint(DRAIN)
     name = wait_unready(case)
@@ -213,12 +215,15 @@ def test_a_sibling_that_fails_meanwhile_keeps_the_pod(case):
 
 
 def test_empty_within_cuts_the_wait_short(case):
-    names = serve(case, "web", 2, terminationGracePeriodSeconds=1)
+    serve(case, "web", terminationGracePeriodSeconds=1)
     other = add_spare(case)
+    cordon(case)
+    edit(case, "Deployment", "web", replicas=2)
+    case.wait_running("web", [case.node, other])
     start = case.taint(taint("doomed"))
     first = wait_unready(case)
     case.assert_removed(first, start + 10 - 1 - 3)
-    assert_settles(case, "web", len(names), [other] * 2)
+    assert_settles(case, "web", 2, [other] * 2)
 
 
 @pytest.mark.parametrize("why", ["no-service", "last-pod", "rule", "other-taint"])
