@@ -1,5 +1,6 @@
 // The command `drain`.
 #include "cli/commands.h"
+#include "cli/powered_off.h"
 #include "cli/question.h"
 #include "cli/table.h"
 #include "cli/wait.h"
@@ -52,10 +53,12 @@ static bool check_rights(const struct targets *targets, struct error *error)
 static bool show_plan(const struct targets *targets, struct survey *survey, struct error *error)
 {
     struct query query = targets->query;
-    query.edits = &(struct taint_edit){{DRAIN_TAINT_KEY, "", EFFECT_NO_SCHEDULE}};
-    query.edit_texts = (const char *[]){DRAIN_TAINT_KEY ":NoSchedule"};
-    query.edit_count = 1;
-    query.cordon = true;
+    query.edits = (struct taint_edit[]){
+        {{DRAIN_TAINT_KEY, "", EFFECT_NO_SCHEDULE}},
+        {{taint_keys[TAINT_OUT_OF_SERVICE], "nodeshutdown", EFFECT_NO_EXECUTE}}};
+    query.edit_texts = (const char *[]){DRAIN_TAINT_KEY ":NoSchedule", "out-of-service:NoExecute"};
+    query.edit_count = 1U + targets->options->powered_off;
+    query.cordon = query.only_new_outages = true;
     // The plan is for the nodes that will be drained, though labels may have changed since.
     query.node_names = (char **)targets->names;
     query.node_name_count = targets->count;
@@ -138,6 +141,15 @@ static bool mark_node(struct waiting *waiting, size_t index, struct error *error
     node->tainted_from = MIN(node->tainted_from, edit.version);
     node->recorded = node->leavers_seen;
     screen_say("%s %s.", node->name, describe_drain(&edit));
+    if (!waiting->targets->options->powered_off)
+        return true;
+    edit = (struct node_edit){EDIT_FENCE, node->name};
+    if (!node_edit_apply(&edit, waiting->targets->client, error))
+        return false;
+    if (edit.is_ready)
+        return fail(error, "%s is Ready again, so its machine is not off", node->name);
+    if (!edit.deleted)
+        screen_say("%s has the taint out-of-service.", node->name);
     return true;
 }
 
@@ -172,10 +184,13 @@ static bool mark_nodes(struct waiting *waiting, const json_t *concessions, struc
 
 bool command_drain(struct targets *targets, struct error *error)
 {
-    if (!check_controller(targets, error) || !check_rights(targets, error))
+    bool powered_off = targets->options->powered_off;
+    if ((powered_off && !check_nodes_are_silent(targets, error)) ||
+        !check_controller(targets, error) || !check_rights(targets, error))
         return false;
     struct survey plan;
     bool accepted = show_plan(targets, &plan, error) &&
+                    (!powered_off || confirm_powered_off(targets, &plan.forecast, error)) &&
                     accept_dangers(targets, forecast_dangers(&plan.forecast), error);
     AUTO_JSON concessions = accepted ? concessions_of(&plan.forecast) : NULL;
     survey_free(&plan);

@@ -6,6 +6,7 @@
 #include "cli/give_back.h"
 #include "cli/question.h"
 #include "cli/render.h"
+#include "cli/suspect_taints.h"
 #include "drain/answer.h"
 #include "forecast/dropped.h"
 #include "forecast/guard_status.h"
@@ -124,16 +125,19 @@ static bool hand_back(struct client *client, void *context, struct error *error)
 {
     const bool *confirmed = context; // by --yes
     __attribute__((cleanup(dropped_free))) struct dropped dropped;
-    size_t detached;
+    size_t detached, suspect;
     if (!dropped_find(&dropped, client, error) || !check_guard(client, &dropped, error) ||
-        !count_detached_pods(client, &detached, error))
+        !count_detached_pods(client, &detached, error) ||
+        !count_suspect_nodes(client, &suspect, error))
         return false;
-    if (!dropped.count && !detached)
+    if (!dropped.count && !detached && !suspect)
         return puts("Nothing to hand back: no pod is detached, or has to leave a node with a "
                     "NoExecute taint.") >= 0;
     if (detached)
         printf("Detached pods to give back to their ReplicaSets, which delete any surplus: %zu\n",
                detached);
+    if (suspect)
+        printf("Nodes to take the taint evictd/suspect off: %zu\n", suspect);
     if (dropped.count)
         show(&dropped);
     fflush(stdout);
@@ -144,6 +148,11 @@ static bool hand_back(struct client *client, void *context, struct error *error)
     bool ok = !detached || give_back_detached_pods(client, &given_back, error);
     if (detached && ok)
         printf("Gave back %zu detached pod%s.\n", given_back, plural(given_back));
+    // Only now, since the taint shows that a detached pod which looks Ready may be dead.
+    bool cleared = suspect && clear_suspect_nodes(client, error);
+    if (cleared)
+        printf("Took the taint evictd/suspect off %zu node%s.\n", suspect, plural(suspect));
+    ok &= cleared || !suspect;
     return (!dropped.count || hand_back_all(client, &dropped, error)) && ok;
 }
 

@@ -108,6 +108,8 @@ static const struct flag {
     {"yes", 'y', HAND_BACK, SWITCH, AT(yes), "", "don't ask first"},
     {"yes", 'y', DRAIN, SWITCH, AT(yes), "", "accept every danger that the plan shows"},
     {"accept", 0, DRAIN, DANGERS, AT(accept), "DANGER,...", "go on past these, and stop at others"},
+    {"powered-off", 0, DRAIN, SWITCH, AT(powered_off), "",
+     "the machine is off: free its pods and volumes"},
     {"balancer-delay", 0, DRAIN, TIMEOUT, AT(balancer_delay), "TIME",
      "time for load balancers to drop a node (30s)"},
     {"wait", 0, UNDRAIN, SWITCH, AT(wait), "", "wait for the workloads that waited for the nodes"},

@@ -42,7 +42,7 @@ struct options {
     enum output output;
     bool watch, all_namespaces;
 
-    bool yes, wait;
+    bool yes, wait, powered_off;
     unsigned accept; // a bit for each enum danger
     span_t balancer_delay;
     span_t timeout; // 0 is none

@@ -96,15 +96,27 @@ static char *describe_budget_wait(const struct row *row, mono_t now)
                      row->force_at == NEVER ? "" : in(row->force_at, now).text);
 }
 
+static char *describe_stuck(const struct row *row)
+{
+    return xasprintf(
+        "%s until the dead node confirms the end; once the machine is off, run `evictd "
+        "drain %s --powered-off`",
+        row->input.pod->workload == WORKLOAD_DEPLOYMENT ||
+                row->input.pod->workload == WORKLOAD_REPLICA_SET
+            ? "its ReadWriteOnce volume stays attached"
+            : "no replacement",
+        row->input.pod->node);
+}
+
 static char *describe_terminating(const struct row *row)
 {
     const struct pod *pod = row->input.pod;
     const char *finalizers = pod->finalizers ? pod->finalizers : "";
     bool dead = node_is_marked_failed(row->input.node);
-    return xasprintf(
-        "is terminating%s%s%s%s%s", dead ? " on the dead node " : "", dead ? pod->node : "",
-        *finalizers ? ", and has the finalizer " : "", finalizers,
-        row->dangers[DANGER_STUCK] ? "; fence the machine, then set the out-of-service taint" : "");
+    AUTO_FREE char *stuck = row->dangers[DANGER_STUCK] ? describe_stuck(row) : NULL;
+    return xasprintf("is terminating%s%s%s%s%s%s", dead ? " on the dead node " : "",
+                     dead ? pod->node : "", *finalizers ? ", and has the finalizer " : "",
+                     finalizers, stuck ? "; it is stuck: " : "", stuck ? stuck : "");
 }
 
 char *describe_state(const struct row *row, mono_t now)
@@ -226,9 +238,12 @@ char *describe_danger(const struct row *row, enum danger danger, mono_t now)
         [DANGER_DEGRADED] = "the workload goes below its floor, or loses its majority",
         [DANGER_STAYS] = "it is not moved, and so ends with the machine",
         [DANGER_DATA_LOSS] = "an emptyDir on disk is deleted",
-        [DANGER_JOB_FAILS] = "the Job's backoffLimit or podFailurePolicy allows no other try",
-        [DANGER_STUCK] = ("no replacement until the dead node confirms the end: fence the machine, "
-                          "then set the out-of-service taint")};
+        [DANGER_JOB_FAILS] = "the Job's backoffLimit or podFailurePolicy allows no other try"};
+    if (danger == DANGER_STUCK)
+        return describe_stuck(row);
+    if (danger == DANGER_DOWNTIME && row->decision.cause.reason == REASON_TOLERATED)
+        return xstrdup("the workload has no Ready pod, and this one tolerates its node's failure "
+                       "for ever");
     if (danger == DANGER_PENDING && row->landing.pending_reason)
         return xstrdup(row->landing.pending_reason);
     if (danger == DANGER_BLOCKED && row->budget_effect != BUDGET_BLOCKS)

@@ -151,7 +151,11 @@ void complain_of_what_is_left(const struct progress *progress)
         AUTO_FREE char *volumes = describe_attached_volumes(&progress->nodes[i]);
         if (progress->returning ? node_is_marked_failed(progress->objects[i]) : volumes != NULL)
             text_complain("  %s: %s", progress->nodes[i].name,
-                          progress->returning ? "it is not Ready" : volumes);
+                          !progress->returning            ? volumes
+                          : progress->objects[i]->unready ? "it is not Ready"
+                          : node_is_out_of_service(progress->objects[i])
+                              ? "it is Ready, but still has the taint out-of-service"
+                              : "it is Ready, but still has the taint of its failure");
     }
     for (const struct drained_workload *each = progress->workloads; each; each = each->hh.next) {
         AUTO_FREE char *name = name_workload(each), *why = describe_replacements(each);

@@ -44,7 +44,8 @@ static void set_alarm(struct runner *runner, mono_t at)
 static void batch_ignored_events(struct ev_loop *loop, struct runner *runner, mono_t wake)
 {
     const span_t batch = 10 * MILLISECOND;
-    uint64_t ignored = runner->controller.feeds.pods.ignored_events;
+    uint64_t ignored = runner->controller.feeds.pods.ignored_events +
+                       runner->controller.suspicion.heartbeats.events;
     bool batches = ignored != runner->ignored_events && wake > mono_now() + 2 * batch &&
                    client_only_watches(runner->controller.client);
     runner->ignored_events = ignored;

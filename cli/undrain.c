@@ -6,12 +6,18 @@
 #include "drain/node_edit.h"
 #include "drain/round.h"
 
+#define KEEPS_FENCE                                                                                \
+    "keeps the taint node.kubernetes.io/out-of-service, which drain did not set; take it off "     \
+    "with kubectl taint"
+
 static const char *describe_undrain(const struct node_edit *edit)
 {
     bool uncordoned = edit->was_cordoned && edit->cordon_was_ours;
     if (edit->deleted)
         return "has been deleted";
-    if (!edit->was_tainted)
+    if (edit->was_fenced && !edit->fence_was_ours)
+        return edit->was_tainted ? "is no longer drained, but " KEEPS_FENCE : KEEPS_FENCE;
+    if (!edit->was_tainted && !edit->was_fenced)
         return uncordoned ? "is uncordoned" : "is not being drained";
     return uncordoned           ? "is untainted and uncordoned"
            : edit->was_cordoned ? "is untainted, and keeps a cordon that drain did not set"

@@ -78,6 +78,13 @@ static const char *find_warning(const struct waiting *waiting, mono_t now)
     const struct progress *progress = &waiting->progress;
     const struct mirror *ledgers = &progress->mirrors[FOLLOWED_LEDGERS];
     mono_t lapses_at = progress->installation.lapses_at;
+    for (size_t i = 0; progress->returning && i < progress->node_count; i++) {
+        const struct node *node = progress->objects[i];
+        if (node_is_out_of_service(node) && !node->unready &&
+            now > waiting->began + SCHEDULED_WITHIN)
+            return "a node is Ready, but still has the taint out-of-service; take it off with "
+                   "kubectl taint";
+    }
     if (progress_trouble(progress) || progress->returning)
         return progress_trouble(progress);
     if (*waiting->edit_error.text)
@@ -132,7 +139,8 @@ static void exclude_empty_nodes(struct waiting *waiting, bool again)
 // When the load balancers have had their time to drop every node.
 static mono_t balancers_done_at(struct waiting *waiting)
 {
-    span_t delay = waiting->targets->options->balancer_delay;
+    const struct options *options = waiting->targets->options;
+    span_t delay = options->powered_off ? 0 : options->balancer_delay;
     mono_t at = LONG_AGO;
     for (size_t i = 0; is_drain(waiting) && i < waiting->progress.node_count; i++) {
         const struct drained_node *node = &waiting->progress.nodes[i];

@@ -10,6 +10,8 @@
 enum { RULE_LIMIT = 100, PROBLEM_LIMIT = 1000, WAVE_LIMIT = 1000000 };
 static const struct yaml_limits limits = {.depth = 16, .aliases = 100, .nodes = 20000};
 
+#define SHORTEST_SUSPECT_AFTER (15 * SECOND)
+
 struct parser {
     struct policy_file *file;
     const char *name;
@@ -145,6 +147,22 @@ static void read_duration(struct parser *parser, struct field field, enum settin
         out->set[which] = true;
         out->value[which] = span;
     }
+}
+
+// Returns 0 for never.
+static span_t read_suspect_after(struct parser *parser, struct field field)
+{
+    span_t span;
+    if (!expect(parser, &field, YAML_TEXT, "a duration such as 20s") ||
+        strcasecmp(field.node->text, "never") == 0)
+        return 0;
+    if (span_parse(field.node->text, &span) && span >= SHORTEST_SUSPECT_AFTER)
+        return span;
+    problem(parser, &field,
+            "\"%.64s\" is not a duration of 15s or more; a kubelet renews its Lease every 10s, so "
+            "write one like 20s, or never",
+            field.node->text);
+    return 0;
 }
 
 static void read_wave(struct parser *parser, struct field field, struct settings *out)
@@ -338,6 +356,7 @@ static void read_policy(struct parser *parser, const struct field *root)
                                        "maxEvictionsPerSecond",
                                        "maxNodesPerMinute",
                                        "drainTaints",
+                                       "suspectAfter",
                                        "defaults",
                                        "rules",
                                        NULL};
@@ -351,6 +370,7 @@ static void read_policy(struct parser *parser, const struct field *root)
         read_limit(parser, get(root, "maxEvictionsPerSecond"), false);
     policy->max_nodes_per_minute =
         (unsigned)read_limit(parser, get(root, "maxNodesPerMinute"), true);
+    policy->suspect_after = read_suspect_after(parser, get(root, "suspectAfter"));
     read_taint_keys(parser, get(root, "drainTaints"), true, &policy->drain_taints);
     struct field defaults = get(root, "defaults"), rules = get(root, "rules");
     if (expect_map(parser, &defaults,

@@ -101,6 +101,10 @@ mono_t controller_step(struct controller *controller)
     // Without nodes it is not ready and takes no Lease, so nothing happens before the first policy.
     if (!controller->policy->awaited)
         wake_by(&wake, feeds_step(&controller->feeds, now));
+    controller->suspicion.acting = controller->acting && !stopping;
+    controller->suspicion.held_until = held_until;
+    if (controller->feeds.node_list.succeeded)
+        wake_by(&wake, suspicion_step(&controller->suspicion, mono_now()));
     bool dry_run = controller->policy->current->policy.dry_run;
     // A replica that stops leaves the guard standing, for the next leader.
     if (controller->options.guard && controller->feeds.node_list.succeeded && !stopping)
@@ -203,6 +207,7 @@ void controller_init(struct controller *controller, struct controller_options op
         .ledger = {client, engine, policy},
         .access = {client, &controller->fatal, engine},
         .guard = {client, options.namespace},
+        .suspicion = {client, engine, &controller->reporter},
         .events = {client},
         .reviews = {client, engine, policy, &controller->feeds, options.namespace,
                     options.pod_name},
@@ -237,6 +242,7 @@ void controller_stop(struct controller *controller)
 void controller_free(struct controller *controller)
 {
     reviews_free(&controller->reviews);
+    suspicion_free(&controller->suspicion);
     guard_free(&controller->guard);
     policy_watch_free(&controller->policy_watch);
     ledger_free(&controller->ledger);

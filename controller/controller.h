@@ -8,6 +8,7 @@
 #include "controller/report.h"
 #include "controller/requests.h"
 #include "controller/reviews.h"
+#include "controller/suspicion.h"
 #include "k8s/lease.h"
 #include "k8s/probe.h"
 
@@ -44,6 +45,7 @@ struct controller {
     struct access access;
     struct guard guard;
     struct reviews reviews;
+    struct suspicion suspicion;
     struct events events;
     struct reporter reporter;
 

@@ -177,6 +177,8 @@ static void write_census(struct page *page, const struct engine *engine, mono_t 
            "Followed workloads that have no available pod.");
     single(page, "evictd_tainted_nodes", (double)census.tainted_nodes,
            "Nodes with a taint that evicts.");
+    single(page, "evictd_suspect_nodes", (double)census.suspect_nodes,
+           "Nodes with the taint evictd/suspect.");
     single(page, "evictd_next_deadline_seconds", span_seconds(census.to_next_deadline),
            "Time to the next deadline.");
     single(page, "evictd_oldest_overdue_seconds", span_seconds(census.oldest_overdue),

@@ -226,7 +226,7 @@ static void report(const struct subject *s)
         break;
     case NOTICE_STAYS_READY:
         log_line(s, LEVEL_WARN, "not set unready", "error", notice->detail,
-                 "it is evicted without being taken out of its Services first");
+                 "it stays in its Services for as long as it runs");
         break;
     case NOTICE_REPLACE_ENDED:
         tell_replace_result(s);

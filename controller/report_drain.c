@@ -19,15 +19,40 @@ void report_node(void *reporter, const struct node_notice *notice)
     } texts[] = {
         [DRAIN_NONE] = {"node untainted", "NodeUntainted", "no taint on it evicts any more"},
         [DRAIN_UNDER_WAY] = {"node draining", "NodeDraining", "its pods have begun to leave"},
-        [DRAIN_DONE] = {"node empty", "NodeEmpty", "every pod that had a deadline has gone"}};
+        [DRAIN_DONE] = {"node empty", "NodeEmpty", "every pod that had a deadline has gone"},
+        [DRAIN_OUTLASTED] = {"node still out of service", "NodeStillOutOfService",
+                             "it is Ready, but takes no pods while it has this taint; `evictd "
+                             "undrain` takes off one that `evictd drain` has set, and `kubectl "
+                             "taint` any other"}};
+    bool warning = notice->drain == DRAIN_OUTLASTED;
     AUTO_FREE char *taint = taint_format(notice->taint);
     const char *detail = texts[notice->drain].detail;
-    LOG(LEVEL_INFO, texts[notice->drain].message, "node", notice->node->name, "taint", taint,
-        "detail", detail);
+    LOG(warning ? LEVEL_WARN : LEVEL_INFO, texts[notice->drain].message, "node", notice->node->name,
+        "taint", taint, "detail", detail);
     AUTO_FREE char *message = xasprintf("%s (taint %s)", detail, taint);
     add_event(reporter,
               &(struct event_target){"v1", "Node", NULL, notice->node->name, notice->node->uid},
-              texts[notice->drain].reason, false, message);
+              texts[notice->drain].reason, warning, message);
+}
+
+void report_suspect(struct reporter *reporter, const struct node *node, bool suspect)
+{
+    const char *detail = suspect ? "its Lease has fallen silent, so it has the taint evictd/suspect"
+                                 : "the taint evictd/suspect is off again";
+    LOG(suspect ? LEVEL_WARN : LEVEL_INFO, suspect ? "node suspect" : "node no longer suspect",
+        "node", node->name, "detail", detail);
+    add_event(reporter, &(struct event_target){"v1", "Node", NULL, node->name, node->uid},
+              suspect ? "NodeSuspect" : "NodeNoLongerSuspect", suspect, detail);
+}
+
+// The caller frees.
+static char *explain_stuck(const char *node, bool pins_volume)
+{
+    return xasprintf("it is stuck: %s, which the dead node can't confirm; once the machine is off, "
+                     "run `evictd drain %s --powered-off`",
+                     pins_volume ? "its ReadWriteOnce volume stays attached until it has ended"
+                                 : "its replacement waits for it to end",
+                     node);
 }
 
 static const char *explain(const struct recovery_notice *notice)
@@ -38,10 +63,7 @@ static const char *explain(const struct recovery_notice *notice)
     case UNRECOVERED_STARTING:
         return "its replacement is not Ready";
     case UNRECOVERED_OLD_POD_TERMINATING:
-        return notice->from_failed_node
-                   ? "its replacement waits for it to end, which its node can't confirm; fence the "
-                     "machine, then set the taint node.kubernetes.io/out-of-service on the node"
-                   : "its replacement waits for it to end";
+        return "its replacement waits for it to end";
     default:
         return "no replacement has been created";
     }
@@ -56,13 +78,20 @@ void report_recovery(void *context, const struct recovery_notice *notice)
     AUTO_FREE char *replacement =
         notice->replacement ? xasprintf("%s/%s", notice->namespace, notice->replacement) : NULL;
     bool kept = notice->reason == UNRECOVERED_OLD_POD_TERMINATING && notice->finalizers;
-    const char *more = kept ? notice->finalizers : is_set(notice->message) ? notice->message : "";
-    AUTO_FREE char *detail = notice->recovered ? NULL
-                                               : xasprintf("%s%s%s", explain(notice),
-                                                           kept    ? "; it has the finalizer "
-                                                           : *more ? ": "
-                                                                   : "",
-                                                           more);
+    AUTO_FREE char *stuck =
+        notice->reason == UNRECOVERED_OLD_POD_TERMINATING && notice->from_failed_node
+            ? explain_stuck(notice->from_node, notice->pins_volume)
+            : NULL;
+    const char *more = kept                                ? notice->finalizers
+                       : is_set(notice->message) && !stuck ? notice->message
+                                                           : "";
+    AUTO_FREE char *detail = notice->recovered
+                                 ? NULL
+                                 : xasprintf("%s%s%s", stuck ? stuck : explain(notice),
+                                             kept    ? "; it has the finalizer "
+                                             : *more ? ": "
+                                                     : "",
+                                             more);
     char seconds[32];
     snprintf(seconds, sizeof seconds, "%.3f", span_seconds(notice->after));
     LOG(notice->recovered ? LEVEL_INFO : LEVEL_WARN,
@@ -84,27 +113,50 @@ void report_recovery(void *context, const struct recovery_notice *notice)
               "ReplacementNotReady", true, message);
 }
 
+// The caller frees.
+static char *explain_downtime(const struct downtime_notice *notice)
+{
+    const struct pod *pod = notice->last;
+    if (!pod || !(notice->stuck || notice->tolerates_for_ever))
+        return xstrdup(notice->node_failed ? "the last one was on a node that has failed"
+                                           : "the last one has left its node, or is not Ready");
+    AUTO_FREE char *stuck = explain_stuck(pod->node, notice->workload == WORKLOAD_DEPLOYMENT);
+    return xasprintf("the last one, %s, is on a node that has failed, and %s", pod->name,
+                     notice->stuck ? stuck
+                                   : "tolerates that for ever, so nothing replaces it; delete the "
+                                     "pod, or give its toleration a tolerationSeconds");
+}
+
 void report_workload_down(void *context, const struct downtime_notice *notice)
 {
     struct reporter *reporter = context;
     const char *workload = workload_names[notice->workload];
     AUTO_FREE char *owner = xasprintf("%s/%s", workload, notice->owner_name);
     AUTO_FREE char *seconds = xasprintf("%.3f", span_seconds(notice->lasted));
+    AUTO_FREE char *why = explain_downtime(notice);
+    AUTO_FREE char *detail = xasprintf("it has no available pod: %s", why);
     LOG(notice->ended ? LEVEL_INFO : LEVEL_WARN, notice->ended ? "workload up" : "workload down",
         "namespace", notice->namespace, "owner", owner, "workload", workload, "node_state",
         notice->node_failed ? "failed" : "healthy", "seconds", seconds, "detail",
-        notice->ended ? "it has an available pod again" : "it has no available pod");
+        notice->ended ? "it has an available pod again" : detail);
     if (notice->ended) {
         histogram_observe(&reporter->counters.downtime[notice->workload][notice->node_failed],
                           recovery_bounds, notice->lasted);
         return;
     }
-    AUTO_FREE char *message = xasprintf("No pod has been available for %s: the last one %s",
-                                        span_format(notice->lasted - notice->lasted % SECOND).text,
-                                        notice->node_failed ? "was on a node that has failed"
-                                                            : "has left its node, or is not Ready");
-    add_event(reporter,
-              &(struct event_target){workload_kinds[notice->workload].api_version, workload,
-                                     notice->namespace, notice->owner_name, notice->owner_uid},
-              "WorkloadDown", true, message);
+    AUTO_FREE char *message =
+        xasprintf("No pod has been available for %s: %s",
+                  span_format(notice->lasted - notice->lasted % SECOND).text, why);
+    // The API version of an unknown kind of owner is not kept, so its pod gets the Event.
+    const char *api_version = workload_kinds[notice->workload].api_version;
+    const struct pod *pod = notice->last;
+    if (api_version)
+        add_event(reporter,
+                  &(struct event_target){api_version, workload, notice->namespace,
+                                         notice->owner_name, notice->owner_uid},
+                  "WorkloadDown", true, message);
+    else if (pod)
+        add_event(reporter,
+                  &(struct event_target){"v1", "Pod", pod->namespace, pod->name, pod->uid},
+                  "WorkloadDown", true, message);
 }

@@ -7,3 +7,4 @@
 void report_node(void *reporter, const struct node_notice *notice);
 void report_recovery(void *context, const struct recovery_notice *notice);
 void report_workload_down(void *context, const struct downtime_notice *notice);
+void report_suspect(struct reporter *reporter, const struct node *node, bool suspect);

@@ -85,6 +85,7 @@ static void perform(struct requests *requests, const struct action *action, mono
         pending->request = call_try_eviction(client, call, action->pod);
         break;
     case ACTION_SET_UNREADY:
+    case ACTION_SET_UNREADY_TO_STAY:
         call.timeout = 5 * SECOND;
         pending->request = call_set_unready(client, call, action->pod);
         break;

@@ -13,7 +13,7 @@ static void on_reply_with_body(void *context, const struct reply *reply)
     const struct shape *shape =
         SHAPE({"metadata", SHAPE({"resourceVersion"}, {"labels", every_member},
                                  {"annotations", every_member}, {"managedFields"})},
-              {"spec"}, {"items", SHAPE({"spec"})});
+              {"spec"}, {"status", SHAPE({"conditions"})}, {"items", SHAPE({"spec"})});
     on_reply(answer, reply);
     answer->body = reply_ok(reply) ? skim(text, shape) : NULL;
 }

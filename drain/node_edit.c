@@ -12,6 +12,10 @@ static json_t *patch_for(const struct node_edit *edit, const json_t *node, struc
     switch (edit->kind) {
     case EDIT_CORDON:
         return patch_to_cordon(node);
+    case EDIT_FENCE:
+        return edit->is_ready
+                   ? NULL
+                   : patch_to_fence(node, wall_format(client_server_time(client), 0).text);
     case EDIT_RECORD:
         return patch_to_record(node, edit->workloads);
     case EDIT_EXCLUDE:
@@ -36,7 +40,10 @@ static struct answer try_once(struct node_edit *edit, struct client *client, boo
         edit->was_tainted = node_has_drain_taint(read.body);
         edit->was_cordoned = json_is_true(json_at(read.body, "spec.unschedulable"));
         edit->cordon_was_ours = node_was_cordoned_by_drain(read.body);
+        edit->was_fenced = node_is_fenced(read.body);
+        edit->fence_was_ours = node_was_fenced_by_drain(read.body);
     }
+    edit->is_ready = node_is_ready(read.body);
     edit->version = decode_version(read.body);
     edit->undrained =
         (edit->needs_taint && !node_has_drain_taint(read.body)) ||

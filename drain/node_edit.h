@@ -7,6 +7,7 @@ enum edit_kind {
     EDIT_TRY_DRAIN, // as a dry run
     EDIT_CORDON,
     EDIT_DRAIN,   // cordons too
+    EDIT_FENCE,   // sets out-of-service, unless the node is Ready
     EDIT_RECORD,  // adds workloads to the record of a drain under way
     EDIT_EXCLUDE, // from load balancers
     EDIT_UNDRAIN,
@@ -20,6 +21,7 @@ struct node_edit {
 
     // What it found.
     bool deleted, undrained, was_tainted, was_cordoned, cordon_was_ours;
+    bool is_ready, was_fenced, fence_was_ours;
     uint64_t version;    // of the node afterwards
     span_t excluded_for; // by then, as a least value
 };

@@ -3,18 +3,26 @@
 #include "k8s/decode.h"
 #include "k8s/fields.h"
 
+#define OUT_OF_SERVICE_KEY "node.kubernetes.io/out-of-service"
+
 static bool is_drain_taint(const json_t *taint)
 {
     return field_equals(taint, "key", DRAIN_TAINT_KEY) &&
            field_equals(taint, "effect", "NoSchedule");
 }
 
-static const json_t *find_drain_taint(const json_t *node)
+static bool is_fence(const json_t *taint)
+{
+    return field_equals(taint, "key", OUT_OF_SERVICE_KEY) &&
+           field_equals(taint, "effect", "NoExecute");
+}
+
+static const json_t *find_taint(const json_t *node, bool (*is_wanted)(const json_t *))
 {
     size_t i;
     const json_t *taint, *taints = json_at(node, "spec.taints");
     json_array_foreach(taints, i, taint) {
-        if (is_drain_taint(taint))
+        if (is_wanted(taint))
             return taint;
     }
     return NULL;
@@ -22,7 +30,17 @@ static const json_t *find_drain_taint(const json_t *node)
 
 bool node_has_drain_taint(const json_t *node)
 {
-    return find_drain_taint(node);
+    return find_taint(node, is_drain_taint);
+}
+
+bool node_is_fenced(const json_t *node)
+{
+    return find_taint(node, is_fence);
+}
+
+bool node_is_ready(const json_t *node)
+{
+    return field_equals(field_condition(json_at(node, "status"), "Ready"), "status", "True");
 }
 
 static json_t *annotation_of(const json_t *node)
@@ -42,6 +60,13 @@ bool node_was_cordoned_by_drain(const json_t *node)
 {
     AUTO_JSON record = read_record(node);
     return json_is_true(json_at(record, "cordoned"));
+}
+
+// One that has been set again since is someone else's.
+bool node_was_fenced_by_drain(const json_t *node)
+{
+    AUTO_JSON record = read_record(node);
+    return json_equal(json_at(record, "fenced"), json_at(find_taint(node, is_fence), "timeAdded"));
 }
 
 bool record_began_late(const json_t *node)
@@ -101,12 +126,12 @@ static json_t *make_patch(const json_t *node, json_t *spec, const json_t *record
                      DRAIN_ANNOTATION, text.data, "spec", spec);
 }
 
-static json_t *other_taints(const json_t *node)
+static json_t *other_taints(const json_t *node, bool without_fence)
 {
     size_t i;
     json_t *taint, *others = json_array(), *taints = json_at(node, "spec.taints");
     json_array_foreach(taints, i, taint) {
-        if (!is_drain_taint(taint))
+        if (!is_drain_taint(taint) && !(without_fence && is_fence(taint)))
             json_array_append(others, taint);
     }
     return others;
@@ -145,7 +170,7 @@ json_t *patch_to_drain(const json_t *node, const json_t *workloads, const char *
     AUTO_JSON spec = json_object();
     AUTO_JSON record = read_record(node);
     AUTO_JSON known = decode_recorded_workloads(node);
-    const json_t *old = find_drain_taint(node);
+    const json_t *old = find_taint(node, is_drain_taint);
     add_cordon(spec, record, node);
     // Under a taint that was set by hand, only what was accepted needs a record.
     if (known || (old && !accepts_danger(workloads))) {
@@ -153,7 +178,7 @@ json_t *patch_to_drain(const json_t *node, const json_t *workloads, const char *
         return make_patch(node, spec, record);
     }
     const char *since = *json_text_at(old, "timeAdded") ? json_text_at(old, "timeAdded") : now;
-    json_t *taints = other_taints(node);
+    json_t *taints = other_taints(node, false);
     json_array_append_new(taints, json_pack("{ss ss* ss ss}", "key", DRAIN_TAINT_KEY, "value",
                                             json_string_value(json_at(old, "value")), "effect",
                                             "NoSchedule", "timeAdded", since));
@@ -163,6 +188,18 @@ json_t *patch_to_drain(const json_t *node, const json_t *workloads, const char *
     json_object_del(record, "late");
     if (old)
         json_object_set_new(record, "late", json_true());
+    return make_patch(node, spec, record);
+}
+
+json_t *patch_to_fence(const json_t *node, const char *now)
+{
+    if (node_is_fenced(node))
+        return NULL;
+    AUTO_JSON record = read_record(node);
+    AUTO_JSON spec = json_pack("{s[{ss ss ss ss}]}", "taints", "key", OUT_OF_SERVICE_KEY, "value",
+                               "nodeshutdown", "effect", "NoExecute", "timeAdded", now);
+    json_array_extend(json_at(spec, "taints"), json_at(node, "spec.taints"));
+    json_object_set_new(record, "fenced", json_string(now));
     return make_patch(node, spec, record);
 }
 
@@ -196,8 +233,9 @@ json_t *patch_to_undrain(const json_t *node)
 {
     AUTO_JSON spec = json_object();
     AUTO_JSON record = read_record(node);
-    if (node_has_drain_taint(node))
-        json_object_set_new(spec, "taints", other_taints(node));
+    bool fenced = node_was_fenced_by_drain(node);
+    if (node_has_drain_taint(node) || fenced)
+        json_object_set_new(spec, "taints", other_taints(node, fenced));
     if (node_was_cordoned_by_drain(node))
         json_object_set_new(spec, "unschedulable", json_null());
     json_t *patch = make_patch(node, spec, NULL);

@@ -16,6 +16,7 @@ enum SMALL action_kind {
 
     // For a pod that stays after all.
     ACTION_CLEAR_DISRUPTION,
+    ACTION_SET_UNREADY_TO_STAY,
     ACTION_GIVE_BACK,
     ACTION_EVICT_REDUNDANT, // a pod that has been replaced, and can't be given back
 

@@ -24,6 +24,6 @@ enum pod_state {
 struct census {
     uint64_t pods[STATE_COUNT][WORKLOAD_COUNT][FATE_COUNT];
     uint64_t unrecovered[UNRECOVERED_COUNT];
-    size_t tainted_nodes, workloads_down;
+    size_t tainted_nodes, suspect_nodes, workloads_down;
     span_t to_next_deadline, oldest_overdue, oldest_blocked;
 };

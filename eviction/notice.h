@@ -78,7 +78,8 @@ struct notice {
     span_t span;      // REFUSED and EVICTION_HELD: forceAfter. LOOP: the wait.
 };
 
-enum drain { DRAIN_NONE, DRAIN_UNDER_WAY, DRAIN_DONE };
+// The last is no stage: the node is Ready, and still has the taint out-of-service.
+enum drain { DRAIN_NONE, DRAIN_UNDER_WAY, DRAIN_DONE, DRAIN_OUTLASTED };
 
 // The node has just got to `drain`. DRAIN_NONE means that its taints have lifted.
 struct node_notice {
@@ -96,6 +97,7 @@ struct recovery_notice {
     const char *namespace, *owner_name, *owner_uid;
     const char *pod, *from_node;
     bool from_failed_node;
+    bool pins_volume;               // the old pod, which its replacement needs
     const char *replacement, *node; // may be NULL
     span_t after;
     enum unrecovered reason;
@@ -110,6 +112,10 @@ struct downtime_notice {
     const char *namespace, *owner_name, *owner_uid;
     bool node_failed; // that of its last pod
     span_t lasted;
+
+    const struct pod *last; // that is still on a failed node, or NULL
+    bool tolerates_for_ever;
+    bool stuck; // its replacement needs it to end, which its node can't confirm
 };
 
 // Only the leader gives notices, but a removal that was sent is reported by a standby too.

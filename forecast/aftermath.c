@@ -1,6 +1,7 @@
 #include "forecast/aftermath.h"
 
 #include "forecast/controllers.h"
+#include "forecast/members.h"
 #include "model/placement.h"
 
 void aftermath_init(struct aftermath *aftermath, const struct forecast_input *input)
@@ -15,13 +16,21 @@ static const json_t *job_of(const struct aftermath *aftermath, const struct pod 
     return pod->workload == WORKLOAD_JOB ? snapshot_owner(aftermath->input->snapshot, pod) : NULL;
 }
 
+// A terminating pod keeps its volume attached, and only one node can have this kind.
+static bool pins_volume(const struct aftermath *aftermath, const struct pod *pod)
+{
+    return (pod->workload == WORKLOAD_DEPLOYMENT || pod->workload == WORKLOAD_REPLICA_SET) &&
+           has_exclusive_claim(pod, aftermath->input->snapshot);
+}
+
 static void ask_owner(struct aftermath *aftermath, struct row *row)
 {
     const struct pod *pod = row->input.pod;
     const json_t *job = job_of(aftermath, pod);
     aftermath->unread_jobs += pod->workload == WORKLOAD_JOB && !job && row->shown;
     row->dangers[DANGER_JOB_FAILS] = job && job_fails(job, pod, row->impact->gone);
-    row->dangers[DANGER_STUCK] = node_strands_pods(row->input.node) && owner_awaits_end(pod, job);
+    row->dangers[DANGER_STUCK] = node_strands_pods(row->input.node) &&
+                                 (owner_awaits_end(pod, job) || pins_volume(aftermath, pod));
 }
 
 static void add_own_dangers(struct row *row)
@@ -32,10 +41,11 @@ static void add_own_dangers(struct row *row)
     row->dangers[DANGER_DATA_LOSS] = pod->placement && pod->placement->has_disk_empty_dir;
 }
 
-// A stuck pod is replaced only once the old one has ended.
+// Some owners replace a pod only once it has ended.
 static void take_off_node(const struct aftermath *aftermath, const struct row *row)
 {
-    bool stranded = node_strands_pods(row->input.node) && !row->dangers[DANGER_STUCK];
+    bool stranded = node_strands_pods(row->input.node) &&
+                    !owner_awaits_end(row->input.pod, job_of(aftermath, row->input.pod));
     if (aftermath->scheduler)
         scheduler_remove(aftermath->scheduler, row->input.pod,
                          stranded ? OLD_POD_TERMINATING : OLD_POD_GONE);
@@ -98,6 +108,9 @@ void aftermath_of_terminating(struct aftermath *aftermath, struct row *row)
     if (pod->phase == PHASE_FINISHED || !owner_awaits_end(pod, job_of(aftermath, pod)) ||
         !policy_drains_node(row->input.policy, row->input.node)) {
         place(aftermath, row, NEED_NONE);
+        row->dangers[DANGER_STUCK] = pod->phase != PHASE_FINISHED && row->impact->unready &&
+                                     node_strands_pods(row->input.node) &&
+                                     pins_volume(aftermath, pod);
         return;
     }
     ask_owner(aftermath, row);

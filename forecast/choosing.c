@@ -40,7 +40,8 @@ bool choose_nodes(struct survey *survey, const struct query *query, const struct
         const struct node *node = snapshot->nodes[i];
         survey->chosen[i] = (survey->chosen[i] || !query->node_name_count) &&
                             selector_matches(&query->selector, &node->labels, NULL) &&
-                            (!only_tainted || policy_drains_node(policy, node));
+                            (!only_tainted || policy_drains_node(policy, node) ||
+                             node_is_marked_failed(node) || node_is_suspect(node));
         survey->chosen_count += survey->chosen[i];
     }
     if (only_tainted)

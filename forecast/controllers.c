@@ -146,13 +146,3 @@ bool owner_awaits_end(const struct pod *pod, const json_t *job)
            field_equals(spec, "podReplacementPolicy", "Failed") ||
            json_is_object(json_at(spec, "podFailurePolicy"));
 }
-
-// Under out-of-service, the pod garbage collector ends terminating pods.
-bool node_strands_pods(const struct node *node)
-{
-    for (size_t i = 0; i < node->taint_count; i++) {
-        if (streq(node->taints[i].key, taint_keys[TAINT_OUT_OF_SERVICE]))
-            return false;
-    }
-    return node_has_failed(node);
-}

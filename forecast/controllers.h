@@ -16,6 +16,3 @@ bool job_fails(const json_t *job, const struct pod *pod, size_t earlier);
 
 // Whether its owner makes no replacement until the old pod has really ended. `job` may be NULL.
 bool owner_awaits_end(const struct pod *pod, const json_t *job);
-
-// Whether a terminating pod stays there until someone steps in.
-bool node_strands_pods(const struct node *node);

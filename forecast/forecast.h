@@ -14,6 +14,7 @@ struct forecast_input {
     const struct saved_waits *saved;
     bool dry_run;           // by the controller's flag or by the policy
     bool without_placement; // every replacement is taken to find room
+    bool only_new_outages;  // as in struct query
     bool cannot_detach;     // the controller may not patch pods
 
     struct subject shown; // of the pods on the chosen nodes, those that get a row

@@ -1,5 +1,6 @@
 #include "forecast/impact.h"
 
+#include "model/kinds.h"
 #include "model/placement.h"
 
 struct workload_key workload_key_of(const struct pod *pod)
@@ -49,6 +50,8 @@ void impacts_count_pods(struct impact **impacts, const struct snapshot *snapshot
         struct impact *impact = impact_of(impacts, pod);
         impact->ready += pod_serves(pod);
         impact->unready += !pod->ready && !pod->terminating && pod->phase != PHASE_FINISHED;
+        struct node **own = pod_serves(pod) ? snapshot_find_node(snapshot, pod->node) : NULL;
+        impact->reachable += pod_serves(pod) && !(own && node_is_reported_down(*own));
         impact->unschedulable += pod->unschedulable && !pod->terminating;
         struct node **node = pod->ready ? NULL : snapshot_find_node(snapshot, pod->node);
         bool starting = pod_is_starting(pod, snapshot, now);
@@ -133,8 +136,18 @@ static bool has_downtime(const struct impact *impact)
            impact->first_up_at > impact->last_down_at;
 }
 
-void impact_conclude(struct row *row)
+// Kubernetes sets the pods of a failed node unready, so none of them counts as serving.
+static bool is_down_with_node(const struct row *row)
 {
+    const struct pod *pod = row->input.pod;
+    return !row->impact->reachable && node_is_reported_down(row->input.node) &&
+           workload_kinds[pod->workload].has_floor && !pod->meant_to_end && !pod->mirror &&
+           pod->phase == PHASE_RUNNING && (!pod->terminating || row->dangers[DANGER_STUCK]);
+}
+
+void impact_conclude(struct row *row, bool only_new_outages)
+{
+    row->dangers[DANGER_DOWNTIME] |= !only_new_outages && is_down_with_node(row);
     row->dangers[DANGER_DOWNTIME] |= (row_leaves(row) || node_has_failed(row->input.node)) &&
                                      pod_serves(row->input.pod) && has_downtime(row->impact);
     row->dangers[DANGER_DEGRADED] &= !row->dangers[DANGER_DOWNTIME];

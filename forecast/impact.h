@@ -19,6 +19,7 @@ struct impact {
     struct workload_key key;
     size_t ready, unready, unschedulable; // of its pods in the whole cluster
 
+    size_t reachable; // the Ready ones whose nodes are not down
     size_t leaving, ready_leaving;
     size_t ready_down;   // they leave, or their node has failed
     mono_t last_down_at; // of those
@@ -54,7 +55,7 @@ void impact_note_stalled(struct impact *impact, const struct pod *pod);
 void impact_add(struct impact **impacts, struct row *row, mono_t now);
 
 // Call it for each row after all have been added. It sets the row's `downtime`.
-void impact_conclude(struct row *row);
+void impact_conclude(struct row *row, bool only_new_outages);
 void impacts_conclude_displaced(struct impact *impacts); // a displaced pod has no row
 
 void impacts_sort(struct impact **impacts); // worst first

@@ -47,7 +47,7 @@ static bool has_say(const struct row *row)
 {
     struct candidate candidate = {row->input.pod, .budget_refused = true, .step.waits = NO_WAITS};
     if (row->decision.verdict != VERDICT_EVICT || row->preempted)
-        return false;
+        return !row->preempted && row->decision.replace_at != NEVER;
     candidate_take_decision(&candidate, &row->decision, &row->input, row->decision.cause.deadline);
     candidate.at_hard_end = false; // The plan must still show what that does to the floor.
     candidate.due_to_failure = false;

@@ -151,7 +151,7 @@ static void conclude(struct row *row, const struct forecast *forecast,
         forecast->guard != GUARD_STATUS_ACTIVE && !input->policy->builtin_is_off &&
         built_in_at <= (kept ? NEVER : row->leaves_at) && built_in_at != NEVER;
     row->dangers[DANGER_STAYS] = stays_through_drain(row);
-    impact_conclude(row);
+    impact_conclude(row, input->only_new_outages);
     if (paused) // Nobody knows when the pause will end.
         row->force_at = NEVER;
 }

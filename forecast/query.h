@@ -20,7 +20,8 @@ struct query {
     const char **edit_texts; // one for each edit
     struct taint_edit *edits;
     size_t edit_count;
-    bool cordon;        // previewed with the edits
-    bool untainted_too; // where no node is named or selected
+    bool cordon;           // previewed with the edits
+    bool only_new_outages; // a workload that is down already is no danger
+    bool untainted_too;    // where no node is named or selected
     struct policy_file tried;
 };

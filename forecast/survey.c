@@ -158,8 +158,8 @@ static void make_forecast(struct survey *survey, const struct query *query,
     forecast_make(&survey->forecast,
                   &(struct forecast_input){survey->snapshot, policy, survey->clocks, survey->chosen,
                                            &ledger->waits, is_dry_run(policy, ledger, query),
-                                           without_placement, ledger->cannot_detach,
-                                           survey->subject});
+                                           without_placement, query->only_new_outages,
+                                           ledger->cannot_detach, survey->subject});
 }
 
 // Without its node's taints, nobody can say that a pod stays.

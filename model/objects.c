@@ -7,6 +7,8 @@ const char *const effect_names[] = {"", "NoSchedule", "PreferNoSchedule", "NoExe
 const char *const workload_names[] = {"Deployment", "ReplicaSet", "StatefulSet", "Job",
                                       "DaemonSet",  "Other",      "None",        NULL};
 
+const struct taint suspect_taint = {"evictd/suspect", "", EFFECT_NO_SCHEDULE};
+
 struct taint taint_copy(const struct taint *taint)
 {
     return (struct taint){intern(taint->key), intern(taint->value), taint->effect, taint->added};

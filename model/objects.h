@@ -20,6 +20,9 @@ struct taint {
     wall_t added;
 };
 
+// evictd sets this one on a node whose Lease has fallen silent.
+extern const struct taint suspect_taint;
+
 struct toleration {
     const char *key, *value;
     enum comparison op;

@@ -254,6 +254,8 @@ static struct pod_step step_pod(const struct scene *scene, const struct member *
     }
     step.redundant = step.give_back && member->detached && scene->counts.owned >= owner->replicas;
 
+    step = before_staying(&s, step);
+
     // 18. Its ReplicaSet would count a pod whose Eviction is on its way, and delete another. That
     // wait has a limit, which runs on while the workload is read.
     step.waits.kept_back_since =
@@ -282,7 +284,7 @@ static struct pod_step step_pod(const struct scene *scene, const struct member *
 bool workload_matters(const struct candidate *candidate, mono_t now)
 {
     const struct pod *pod = candidate->pod;
-    if (pod_is_detached(pod))
+    if (pod_is_detached(pod) || candidate->on_suspect_node)
         return true;
     if (!candidate->due)
         return candidate->early;

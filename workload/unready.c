@@ -75,3 +75,32 @@ struct pod_step before_eviction(const struct standing *s, struct pod_step releas
                ? but_wait(release, AWAITS_BUDGET, pod->budget_spent_until)
                : release;
 }
+
+struct pod_step before_staying(const struct standing *s, struct pod_step step)
+{
+    const struct candidate *pod = s->pod;
+    const struct member *member = s->member;
+    mono_t now = s->scene->now;
+    if (!member->ready || !pod->has_service || pod->stays_ready || !is_known(s) || !s->others ||
+        step.action == POD_RELEASE)
+        return step;
+
+    // E. A pod on a suspect node leaves its Services once another can take its requests.
+    step.set_unready = pod->on_suspect_node;
+
+    // F. A ReplicaSet that gets back a pod that it does not need deletes one at once. It takes an
+    // unready one first, so that should be this pod, after its routes have settled.
+    if (!step.redundant || pod->due || !(pod->unready_to_go_back || member->set_unready))
+        return step;
+    mono_t until = step.waits.unready_until =
+        MIN(pod->step.waits.unready_until, now + ROUTES_SETTLE_WITHIN);
+    mono_t back_at = time_add(until, UNREADY_OVERTIME);
+    if (member->set_unready)
+        back_at = MIN(back_at, pod->unready_at + ROUTES_SETTLE_WITHIN);
+    if (now < back_at) {
+        step.give_back = false;
+        step.set_unready = !member->set_unready;
+        step.until = MIN(step.until, back_at);
+    }
+    return step;
+}

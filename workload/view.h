@@ -54,6 +54,7 @@ struct pod_step {
     enum step_reason reason;
     uint8_t needs; // for that action
     bool give_back;
+    bool set_unready;   // though it is not to be evicted: its node is suspect, or it is to go back
     bool redundant;     // it is to go back, and its workload is available without it
     bool has_standby;   // so waiting won't bring another Ready pod
     bool by_floor;      // only the floor keeps it, so forceAfter runs; or, released, that has ended
@@ -101,6 +102,8 @@ struct candidate {
     // For the rules of unready.c.
     bool awaits_wave; // a lower wave has yet to leave its node
     bool has_service;
+    bool on_suspect_node;      // and the policy sets such a pod unready
+    bool unready_to_go_back;   // as it does one that its ReplicaSet is about to delete
     bool stays_ready;          // as its Eviction or the patch may be refused
     bool passed_dry_run;       // of its Eviction, just now
     mono_t unready_at;         // when it was last set unready

@@ -1,8 +1,8 @@
 // The engine's data: each node, pod and workload once. Only the files of this folder see it.
 //
 // The cache has every node, but pods only where they matter: on a node that is *watched*, because
-// it has a taint that evicts or something that evictd must undo, and in a workload that is
-// *followed*, because its floor or its recovery counts.
+// it has a taint that evicts or foretells a failure, or something that evictd must undo, and in a
+// workload that is *followed*, because its floor or its recovery counts.
 #pragma once
 
 #include "eviction/absences.h"
@@ -44,7 +44,8 @@ struct due_pod {
     struct cached_pod *cached;
     struct pod_clock clock;
     bool arrived_after_first_list, in_first_list; // the second until its first reconcile
-    bool leaving_noted, departure_followed;
+    bool leaving_noted, departure_followed, failure_followed;
+    bool left_suspect_services; // in this suspicion of its node
     struct loop_delay loop_delay;
     mono_t orphaned_at; // as in struct candidate
 
@@ -67,8 +68,9 @@ struct due_pod {
     mono_t dry_run_holds_until;
     enum SMALL { MAY_BE_UNREADY, STAYS_READY_FOR_ONE_TRY, STAYS_READY } stays_ready;
 
-    // The writes that undo something: giving the pod back, and clearing its DisruptionTarget.
-    struct retry give_back, clearing;
+    // The writes for a pod that stays: giving it back, clearing its DisruptionTarget, and setting
+    // it unready.
+    struct retry give_back, clearing, unreadying;
     struct alarm undo;
 
     struct pod_report report;
@@ -84,6 +86,9 @@ struct cached_node {
     uint64_t listed_version; // of its pods
     struct cached_pod *pods;
     bool evicts;       // it has a taint that does
+    bool failing;      // it has one that comes ahead of a failure's
+    bool joining;      // it is new, and has had not-ready:NoSchedule from the start
+    bool said_fenced;  // that it is Ready, and out-of-service
     mono_t list_after; // only a list from then on can show that nothing is left to undo
     unsigned held_evictions;
     enum drain drain;

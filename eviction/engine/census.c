@@ -14,7 +14,8 @@ static enum pod_state waiting_state(const struct pod_step *step)
 static enum pod_state state_of(const struct cached_pod *cached, const struct pacer *pacer,
                                const struct policy *policy)
 {
-    if (cached->pod->set_unready && !pod_is_leaving(cached))
+    if (cached->pod->set_unready && !pod_is_leaving(cached) &&
+        !node_is_reported_down(cached->node->node))
         return STATE_UNREADY;
     switch (cached->due->removal.state) {
     case REMOVAL_STAYING:
@@ -52,7 +53,8 @@ static void count_held_pod(struct census *census, const struct cached_pod *cache
 
 void engine_census(const struct engine *engine, mono_t now, struct census *census)
 {
-    *census = (struct census){.to_next_deadline = NEVER};
+    *census =
+        (struct census){.suspect_nodes = engine_suspect_nodes(engine), .to_next_deadline = NEVER};
     for (const struct cached_node *node = engine->nodes; node; node = node->hh.next)
         census->tainted_nodes += node->evicts;
     for (const struct cached_workload *each = engine->workloads; each; each = each->hh.next) {
@@ -60,13 +62,14 @@ void engine_census(const struct engine *engine, mono_t now, struct census *censu
             count_departures(engine, each->followed, census);
     }
     for (const struct cached_pod *cached = engine->pods; cached; cached = cached->hh.next) {
-        if (cached->node && !cached->node->evicts)
+        bool counts = cached->node && (cached->node->evicts || cached->node->failing);
+        if (cached->node && !counts)
             count_held_pod(census, cached);
-        if (!cached->node || !cached->node->evicts)
+        if (!counts)
             continue;
         span_t left = time_add(cached->due->cause.deadline, -now);
         bool early =
-            left > 0 && left != NEVER &&
+            left > 0 && (left != NEVER || cached->node->failing) && !pod_is_leaving(cached) &&
             (pod_is_detached(cached->pod) || removal_is_under_way(cached->due->removal.state));
         enum pod_state state =
             early ? STATE_REPLACING : state_of(cached, &engine->pacer, engine->policy);

@@ -116,6 +116,11 @@ void engine_restore_waits(struct engine *engine, const struct saved_waits *saved
 uint64_t engine_ledger_revision(const struct engine *engine);      // changes with a clock or a wait
 bool engine_has_pods_on_failed_nodes(const struct engine *engine); // that have a deadline
 
+bool engine_waits_after_outage(const struct engine *engine, mono_t now);
+size_t engine_suspect_nodes(const struct engine *engine);
+typedef void node_visitor(void *context, const struct node *node);
+void engine_visit_suspect_nodes(const struct engine *engine, node_visitor *visit, void *context);
+
 void engine_census(const struct engine *engine, mono_t now, struct census *census);
 bool engine_limited_by(const struct engine *engine, enum limit limit);
 bool engine_is_dirty(const struct engine *engine, mono_t now); // engine_next has work to do

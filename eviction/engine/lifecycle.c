@@ -76,7 +76,7 @@ static void stop_all(struct engine *engine, mono_t now)
         write_abort(engine, write_in_flight(cached, true), now);
         write_abort(engine, write_in_flight(cached, false), now);
         if (cached->due)
-            cached->due->departure_followed = false;
+            cached->due->departure_followed = cached->due->failure_followed = false;
     }
     for (struct cached_workload *each = engine->workloads; each; each = each->hh.next) {
         if (!each->followed)
@@ -146,6 +146,24 @@ void engine_lacks_right_to_patch_pods(struct engine *engine)
 bool engine_may_patch_pods(const struct engine *engine)
 {
     return engine->may_patch_pods;
+}
+
+bool engine_waits_after_outage(const struct engine *engine, mono_t now)
+{
+    return now < time_add(MAX(engine->regained_at, engine->all_failed_until), OUTAGE_WAIT);
+}
+
+size_t engine_suspect_nodes(const struct engine *engine)
+{
+    return (size_t)engine->node_counts.suspect;
+}
+
+void engine_visit_suspect_nodes(const struct engine *engine, node_visitor *visit, void *context)
+{
+    for (const struct cached_node *node = engine->nodes; node; node = node->hh.next) {
+        if (node->failing && node_is_suspect(node->node))
+            visit(context, node->node);
+    }
 }
 
 bool engine_limited_by(const struct engine *engine, enum limit limit)

@@ -59,13 +59,22 @@ void propose(const struct engine *engine, struct stepped_pod *pod, const struct 
     const struct removal *removal = &due->removal;
     const struct detachment *record = cached->pod->detachment;
     const struct pending_write *patch = pod->writes.detachment;
-    if (!engine->sink.leading || (!decision && !record && !patch))
+    bool sets_unready =
+        policy_sets_suspect_unready(engine->policy, cached->node->node, cached->pod);
+    // A pod that is Ready again has a kubelet that works, so once is enough.
+    bool suspect = sets_unready && node_is_suspect(cached->node->node) &&
+                   pod_is_healthy(cached->pod) && !pod->writes.unready &&
+                   !due->left_suspect_services;
+    if (!engine->sink.leading || (!decision && !record && !patch && !suspect))
         return;
     struct candidate *candidate = pod->member.candidate = &pod->candidate;
     *candidate = (struct candidate){
         cached->pod,
         .for_caller = due->for_caller,
         .force_at = force_waits_end_at(&removal->waits, cached->workload->evicted_at),
+        .on_suspect_node = suspect,
+        .unready_to_go_back = sets_unready || (due->step.waits.unready_until != NEVER &&
+                                               !engine->policy->paused && !engine->policy->dry_run),
         .orphaned_at = due->orphaned_at,
         .detached_at = patch ? patch->sent_at : due->clock.detached_at,
         .available = patch    ? patch->available
@@ -205,7 +214,10 @@ static mono_t fill_view(struct members *members, struct workload_view *view, mon
             candidate->claims_unread = claims == CLAIM_UNREAD;
             candidate->exclusive_claim = claims == CLAIM_EXCLUSIVE;
         }
-        followed->wants_services |= pod->matters && candidate->due && candidate->unready_for;
+        if (pod->member.node_down && pod->member.state != MEMBER_GONE &&
+            followed->kind == WORKLOAD_DEPLOYMENT)
+            pod->pins_volume = claims_of(followed, pod->cached->pod) == CLAIM_EXCLUSIVE;
+        followed->wants_services |= pod->matters && may_be_set_unready(candidate);
         if (undoing && undoing->kind == ACTION_GIVE_BACK)
             given_back_until = MAX(given_back_until, undoing->sent_at + GIVE_BACK_AWAITED_FOR);
         view->has_removal_in_doubt |= active && (pod->member.request == REQUEST_REMOVING ||

@@ -16,6 +16,7 @@ struct stepped_pod {
     struct removal_event event;
     struct force_waits due_taints;
     bool gets_event;
+    bool pins_volume; // its node is down, and it has a claim that only one node can mount
     bool awaits_wave; // as in struct candidate
 };
 

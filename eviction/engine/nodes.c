@@ -59,6 +59,18 @@ static bool is_empty(const struct cached_node *node)
     return true;
 }
 
+// Nobody takes that taint off again, and so the node stays empty.
+static void note_fenced_node(const struct engine *engine, struct cached_node *node)
+{
+    const struct taint taint = {taint_keys[TAINT_OUT_OF_SERVICE], "", EFFECT_NO_EXECUTE};
+    bool fenced =
+        engine->sink.leading && node_is_out_of_service(node->node) && !node->node->unready;
+    if (fenced && !node->said_fenced)
+        engine->sink.on_node(engine->sink.context,
+                             &(struct node_notice){node->node, &taint, DRAIN_OUTLASTED});
+    node->said_fenced = fenced;
+}
+
 void reconcile_node(struct engine *engine, struct cached_node *node, mono_t now)
 {
     for (struct cached_pod *each = node->pods; each; each = each->next_on_node) {
@@ -67,7 +79,8 @@ void reconcile_node(struct engine *engine, struct cached_node *node, mono_t now)
     }
     if (node->drain == DRAIN_UNDER_WAY && is_empty(node))
         set_drain(engine, node, DRAIN_DONE);
-    if (!node->evicts)
+    note_fenced_node(engine, node);
+    if (!node->evicts && !node->failing)
         watch_node(engine, node, has_something_to_undo(node), now);
     bool awaits_list = node->confirmation.listed_at < node->list_after;
     if (awaits_list && now >= node->list_after)
@@ -82,10 +95,12 @@ void mark_pods_changed(struct engine *engine, struct cached_node *node, mono_t n
     for (size_t i = 0; i < node->clocks.count; i++) {
         struct taint_clock *clock = &node->clocks.items[i];
         bool evicts = policy_evicts_for(engine->policy, &clock->taint);
-        clock->draining &= evicts;
+        clock->draining &= evicts || taint_foretells_failure(&clock->taint, &(struct taint){0});
         node->evicts |= evicts;
     }
-    watch_node(engine, node, node->evicts || has_something_to_undo(node), now);
+    node->failing = !node->joining && node_has_early_failure_taint(node->node);
+    node->said_fenced &= node_is_out_of_service(node->node);
+    watch_node(engine, node, node->evicts || node->failing || has_something_to_undo(node), now);
     if (!node->evicts && node->drain != DRAIN_NONE)
         set_drain(engine, node, DRAIN_NONE);
     if (node->knowledge != PODS_IGNORED)
@@ -154,18 +169,19 @@ static void end_taint(struct engine *engine, struct cached_node *node,
                       const struct taint_clock *clock, mono_t now)
 {
     loops_end(&node->loops, &clock->taint);
+    bool evicts = policy_evicts_for(engine->policy, &clock->taint);
     if (clock->replaced || node_find_taint(node->node, &clock->taint) ||
-        !policy_evicts_for(engine->policy, &clock->taint))
+        (!evicts && !taint_foretells_failure(&clock->taint, &(struct taint){0})))
         return;
     flaps_note_end(&node->flaps, clock->outage_start, now);
-    if (engine->sink.leading)
+    if (engine->sink.leading && evicts)
         engine->sink.on_taint_ended(engine->sink.context, &clock->taint, now - clock->outage_start);
 }
 
 // Whether rules and floors see the same in both. Their strings are interned.
 static bool look_the_same(const struct node *a, const struct node *b)
 {
-    bool same = a->labels.count == b->labels.count &&
+    bool same = a->unready == b->unready && a->labels.count == b->labels.count &&
                 (a->drain && b->drain ? a->drain->count == b->drain->count : a->drain == b->drain);
     for (size_t i = 0; same && i < a->labels.count; i++)
         same = a->labels.items[i].key == b->labels.items[i].key &&
@@ -193,10 +209,13 @@ void engine_put_node(struct engine *engine, struct node *fresh, struct sighting 
     } else {
         node = xcalloc(1, sizeof *node);
         node->last_slot_at = node->waves_began_at = LONG_AGO;
+        node->joining = seen.live;
         // The key is interned, so it outlives each version of the node.
         HASH_ADD_KEYPTR(hh, engine->nodes, fresh->name, (unsigned)strlen(fresh->name), node);
     }
     node->node = fresh;
+    node->joining &= node_has_early_failure_taint(fresh) && !node_is_marked_failed(fresh) &&
+                     !node_is_suspect(fresh);
     node->list_round = engine->node_list_round;
     node_counts_add(&engine->node_counts, fresh, 1);
     struct clocks ended = {0};
@@ -211,7 +230,7 @@ void engine_put_node(struct engine *engine, struct node *fresh, struct sighting 
     if (changed || node->held_evictions)
         mark_pods_changed(engine, node, now.mono);
     // Nearly every pod tolerates a failed node for a while, so there an early read is wasted.
-    if (seen.live && was_ignored && node->knowledge != PODS_IGNORED && !node_has_failed(fresh))
+    if (seen.live && was_ignored && node->evicts && !node_has_failed(fresh))
         engine->just_tainted = node;
     step_confirmation(engine, node, now.mono);
 }

@@ -91,7 +91,7 @@ static void reconcile_leaving_pod(const struct pass *pass, struct cached_pod *ca
             follow_departure(engine, cached, false, pass->now);
         due->departure_followed = true;
     }
-    due->may_wait_for_wave = due->step.give_back = false;
+    due->may_wait_for_wave = due->step.give_back = due->step.set_unready = false;
     step_on(engine, cached, ON_TERMINATING, pass->now);
     if (!write_in_flight(cached, true))
         report_removed(engine, cached);
@@ -123,7 +123,9 @@ static struct decision decide_and_report(const struct pass *pass, struct cached_
         decision = decide(&input, pass->now);
     }
     struct report_subject subject = subject_of(engine, cached);
-    if (decision.verdict != VERDICT_EVICT && (due->cause.verdict == VERDICT_EVICT || !cached->held))
+    if (decision.verdict != VERDICT_EVICT &&
+        (due->cause.verdict == VERDICT_EVICT ||
+         !(cached->held || cached->node->failing || cached->pod->detachment)))
         report_cancellation(subject, reason_texts[decision.cause.reason]);
     if (decision.verdict != due->cause.verdict)
         mark_node_dirty(engine, cached->node, pass->now);
@@ -273,7 +275,7 @@ static void take_step(struct pass *pass, struct stepped_pod *pod)
         note_held_step(cached->held, &step, pass->now);
     if (!candidate)
         due->detach_failures = 0;
-    if (!candidate || !candidate->due)
+    if (!candidate)
         due->stays_ready = MAY_BE_UNREADY;
     if (step.action != POD_SET_UNREADY)
         due->dry_run_holds_until = LONG_AGO;
@@ -382,6 +384,8 @@ size_t reconcile(struct engine *engine, struct cached_workload *workload, mono_t
         writes_confirm(cached, now);
         if (cached->node && pod_is_leaving(cached))
             reconcile_leaving_pod(&pass, cached);
+        if (cached->node)
+            follow_failure(engine, cached, now);
         wake_by(&pass, update_held_eviction(engine, cached, now));
     }
     alarm_clear(&workload->reconcile);

@@ -13,7 +13,7 @@ struct followed_departure {
     uint64_t version;
     mono_t unseen_until; // LONG_AGO if it was seen leaving. Else it may have recovered by then.
     enum unrecovered reason;
-    bool warned;
+    bool pins_volume, warned;
 };
 
 static struct followed_departure *whole(const struct departure *departure)
@@ -25,7 +25,7 @@ static struct followed_departure *whole(const struct departure *departure)
 static void note_stop(const struct engine *engine, const struct cached_pod *cached, mono_t now)
 {
     const struct pod *pod = cached->pod;
-    bool failed = node_has_failed(cached->node->node);
+    bool failed = node_is_reported_down(cached->node->node);
     mono_t at = MIN(cached->due->clock.left_at, now);
     if (failed)
         at = MIN(at, cached->node->clocks.failure.began_at);
@@ -78,6 +78,24 @@ void follow_departure(struct engine *engine, struct cached_pod *cached, bool see
     DL_APPEND(followed->departures, &added->departure);
 }
 
+static bool is_on_failed_node(const struct cached_pod *cached)
+{
+    const struct pod *pod = cached->pod;
+    return cached->node && !cached->deleted && pod->phase == PHASE_RUNNING && !pod->mirror &&
+           !pod->meant_to_end && workload_kinds[pod->workload].has_floor &&
+           node_is_reported_down(cached->node->node);
+}
+
+void follow_failure(struct engine *engine, struct cached_pod *cached, mono_t now)
+{
+    bool failed = engine->sink.leading && is_on_failed_node(cached);
+    if (failed && !cached->due->failure_followed) {
+        follow(engine, cached, now);
+        note_stop(engine, cached, now);
+    }
+    cached->due->failure_followed = failed;
+}
+
 void date_listed_pod(struct cached_pod *cached)
 {
     const struct followed_workload *followed = cached->workload->followed;
@@ -125,10 +143,10 @@ static enum unrecovered reason_of(const struct engine *engine,
                                   const struct followed_workload *followed,
                                   const struct followed_departure *pod)
 {
-    return pod->reason == UNRECOVERED_NOT_CREATED && workload_kinds[followed->kind].awaits_end &&
-                   find_old_pod(engine, pod)
-               ? UNRECOVERED_OLD_POD_TERMINATING
-               : pod->reason;
+    bool awaits_end = pod->reason == UNRECOVERED_NOT_CREATED
+                          ? workload_kinds[followed->kind].awaits_end
+                          : pod->reason == UNRECOVERED_STARTING && pod->pins_volume;
+    return awaits_end && find_old_pod(engine, pod) ? UNRECOVERED_OLD_POD_TERMINATING : pod->reason;
 }
 
 static void notify_recovery(const struct engine *engine, const struct followed_workload *followed,
@@ -147,7 +165,8 @@ static void notify_recovery(const struct engine *engine, const struct followed_w
                                   .owner_uid = owner ? owner->uid : followed->uid,
                                   .pod = pod->departure.name,
                                   .from_node = pod->node,
-                                  .from_failed_node = from && node_has_failed(from->node),
+                                  .from_failed_node = from && node_strands_pods(from->node),
+                                  .pins_volume = pod->pins_volume,
                                   .replacement = replacement ? replacement->name : NULL,
                                   .node = replacement ? replacement->node : NULL,
                                   .after = MAX(at - pod->departure.left_at, 0),
@@ -186,6 +205,11 @@ static bool report_departures(struct engine *engine, struct followed_workload *f
             remove_departure(followed, each);
             continue;
         }
+        const struct pod *old = find_old_pod(engine, pod);
+        const struct cached_node *from = old ? cache_find_node(engine, pod->node) : NULL;
+        pod->pins_volume = from && node_strands_pods(from->node) &&
+                           followed->kind == WORKLOAD_DEPLOYMENT &&
+                           claims_of(followed, old) == CLAIM_EXCLUSIVE;
         lacks_pod |= !replacement;
         pod->reason = !replacement                 ? UNRECOVERED_NOT_CREATED
                       : replacement->unschedulable ? UNRECOVERED_UNSCHEDULABLE
@@ -222,7 +246,7 @@ static mono_t available_since(const struct engine *engine, const struct members 
          pod++) {
         const struct member *member = &pod->member;
         // A pod of a failed node has stopped serving long before it leaves.
-        if (wants_pods && pod->matters && node_has_failed(pod->cached->node->node))
+        if (wants_pods && pod->matters && node_is_reported_down(pod->cached->node->node))
             note_stop(engine, pod->cached, now);
         // An older pod that is not Ready may have served for longer than the one that left.
         if (member->state == MEMBER_ACTIVE && !member->ready && !member->node_down &&
@@ -234,40 +258,71 @@ static mono_t available_since(const struct engine *engine, const struct members 
     return since;
 }
 
-static void notify_downtime(const struct engine *engine, const struct followed_workload *followed,
-                            bool ended, mono_t at)
+static void notify_downtime(const struct engine *engine, const struct members *members, bool ended,
+                            mono_t at)
 {
-    engine->sink.on_downtime(
-        engine->sink.context,
-        &(struct downtime_notice){ended, followed->kind, followed->namespace->name, followed->name,
-                                  followed->owner->uid, followed->downtime.node_failed,
-                                  MAX(at - followed->downtime.stopped_at, 0)});
+    const struct followed_workload *followed = members->workload->followed;
+    struct downtime_notice notice = {ended,
+                                     followed->kind,
+                                     followed->namespace->name,
+                                     followed->name,
+                                     followed->owner->uid,
+                                     followed->downtime.node_failed,
+                                     MAX(at - followed->downtime.stopped_at, 0)};
+    for (const struct stepped_pod *pod = members->pods; pod < members->pods + members->count;
+         pod++) {
+        const struct cached_pod *cached = pod->cached;
+        if (!is_on_failed_node(cached))
+            continue;
+        bool stuck = node_strands_pods(cached->node->node) &&
+                     (workload_kinds[followed->kind].awaits_end || pod->pins_volume);
+        bool for_ever = cached->due->cause.reason == REASON_TOLERATED;
+        notice.last = cached->pod;
+        notice.stuck = stuck && !for_ever;
+        notice.tolerates_for_ever = for_ever;
+    }
+    engine->sink.on_downtime(engine->sink.context, &notice);
+}
+
+static bool has_pod_on_failed_node(const struct members *members)
+{
+    for (size_t i = 0; i < members->count; i++) {
+        if (is_on_failed_node(members->pods[i].cached))
+            return true;
+    }
+    return false;
 }
 
 static mono_t report_downtime(struct engine *engine, const struct members *members, mono_t now)
 {
     struct followed_workload *followed = members->workload->followed;
+    const struct workload_kind *kind = &workload_kinds[followed->kind];
     struct downtime *downtime = &followed->downtime;
-    if (!workload_kinds[followed->kind].resource || workload_kinds[followed->kind].ends)
+    // An owner that evictd can't read may not want a pod that has left, but it did one that died.
+    bool failed = has_pod_on_failed_node(members);
+    if (kind->resource ? kind->ends : !failed && !downtime->down)
         return LONG_AGO;
     mono_t since = available_since(engine, members, now);
     bool suspected = downtime->suspected_at != NEVER;
-    bool is_read = followed->owner && followed->read_at >= downtime->suspected_at;
-    bool wants_pods = followed->owner && followed->owner->replicas;
+    bool is_read =
+        !kind->resource || (followed->owner && followed->read_at >= downtime->suspected_at);
+    bool wants_pods = followed->owner && (followed->owner->replicas || (!kind->resource && failed));
     // An owner that is gone has no selector, so a list would take its whole namespace.
-    bool checked = is_read && (!wants_pods || followed->complete);
+    bool checked = is_read && (!wants_pods || followed->complete) && !has_unread_claim(followed);
     unsigned news = downtime_step(downtime, since, checked, wants_pods, now);
     if (news & DOWNTIME_BEGAN)
-        notify_downtime(engine, followed, false, MIN(since, now));
+        notify_downtime(engine, members, false, MIN(since, now));
     if (news & DOWNTIME_ENDED)
-        notify_downtime(engine, followed, true, since);
+        notify_downtime(engine, members, true, since);
     if (downtime->suspected_at == NEVER)
         return LONG_AGO;
     if (!suspected)
         read_owner_anew(followed, now);
-    if (is_read && !checked && followed->list == LIST_NONE)
+    if (is_read && wants_pods && !followed->complete && followed->list == LIST_NONE)
         followed->list = LIST_WANTED;
-    return downtime->suspected_at + (downtime->down ? FOLLOWED_FOR : DOWNTIME_CHECKED_WITHIN);
+    return downtime->down && failed
+               ? NEVER
+               : downtime->suspected_at + (downtime->down ? FOLLOWED_FOR : DOWNTIME_CHECKED_WITHIN);
 }
 
 mono_t track_recovery(struct engine *engine, const struct members *members, mono_t now,

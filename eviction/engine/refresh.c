@@ -215,11 +215,16 @@ static const struct replica_set *first_wanted_set(const struct followed_workload
 
 static const struct claim *first_unread_claim(const struct followed_workload *followed)
 {
-    for (size_t i = 0; is_deciding(followed) && i < followed->claim_count; i++) {
+    for (size_t i = 0; i < followed->claim_count; i++) {
         if (followed->claims[i].access == CLAIM_UNREAD)
             return &followed->claims[i];
     }
     return NULL;
+}
+
+bool has_unread_claim(const struct followed_workload *followed)
+{
+    return first_unread_claim(followed) && !followed->failures;
 }
 
 // A ReplicaSet that fails to create a pod backs off. Neither room in a quota wakes it, nor the end

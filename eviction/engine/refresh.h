@@ -24,6 +24,8 @@ struct replica_set *replica_set_of(struct followed_workload *followed, const str
 // The most that any of the pod's claims forbids. Those that are new are to be read.
 enum claim_access claims_of(struct followed_workload *followed, const struct pod *pod);
 
+bool has_unread_claim(const struct followed_workload *followed); // unless reads fail
+
 // Until when a request may be sent that rests on these readings, which are bits as in a pod's step.
 mono_t count_holds_until(const struct followed_workload *followed, unsigned needs);
 

@@ -22,6 +22,11 @@ static mono_t give_back_at(const struct cached_pod *cached)
     return due->step.give_back && cached->pod->detachment ? due->give_back.at : NEVER;
 }
 
+static mono_t set_unready_at(const struct due_pod *due)
+{
+    return due->step.set_unready ? due->unreadying.at : NEVER;
+}
+
 void schedule_undoing(struct engine *engine, struct cached_pod *cached, mono_t now)
 {
     struct due_pod *due = cached->due;
@@ -36,10 +41,14 @@ void schedule_undoing(struct engine *engine, struct cached_pod *cached, mono_t n
         due->clearing = (struct retry){NEVER};
     else if (due->clearing.at == NEVER)
         due->clearing.at = now + DELETED_AFTER_CONDITION_WITHIN;
+    if (!due->step.set_unready)
+        due->unreadying.tries = 0;
+    due->left_suspect_services = node_is_suspect(cached->node->node) &&
+                                 (due->left_suspect_services || cached->pod->set_unready);
     if (write && write->kind == ACTION_CLEAR_DISRUPTION && !stale)
         write_abort(engine, write, now);
-    alarm_set(&engine->undoings, &due->undo,
-              write ? NEVER : MAX(MIN(give_back_at(cached), due->clearing.at), now));
+    mono_t at = MIN(MIN(give_back_at(cached), due->clearing.at), set_unready_at(due));
+    alarm_set(&engine->undoings, &due->undo, write ? NEVER : MAX(at, now));
 }
 
 // Where the patch is refused, it takes turns with an Eviction of a pod that nothing needs.
@@ -49,12 +58,32 @@ static bool is_to_be_evicted(const struct engine *engine, const struct due_pod *
            due->step.redundant && !engine->policy->paused && !engine->policy->dry_run;
 }
 
+// It counts on another pod, so nothing may have been sent for its workload since its step.
+static bool set_unready(struct engine *engine, struct cached_pod *cached, mono_t now,
+                        struct action *action)
+{
+    struct cached_workload *workload = cached->workload;
+    if (cached->changed || workload->removals_sent || workload->undoings_sent) {
+        mark_dirty(engine, workload, now);
+        return false;
+    }
+    if (!confirm_count(engine, workload, NEEDS_PODS, now))
+        return false;
+    *action = (struct action){ACTION_SET_UNREADY_TO_STAY,
+                              write_begin(engine, cached, ACTION_SET_UNREADY_TO_STAY, now),
+                              cached->pod->node, cached->pod,
+                              .not_after = count_holds_until(workload->followed, NEEDS_PODS)};
+    return true;
+}
+
 // Returns false if the pod's workload has to be reconciled, or read, first.
 static bool undo(struct engine *engine, struct cached_pod *cached, mono_t now,
                  struct action *action)
 {
     struct due_pod *due = cached->due;
     struct cached_workload *workload = cached->workload;
+    if (set_unready_at(due) <= now)
+        return set_unready(engine, cached, now, action);
     bool clears = due->clearing.at <= now && has_stale_condition(engine, cached);
     // Taking only the record off a pod that is back costs nothing.
     bool gives_back = !clears && pod_is_detached(cached->pod);
@@ -109,12 +138,31 @@ bool next_undoing(struct engine *engine, const struct bucket *api, mono_t now,
     return undo(engine, CONTAINER(alarm, struct due_pod, undo)->cached, now, action);
 }
 
+static void note_unready_answer(struct engine *engine, struct pending_write *write,
+                                enum outcome outcome, const char *detail, mono_t now)
+{
+    struct cached_pod *cached = write->cached;
+    struct retry *retry = &cached->due->unreadying;
+    write_end(engine, write, outcome, now);
+    retry->at = now + span_doubled(SET_UNREADY_APART, retry->tries++, LONGEST_GIVE_BACK_WAIT);
+    if (outcome == OUTCOME_ACCEPTED) {
+        report_unready(subject_of(engine, cached));
+    } else if (outcome_is_refusal(outcome) || outcome == OUTCOME_FORBIDDEN) {
+        cached->due->stays_ready = STAYS_READY;
+        report_stays_ready(subject_of(engine, cached), detail);
+    }
+}
+
 // Only the pod shows that the write has worked.
 void note_undoing_answer(struct engine *engine, struct pending_write *write, enum outcome outcome,
                          const char *detail, span_t retry_after, mono_t now)
 {
     struct cached_pod *cached = write->cached;
     struct due_pod *due = cached->due;
+    if (write->kind == ACTION_SET_UNREADY_TO_STAY) {
+        note_unready_answer(engine, write, outcome, detail, now);
+        return;
+    }
     bool clears = write->kind == ACTION_CLEAR_DISRUPTION, patches = write->kind == ACTION_GIVE_BACK;
     struct retry *retry = clears ? &due->clearing : &due->give_back;
     // A patch names the pod's version, so one that has failed may work for the next version.

@@ -10,19 +10,26 @@ mono_t budget_spent_until(const struct engine *engine, const struct pod *pod)
     return budget ? budget->spent_until : LONG_AGO;
 }
 
+bool may_be_set_unready(const struct candidate *candidate)
+{
+    return candidate->due && !candidate->on_suspect_node
+               ? candidate->unready_for
+               : candidate->on_suspect_node ||
+                     (candidate->unready_to_go_back && pod_is_detached(candidate->pod));
+}
+
 void propose_unready(const struct engine *engine, struct stepped_pod *pod, mono_t now)
 {
     const struct cached_pod *cached = pod->cached;
     const struct due_pod *due = cached->due;
     struct candidate *candidate = &pod->candidate;
-    if (!candidate->due)
-        return;
-    candidate->has_service = candidate->unready_for && has_service(cached);
+    candidate->has_service = may_be_set_unready(candidate) && has_service(cached);
     candidate->stays_ready = due->stays_ready;
     candidate->passed_dry_run = now < due->dry_run_holds_until;
     candidate->unready_at =
         pod->writes.unready ? pod->writes.unready->sent_at : due->clock.unready_at;
-    candidate->budget_spent_until = budget_spent_until(engine, cached->pod);
+    candidate->budget_spent_until =
+        candidate->due ? budget_spent_until(engine, cached->pod) : LONG_AGO;
 }
 
 enum removal_goal goal_of_step(const struct due_pod *due, mono_t now)

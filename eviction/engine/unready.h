@@ -9,6 +9,7 @@
 
 // Gives the candidate what its step needs to know of this.
 void propose_unready(const struct engine *engine, struct stepped_pod *pod, mono_t now);
+bool may_be_set_unready(const struct candidate *candidate); // if a Service selects it
 enum removal_goal goal_of_step(const struct due_pod *due, mono_t now);
 
 // Until when the pod's budget may not show yet that one of its pods has been set unready.

@@ -15,6 +15,11 @@ static bool removes(enum action_kind kind)
     return kind == ACTION_EVICT || kind == ACTION_DELETE || kind == ACTION_EVICT_REDUNDANT;
 }
 
+static bool sets_unready(enum action_kind kind)
+{
+    return kind == ACTION_SET_UNREADY || kind == ACTION_SET_UNREADY_TO_STAY;
+}
+
 static bool changes_owner(enum action_kind kind)
 {
     return kind == ACTION_DETACH || kind == ACTION_GIVE_BACK;
@@ -73,7 +78,7 @@ void write_end(struct engine *engine, struct pending_write *write, enum outcome 
         write->expires_at = now + REQUEST_LANDS_WITHIN;
     mark_changed(engine, write->cached, now);
     if ((may_have_worked && (removes(write->kind) || changes_owner(write->kind))) ||
-        (accepted && write->kind == ACTION_SET_UNREADY))
+        (accepted && sets_unready(write->kind)))
         keep_record(write, accepted);
     else
         drop_record(write);
@@ -168,7 +173,7 @@ struct write_effects writes_effects(const struct engine *engine, const struct ca
             effects.expires_at = MIN(effects.expires_at, write->expires_at);
         } else if (removes(write->kind) && write->state != WRITE_IN_FLIGHT) {
             doubtful_until = MAX(doubtful_until, write->expires_at);
-        } else if (write->kind == ACTION_SET_UNREADY && write->state != WRITE_IN_FLIGHT) {
+        } else if (sets_unready(write->kind) && write->state != WRITE_IN_FLIGHT) {
             effects.unready = is_unseen(write, now) ? write : NULL;
         } else if (removes(write->kind) ||
                    (is_removal_step(write->kind) && write->kind != ACTION_DETACH)) {

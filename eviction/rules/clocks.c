@@ -91,7 +91,8 @@ static mono_t failure_began_at(const struct clocks *clocks, const struct node *n
     for (size_t i = 0; i < clocks->count; i++) {
         struct taint of_any_effect = clocks->items[i].taint;
         of_any_effect.effect = EFFECT_NO_EXECUTE;
-        if (taint_kind(&of_any_effect) != TAINT_OTHER)
+        if (taint_kind(&of_any_effect) != TAINT_OTHER ||
+            taint_same(&clocks->items[i].taint, &suspect_taint))
             at = MIN(at, clocks->items[i].outage_start);
     }
     return clocks->seen ? MAX(at, clocks->seen_at) : at;

@@ -16,6 +16,7 @@ const char *const reason_texts[] = {
     [REASON_NOT_TOLERATED] = "not tolerated",
     [REASON_TIMED] = "tolerated for a time",
     [REASON_FINISHING] = "its Job asks not to be disrupted, so it is left to finish",
+    [REASON_AWAITS_TAINT] = "its node seems to have failed, but has no NoExecute taint for that",
 };
 const char *const delay_texts[] = {
     [DELAY_NONE] = NULL,
@@ -114,6 +115,8 @@ static mono_t after_outage(const struct decide_input *input, mono_t at)
 mono_t failure_believed_at(const struct decide_input *input, mono_t due_at)
 {
     mono_t began_at = input->clocks->failure.began_at;
+    if (node_is_suspect(input->node) && !node_is_reported_down(input->node))
+        return NEVER; // A suspicion releases no pod.
     if (began_at > due_at)
         return after_outage(input, began_at + UNREADY_BLIP);
     return input->regained_at == LONG_AGO ? LONG_AGO : input->regained_at + OUTAGE_WAIT;
@@ -180,6 +183,23 @@ struct taint_decision decide_taint(const struct decide_input *input,
     return under_taint;
 }
 
+struct taint_decision decide_early_failure(const struct decide_input *input,
+                                           const struct taint_clock *clock)
+{
+    struct taint_clock failure = *clock;
+    if (!taint_foretells_failure(&clock->taint, &failure.taint))
+        return (struct taint_decision){.deadline = NEVER, .hard_end = NEVER, .replace_at = NEVER};
+    struct taint_decision under_taint = decide_taint(input, &failure);
+    return (struct taint_decision){
+        clock,
+        .effective = under_taint.effective,
+        .reason = under_taint.reason == REASON_TOLERATED ? REASON_TOLERATED : REASON_AWAITS_TAINT,
+        .wait = NEVER,
+        .deadline = NEVER,
+        .hard_end = NEVER,
+        .replace_at = under_taint.replace_at};
+}
+
 static enum fate fate_of(const struct pod *pod, const struct node *node)
 {
     if (pod->workload == WORKLOAD_NONE)
@@ -203,6 +223,24 @@ static int specificity(enum reason reason)
         return 3;
     default: // a wait so long that it never ends
         return 4;
+    }
+}
+
+// Kubernetes sets a failure's NoExecute taint on one node in 10 s, and on none when most of a zone
+// has failed. So replaceAfter does not wait for it.
+static void add_early_failures(struct decision *decision, const struct decide_input *input)
+{
+    for (size_t i = 0; i < input->clocks->count; i++) {
+        struct taint_decision early = decide_early_failure(input, &input->clocks->items[i]);
+        if (!early.clock)
+            continue;
+        // The cause names the taint that is read again before the replacement starts.
+        if (decision->cause.deadline == NEVER && decision->cause.reason != REASON_RULE_SKIPS &&
+            decision->cause.reason != REASON_FINISHING &&
+            (early.replace_at < decision->replace_at || !decision->cause.clock ||
+             (decision->cause.reason == REASON_TOLERATED && early.reason != REASON_TOLERATED)))
+            decision->cause = early;
+        decision->replace_at = MIN(decision->replace_at, early.replace_at);
     }
 }
 
@@ -270,6 +308,9 @@ struct decision decide(const struct decide_input *input, mono_t now)
              specificity(under_taint.reason) > specificity(decision.cause.reason)))
             decision.cause = under_taint;
     }
+
+    // 15. A failure's first taint starts replaceAfter.
+    add_early_failures(&decision, input);
     if (decision.replace_at >= decision.cause.deadline)
         decision.replace_at = NEVER;
     if (decision.replace_at > now)

@@ -21,10 +21,37 @@ bool node_is_marked_failed(const struct node *node)
     return node_has_failed(node) || has_taint_key(node, taint_keys[TAINT_UNREACHABLE]);
 }
 
-bool node_is_down(const struct node *node)
+bool node_is_reported_down(const struct node *node)
 {
     return node->unready || node_is_marked_failed(node) ||
            has_taint_key(node, taint_keys[TAINT_NOT_READY]);
+}
+
+bool node_is_suspect(const struct node *node)
+{
+    return node_find_taint(node, &suspect_taint);
+}
+
+bool node_is_down(const struct node *node)
+{
+    return node_is_reported_down(node) || node_is_suspect(node);
+}
+
+bool taint_foretells_failure(const struct taint *taint, struct taint *failure)
+{
+    *failure = (struct taint){taint_same(taint, &suspect_taint) ? taint_keys[TAINT_UNREACHABLE]
+                                                                : taint->key,
+                              "", EFFECT_NO_EXECUTE};
+    return taint->effect == EFFECT_NO_SCHEDULE && taint_outage_twin(failure, &(struct taint){0});
+}
+
+bool node_has_early_failure_taint(const struct node *node)
+{
+    for (size_t i = 0; i < node->taint_count; i++) {
+        if (taint_foretells_failure(&node->taints[i], &(struct taint){0}))
+            return true;
+    }
+    return false;
 }
 
 bool node_is_out_of_service(const struct node *node)
@@ -36,9 +63,16 @@ bool node_is_out_of_service(const struct node *node)
     return false;
 }
 
+// Under out-of-service, the pod garbage collector ends terminating pods.
+bool node_strands_pods(const struct node *node)
+{
+    return node_is_marked_failed(node) && !has_taint_key(node, taint_keys[TAINT_OUT_OF_SERVICE]);
+}
+
 void node_counts_add(struct node_counts *counts, const struct node *node, int one_or_minus_one)
 {
     bool failed = node_is_marked_failed(node);
+    counts->suspect += node_is_suspect(node) * one_or_minus_one;
     if (has_taint_key(node, "node-role.kubernetes.io/control-plane"))
         *(failed ? &counts->failed_control_plane : &counts->healthy_control_plane) +=
             one_or_minus_one;

@@ -62,6 +62,8 @@ bool policy_evicts_for(const struct policy *policy, const struct taint *taint)
 {
     if (taint_same(taint, &eviction_taint))
         return policy->previews_callers;
+    if (taint_same(taint, &suspect_taint))
+        return false;
     return taint->effect == EFFECT_NO_EXECUTE || taint_is_own_drain(taint) ||
            (taint->effect == EFFECT_NO_SCHEDULE && names_have(&policy->drain_taints, taint->key));
 }
@@ -85,6 +87,16 @@ static bool rule_matches(const struct rule *rule, const struct node *node, const
            selector_matches(&rule->pod_annotations, &pod->annotations, NULL) &&
            selector_matches(&rule->pod_labels, &pod->labels, NULL) &&
            selector_matches(&rule->node_labels, &node->labels, NULL);
+}
+
+static const struct rule *find_rule(const struct policy *policy, const struct node *node,
+                                    const struct pod *pod, const struct taint *taint)
+{
+    for (size_t i = 0; i < policy->rule_count; i++) {
+        if (rule_matches(&policy->rules[i], node, pod, taint))
+            return &policy->rules[i];
+    }
+    return NULL;
 }
 
 static void overlay(struct effective_settings *effective, const struct settings *settings)
@@ -127,7 +139,8 @@ static span_t unready_for(const struct policy *policy, const struct rule *rule,
         bool names_kind = rule->owner_kinds.count || rule->workloads;
         return usual || names_kind ? rule->settings.value[SETTING_UNREADY_FOR] : 0;
     }
-    bool drains = taint_is_own_drain(taint) || taint_same(taint, &eviction_taint);
+    bool drains = taint_is_own_drain(taint) || taint_same(taint, &eviction_taint) ||
+                  taint_same(taint, &suspect_taint);
     return usual ? MAX(policy->defaults.value[SETTING_UNREADY_FOR],
                        drains ? OWN_DRAIN_UNREADY_FOR : 0)
                  : 0;
@@ -174,11 +187,11 @@ struct effective_settings policy_settings_for(const struct policy *policy, const
         effective.wave = CRITICAL_DRAIN_WAVE;
         effective.replaced_ahead_of_wave = workload_kinds[pod->workload].overlaps;
     }
-    const struct rule *rule = NULL;
-    for (size_t i = 0; !rule && i < policy->rule_count; i++) {
-        if (rule_matches(&policy->rules[i], node, pod, taint))
-            rule = &policy->rules[i];
-    }
+    // The machine is off, so its pods have nothing to finish.
+    if (taint_kind(taint) == TAINT_OUT_OF_SERVICE)
+        effective.value[SETTING_GRACE_PERIOD] = effective.value[SETTING_MIN_TOLERATION] =
+            effective.value[SETTING_MAX_HOLD] = 0;
+    const struct rule *rule = find_rule(policy, node, pod, taint);
     if (rule) {
         effective.rule = rule->name;
         overlay(&effective, &rule->settings);
@@ -198,6 +211,15 @@ struct effective_settings policy_settings_for(const struct policy *policy, const
     else if (taint_kind(taint) != TAINT_OTHER)
         effective.value[SETTING_FORCE_AFTER] = 0;
     return effective;
+}
+
+bool policy_sets_suspect_unready(const struct policy *policy, const struct node *node,
+                                 const struct pod *pod)
+{
+    const struct taint unreachable = {taint_keys[TAINT_UNREACHABLE], "", EFFECT_NO_EXECUTE};
+    return policy->suspect_after && !policy->paused && !policy->dry_run &&
+           !policy_settings_for(policy, node, pod, &unreachable).skip &&
+           unready_for(policy, find_rule(policy, node, pod, &unreachable), pod, &suspect_taint);
 }
 
 int policy_lowest_wave(const struct policy *policy)

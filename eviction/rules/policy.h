@@ -54,6 +54,7 @@ struct policy {
     bool dry_run, paused;
     bool builtin_is_off;   // only forecasts read it
     bool previews_callers; // only they set it: evictd/eviction stands for another tool's drain
+    span_t suspect_after;  // 0 is never
     double max_evictions_per_second;
     unsigned max_nodes_per_minute;
     struct names drain_taints;
@@ -91,6 +92,9 @@ bool policy_evicts_for(const struct policy *policy, const struct taint *taint);
 bool policy_drains_node(const struct policy *policy, const struct node *node); // for any taint
 struct effective_settings policy_settings_for(const struct policy *policy, const struct node *node,
                                               const struct pod *pod, const struct taint *taint);
+// Whether the pod is taken out of its Services while its node is suspect.
+bool policy_sets_suspect_unready(const struct policy *policy, const struct node *node,
+                                 const struct pod *pod);
 int policy_lowest_wave(const struct policy *policy);
 bool policy_reads_annotation(const struct policy *policy, const char *key); // NULL is any
 void policy_free(struct policy *policy); // leaves the default policy

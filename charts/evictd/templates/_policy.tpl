@@ -39,6 +39,11 @@
 
 {{- define "evictd.checkPolicy" -}}
 {{- $defaults := .defaults | default dict }}
+{{- if and (not (kindIs "invalid" .suspectAfter)) (ne (toString .suspectAfter | lower) "never") }}
+{{- if lt (include "evictd.nanoseconds" .suspectAfter | float64) 15e9 }}
+{{- fail (printf "policy.suspectAfter: %v is under 15s; a kubelet renews its Lease every 10s, so write one like 20s, or never" .suspectAfter) }}
+{{- end }}
+{{- end }}
 {{- include "evictd.checkTolerations" (dict "place" "policy.defaults" "own" $defaults "defaults" dict) }}
 {{- range $i, $rule := .rules }}
 {{- include "evictd.checkTolerations" (dict "place" (printf "policy.rules[%d]" $i) "own" $rule "defaults" $defaults) }}

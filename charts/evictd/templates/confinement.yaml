@@ -39,3 +39,7 @@ spec:
   policyName: {{ print (include "evictd.clusterName" .) "-wakes" | quote }}
   validationActions: [Deny]
 {{- end }}
+{{- if include "evictd.patchesNodes" . }}
+---
+{{ include "evictd.nodeConfinement" (dict "root" . "account" (include "evictd.serviceAccountName" .) "suffix" "-suspects" "marks" (and (not (include "evictd.dryRun" .)) (not (empty (include "evictd.suspects" .))))) }}
+{{- end }}

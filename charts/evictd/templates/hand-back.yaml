@@ -9,6 +9,10 @@ that fails stops no uninstall. Helm removes these objects whether it succeeds or
 {{- $second := merge (dict "helm.sh/hook-weight" "-1") $hook }}
 {{- $labels := dict "app.kubernetes.io/name" "evictd-hand-back" "app.kubernetes.io/instance" .Release.Name }}
 {{ include "evictd.confinement" (dict "root" . "account" $name "suffix" "-hand-back" "detaches" false "handsBack" true "annotations" $first) }}
+{{- if include "evictd.patchesNodes" . }}
+---
+{{ include "evictd.nodeConfinement" (dict "root" . "account" $name "suffix" "-hand-back-nodes" "marks" false "annotations" $first) }}
+{{- end }}
 ---
 apiVersion: v1
 kind: ServiceAccount
@@ -27,7 +31,7 @@ rules:
     resources: [deployments, replicasets]
     verbs: [list]
   - apiGroups: [""]
-    resources: [pods, pods/status]
+    resources: [pods, pods/status{{ if include "evictd.patchesNodes" . }}, nodes{{ end }}]
     verbs: [patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

@@ -38,6 +38,12 @@ rules:
     verbs: [patch]
   {{- end }}
   {{- end }}
+  {{- if include "evictd.patchesNodes" . }}
+  # For the taint evictd/suspect; confinement.yaml refuses all else.
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [patch]
+  {{- end }}
   {{- with include "evictd.webhook" . }}
   # To publish its certificate; webhook.yaml refuses all else.
   - apiGroups: [admissionregistration.k8s.io]
@@ -95,5 +101,28 @@ subjects:
   - kind: ServiceAccount
     name: {{ include "evictd.serviceAccountName" $ | quote }}
     namespace: {{ $.Release.Namespace | quote }}
+{{- end }}
+{{- if include "evictd.suspects" . }}
+{{- $name := include "evictd.clusterName" . }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+{{ include "evictd.metadata" (dict "root" . "name" $name "namespace" "kube-node-lease") }}
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+{{ include "evictd.metadata" (dict "root" . "name" $name "namespace" "kube-node-lease") }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: {{ $name | quote }}
+subjects:
+  - kind: ServiceAccount
+    name: {{ include "evictd.serviceAccountName" . | quote }}
+    namespace: {{ .Release.Namespace | quote }}
 {{- end }}
 {{- end }}

@@ -1,0 +1,7 @@
+// The part of `hand-back` that takes the taint evictd/suspect off the nodes.
+#pragma once
+
+#include "k8s/client.h"
+
+bool count_suspect_nodes(struct client *client, size_t *count, struct error *error);
+bool clear_suspect_nodes(struct client *client, struct error *error);
