@@ -10,12 +10,12 @@ packages_of() {
     test) echo libcriterion-dev python3-pytest python3-pytest-xdist python3-h2 libfaketime ;;
     fuzz) echo clang libclang-rt-dev ;;
     lint) echo clang-format clang-tidy shellcheck flake8 mypy python3-typeshed ;;
-    helm) echo prometheus buildah containerd runc containernetworking-plugins mmdebstrap \
-      iproute2 iptables ;;
+    node) echo buildah containerd runc containernetworking-plugins iproute2 iptables ;;
+    helm) echo prometheus mmdebstrap "$(packages_of node)" ;;
     deb) echo dpkg-dev ;;
     debian-root) echo mmdebstrap ;;
     *)
-      echo "usage: $0 {build|cluster|test|fuzz|lint|helm|deb|debian-root}..." >&2
+      echo "usage: $0 {build|cluster|test|fuzz|lint|node|helm|deb|debian-root}..." >&2
       return 2
       ;;
   esac

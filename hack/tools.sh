@@ -2,7 +2,8 @@
 # Fetches a set of programs once, and prints the folder that holds them.
 #
 #   hack/tools.sh [cluster]   etcd, kube-apiserver, kube-controller-manager, kube-scheduler, kubectl
-#   hack/tools.sh kubelet | helm | actionlint
+#   hack/tools.sh kubelet     kubelet, kube-proxy
+#   hack/tools.sh helm | actionlint
 #
 # They come from the folder KUBE_BIN, else from conda-forge, else from their projects' releases.
 # KUBE_VERSION and HELM_VERSION choose versions. TOOLS_SOURCE=download passes over conda-forge, and
@@ -29,7 +30,7 @@ case $set in
     # conda-forge lacks kubectl for some older servers.
     packages=(etcd "kubernetes-server=$kube" "kubernetes-client=$default_kube")
     ;;
-  kubelet) version=$kube programs=(kubelet) packages=("kubernetes-node=$kube") ;;
+  kubelet) version=$kube programs=(kubelet kube-proxy) packages=("kubernetes-node=$kube") ;;
   helm) version=$helm programs=(helm) packages=("kubernetes-helm=$helm") ;;
   actionlint) version=$actionlint programs=(actionlint) packages=("actionlint=$actionlint") ;;
   *) die "unknown set '$set'; use cluster, kubelet, helm or actionlint" ;;
@@ -95,7 +96,7 @@ folder=${XDG_CACHE_HOME:-$HOME/.cache}/evictd/$set-$version
 mkdir -p "${folder%/*}"
 exec 9>"$folder.lock"
 flock 9
-if [[ ! -e $folder/complete ]]; then
+if [[ ! -e $folder/complete || -n $(lacking "$folder/bin") ]]; then
   rm -rf "$folder"
   conda=$(type -P micromamba mamba conda | head -n 1 || true)
   if [[ -n $conda && ${TOOLS_SOURCE:-} != download ]]; then

@@ -1,6 +1,7 @@
-.PHONY: bench bench-downtime bench-cost bench-scale bench-plan bench-guard bench-webhook bench-build
+.PHONY: bench bench-downtime bench-traffic bench-cost bench-scale bench-plan bench-guard bench-webhook bench-build
 
-BENCH = EVICTD=$${EVICTD:-build/evictd} PYTHONPATH=hack:tests/e2e $(PYTHON) -B
+BENCH_ENV = EVICTD=$${EVICTD:-build/evictd} PYTHONPATH=hack:tests/e2e
+BENCH = $(BENCH_ENV) $(PYTHON) -B
 
 bench: ## Run bench-downtime, then bench-cost
 	@$(MAKE) --no-print-directory bench-downtime BENCH_ARGS=
@@ -8,6 +9,10 @@ bench: ## Run bench-downtime, then bench-cost
 
 bench-downtime: bench-build ## Empty nodes by the built-in, kubectl drain, a rollout and evictd (BENCH_ARGS=--help for options)
 	@$(BENCH) tests/bench/downtime.py $(BENCH_ARGS)
+
+bench-traffic: traffic-tools ## Count failed requests in drains and node failures, on real kubelets (root, or sudo; BENCH_ARGS=--help)
+	@$(AS_ROOT) $(BENCH_ENV) VERBOSE=$(VERBOSE) \
+		hack/node/enter.sh $(PYTHON) -B tests/bench/traffic.py $(BENCH_ARGS)
 
 bench-cost: bench-build ## Compare evictd's speed and cost with the built-in's (BENCH_ARGS=--help for options)
 	@$(BENCH) tests/bench/compare.py $(BENCH_ARGS)

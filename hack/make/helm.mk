@@ -11,7 +11,7 @@ AS_ROOT = $(if $(filter 0,$(shell id -u)),,sudo --preserve-env=KUBE_BIN,KUBE_VER
 	env XDG_CACHE_HOME="$${XDG_CACHE_HOME:-$$HOME/.cache}"
 HELM_PYTEST = $(PYTHON) -m pytest -p no:cacheprovider $(PYTEST_ARGS)
 
-.PHONY: image chart test-chart test-guard test-helm
+.PHONY: image chart test-chart test-guard test-traffic test-helm traffic-tools
 image: ## Build the image IMAGE:TAG with BUILDER (docker, buildah or podman) and BUILD_FLAGS
 	$(BUILDER) build $(BUILD_FLAGS) --tag $(IMAGE):$(TAG) .
 
@@ -23,7 +23,7 @@ chart: ## Package the chart as build/evictd-VERSION.tgz, with IMAGE as its defau
 test-chart: ## Test the chart's templates, schema and alerts, without a cluster
 	hack/deps.sh build cluster test helm
 	$(MAKE) -j$(JOBS) build/evictd
-	$(HELM_TEST_ENV) $(HELM_PYTEST) tests/helm --ignore=tests/helm/node --ignore=tests/helm/guard
+	$(HELM_TEST_ENV) $(HELM_PYTEST) tests/helm $(addprefix --ignore=tests/helm/,node guard traffic)
 
 test-guard: ## Test the guard beside the real built-in controller (PYTEST_ARGS, KUBE_VERSION)
 	hack/deps.sh build cluster test helm
@@ -31,8 +31,20 @@ test-guard: ## Test the guard beside the real built-in controller (PYTEST_ARGS, 
 	$(MAKE) -j$(JOBS) build/asan/evictd
 	$(HELM_TEST_ENV) EVICTD=build/asan/evictd $(HELM_PYTEST) tests/helm/guard
 
-test-helm: test-chart test-guard ## Build the image and test the chart on a real kubelet (root, or sudo)
+# A binary that EVICTD names is used as it is.
+traffic-tools:
+	@hack/deps.sh build cluster test node
+	@for set in cluster kubelet helm; do hack/tools.sh $$set >/dev/null || exit; done
+	@$(if $(EVICTD),,$(MAKE) --silent -j$(JOBS) build/evictd)
+	@mkdir -p build/images
+	@$(AS_ROOT) hack/image/build-test-images.sh build/images sleeper server
+
+test-traffic: traffic-tools ## Test that a drain loses no request, on two real kubelets (root, or sudo)
+	$(AS_ROOT) $(HELM_TEST_ENV) EVICTD=$${EVICTD:-build/evictd} \
+		hack/node/enter.sh $(HELM_PYTEST) tests/helm/traffic
+
+test-helm: test-chart test-guard test-traffic ## Build the image and test the chart on a real kubelet (root, or sudo)
 	hack/tools.sh cluster && hack/tools.sh kubelet
 	mkdir -p build/images
-	$(AS_ROOT) hack/image/build-test-images.sh build/images
+	$(AS_ROOT) hack/image/build-test-images.sh build/images evictd sleeper
 	$(AS_ROOT) $(HELM_TEST_ENV) hack/node/enter.sh $(HELM_PYTEST) tests/helm/node
