@@ -2,6 +2,7 @@
 import json
 import signal
 import subprocess
+import sys
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Iterator, Sequence
@@ -30,6 +31,12 @@ class Machine:
         self._pod_range = network.pod_range(number)
         self._dir = cluster.dir / name
         self._dir.mkdir()
+        self._kubelet_log = cluster.dir / "kubelet.log"
+        port = network.API_PORT + 1 + number
+        self._relay = cluster.sandbox.spawn([sys.executable, "-B", "-m", "node.relay", port],
+                                            cwd=Path(__file__).parents[1])
+        self._kubeconfig = cluster.write_kubeconfig(
+            "kubelet", {"server": f"https://{ADDRESS}:{port}"})
         mounted = self._dir / "mounted"
         self._holder = cluster.sandbox.spawn(
             ["unshare", "--mount", "sh", "-c", OWN_FOLDERS, mounted])
@@ -60,7 +67,7 @@ class Machine:
             cni = {{bin_dir = "/usr/lib/cni", conf_dir = "{networks}"}}
             """)
         self.cluster.sandbox.spawn(self._inside("containerd", f"--config={config}"),
-                                   self._dir / "containerd.log")
+                                   self.cluster.dir / "containerd.log")
         wait_for(Path(f"/proc/{self._holder.pid}/root{SOCKET}").exists, "containerd")
         for image in images:
             with image.open("rb") as archive:
@@ -85,12 +92,12 @@ class Machine:
         return self.cluster.sandbox.spawn(self._inside(
             tools("kubelet") / "kubelet", f"--config={self._dir}/kubelet.json",
             f"--hostname-override={self.name}", f"--node-ip={ADDRESS}",
-            f"--kubeconfig={self.cluster.write_kubeconfig('kubelet')}"), self._dir / "kubelet.log")
+            f"--kubeconfig={self._kubeconfig}"), self._kubelet_log)
 
     def is_ready(self) -> bool:
         if self._kubelet.poll() is not None:
             raise RuntimeError(f"the kubelet of {self.name} ended:\n"
-                               + (self._dir / "kubelet.log").read_text()[-2000:])
+                               + self._kubelet_log.read_text()[-2000:])
         nodes = self.cluster.api.items("Node", fieldSelector=f"metadata.name={self.name}")
         return any((condition["type"], condition["status"]) == ("Ready", "True")
                    for node in nodes for condition in node["status"].get("conditions", []))
@@ -107,9 +114,13 @@ class Machine:
 
     @contextmanager
     def silent(self) -> Iterator[None]:
-        """Meanwhile its kubelet does nothing, and its pods go on serving."""
-        self._kubelet.send_signal(signal.SIGSTOP)
+        """Meanwhile its kubelet's connections to the API server hang, and its pods go on serving.
+
+        The kubelet itself runs on. If it were stopped for over 30 s, it would wake up to report
+        that its container runtime is down, and Kubernetes would set its pods unready.
+        """
+        self._relay.send_signal(signal.SIGSTOP)
         try:
             yield
         finally:
-            self._kubelet.send_signal(signal.SIGCONT)
+            self._relay.send_signal(signal.SIGCONT)

@@ -224,7 +224,7 @@ class Shop:
         return outcome_of(load, began, took)
 
     def fall_silent(self, seconds):
-        """This kubelet stops just after a heartbeat, so that its Lease is silent for that long.
+        """This kubelet is cut off just after a heartbeat, so its Lease is silent for that long.
 
         The outcome also has `taints`, the keys of those on the node at the end of the silence.
         """

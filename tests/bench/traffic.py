@@ -8,7 +8,7 @@ SIGTERM. evictd runs as one local process, with the chart's objects and service 
 drain    Three lone replicas, two Deployments of three and a StatefulSet of three are all on one
          node, and move to the other. The next run moves them back.
 failure  A machine dies under a lone replica and one pod of three, at Kubernetes' default timings.
-silence  Its kubelet is silent for 45 s from a heartbeat on, while those pods serve.
+silence  Its kubelet's connections hang for 45 s from a heartbeat on, while those pods serve.
 
 A run with no failure is played again if the clients were held up for over 0.25 s.
 VERBOSE=1 shows when and why requests failed, and evictd's log of each run in which some did.
