@@ -9,7 +9,7 @@ deps: ## Install all that the build, the demo, the tests and lint need
 
 # These wait out real timeouts, play many random clusters, or build the program again.
 SLOW_E2E := tests/e2e/faults $(addprefix tests/e2e/test_,differential.py drain_random.py install.py \
-	placement_random.py webhook_faults.py)
+	placement_random.py suspect_faults.py webhook_faults.py)
 E2E = tests/e2e
 
 check: ## The quick loop: format, includes, the unit tests and a few simulation seeds

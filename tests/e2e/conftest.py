@@ -49,14 +49,15 @@ def kubelet(cluster, request):
                    "node-lifecycle"]
     controllers += [name for mark in request.node.iter_markers("controllers") for name in mark.args]
     # A busy machine can't renew a hundred Leases in time, and healthy nodes would fail.
-    grace = 3600 if request.node.get_closest_marker("no_heartbeats") else 12
+    ignored = request.node.get_closest_marker("no_heartbeats")
+    grace = 3600 if ignored else 12
     processes = [
         cluster.start_scheduler(*fast),
         cluster.start_controller_manager(
             *fast, "--node-monitor-period=1s", f"--node-monitor-grace-period={grace}s",
             "--node-eviction-rate=10",
             controllers=",".join(f"{name}-controller" for name in controllers))]
-    fake = FakeKubelet(cluster.api, heartbeat=grace / 6)
+    fake = FakeKubelet(cluster.api, heartbeat=ignored.kwargs.get("every", 600) if ignored else 2)
     yield fake
     fake.close()
     stop(*processes)

@@ -27,6 +27,7 @@ REMOVE_RULES = [rule("delete", "pods"), rule("create", "pods/eviction events"),
 OWNER_RULES = [rule("get", "deployments replicasets statefulsets", "apps"),
                rule("get", "jobs", "batch"), rule("get", "persistentvolumeclaims"),
                rule("list", "services"), rule("list", "poddisruptionbudgets", "policy")]
+SUSPECT_RULES = [rule("patch", "nodes"), rule("get list watch", "leases", "coordination.k8s.io")]
 RULES = READ_RULES + OWNER_RULES + STATE_RULES + REMOVE_RULES
 
 _numbers = itertools.count(1)
@@ -58,10 +59,12 @@ class Evictd:
     """One `evictd run`, by default with the least rights and a new namespace of its own.
 
     `policy` is the text of its policy file. `flags` come last, and so override the usual ones.
+    `kubeconfig` is a file, or a function that makes one for the cluster.
     """
 
     def __init__(self, cluster, *flags, policy=None, kubeconfig=None, namespace=None, env=None,
                  leader_elect=False, **options):
+        kubeconfig = kubeconfig(cluster) if callable(kubeconfig) else kubeconfig
         self.dir = cluster.dir / unique("evictd")
         self.dir.mkdir()
         self.namespace = namespace or self.dir.name

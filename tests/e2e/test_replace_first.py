@@ -43,10 +43,15 @@ def test_six_lone_replicas_move_with_no_downtime(case, cause):
     assert [fewest(app) for app in apps] == [1] * 6
 
     first_ready = min(started_at(case, name) for name in new.values())
-    assert max(request.time for request in patches(case)) < first_ready, "not side by side"
+    assert max(request.time for request in patches(case)
+               if request.resource == "pods") < first_ready, "not side by side"
     for app in apps:
         ready = started_at(case, new[app])
-        assert 0 < case.attempts(old[app])[0].time - ready < SLACK
+        # In a drain, its removal begins with the patch that takes it out of its Service.
+        begun = [request for request in patches(case) + case.attempts()
+                 if request.name == old[app] and request.resource != "pods"][0]
+        assert (begun.resource == "pods/status") == (cause == DRAIN_TAINT)
+        assert 0 < begun.time - ready < SLACK
         assert case.removal(old[app]).resource == "pods/eviction"
         assert case.wait_log("replaced", old[app])["owner"] == f"Deployment/{app}"
         assert case.api.get("Deployment", case.namespace, app)["metadata"]["generation"] == 1

@@ -1,0 +1,81 @@
+"""When evictd marks no node, and who takes its taint off again."""
+import time
+
+import pytest
+
+from commanding import Command
+from scene import SLACK, sleep_until
+from suspecting import (AFTER, HEARTBEAT, POLICY, SUSPECT, is_suspect, silence, suspecting_user,
+                        wait_suspect)
+
+pytestmark = [pytest.mark.usefixtures("kubelet"), pytest.mark.no_heartbeats(every=HEARTBEAT)]
+
+
+def start(scene, policy=POLICY, **options):
+    return scene.start(policy=policy, kubeconfig=suspecting_user(scene.cluster), **options)
+
+
+def node_patches(scene, since):
+    return scene.audit.requests(since, agent="evictd", verb="patch", resource="nodes")
+
+
+def test_half_of_the_nodes_are_not_marked_and_get_time_afterwards(scene):
+    nodes = [scene.add_node() for _ in range(4)]
+    start(scene)
+    silent = silence(scene, *nodes[:2])
+    sleep_until(silent + AFTER + 5)
+    scene.kubelet.revive(nodes[1])
+    back = time.time()
+    assert wait_suspect(scene) - back >= AFTER - 1
+    assert [request.name for request in node_patches(scene, silent)] == nodes[:1]
+
+
+def test_a_pause_and_a_dry_run_mark_nothing(scene):
+    [scene.add_node() for _ in range(3)]
+    start(scene, POLICY + "dryRun: true")
+    paused = start(scene, POLICY + "paused: true")
+    silent = silence(scene)
+    sleep_until(silent + AFTER + SLACK + 2)
+    assert node_patches(scene, silent) == []
+    scene.started[0].kill()
+    paused.write_policy(POLICY)
+    wait_suspect(scene)
+
+
+def test_a_frozen_evictd_blames_no_node(scene):
+    [scene.add_node() for _ in range(3)]
+    evictd, began = start(scene), time.time()
+    time.sleep(2 * HEARTBEAT)
+    with evictd.frozen():
+        time.sleep(AFTER + 3)
+    time.sleep(5)
+    assert node_patches(scene, began) == []
+
+
+def test_a_later_leader_waits_for_a_heartbeat_and_an_unset_key_does_not(scene):
+    first, second = [scene.add_node() for _ in range(5)][:2]
+    silence(scene, first, second)
+    for node in (first, second):
+        scene.taint(SUSPECT, node=node)
+    evictd = start(scene)
+    time.sleep(3)
+    assert is_suspect(scene, first)
+    scene.kubelet.revive(first)
+    wait_suspect(scene, False, first)
+    assert is_suspect(scene, second)
+    evictd.write_policy("{}")
+    wait_suspect(scene, False, second)
+
+
+def test_hand_back_takes_the_taint_off(scene):
+    scene.taint({"key": "other", "effect": "NoSchedule"}, SUSPECT)
+    assert "off 1 node." in Command(scene, "hand-back", "--yes").ends(0).stdout
+    assert [each["key"] for each in scene.api.get("Node", None, scene.node)["spec"]["taints"]] == [
+        "other"]
+
+
+def test_without_the_key_no_lease_of_a_node_is_read(scene):
+    began = time.time()
+    scene.start()
+    time.sleep(1)
+    assert scene.audit.requests(began, "kube-node-lease", agent="evictd") == []
