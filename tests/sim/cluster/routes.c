@@ -16,6 +16,7 @@ const char *const route_names[ROUTES] = {"livez",
                                          "pod read",
                                          "owner read",
                                          "claim read",
+                                         "list of Services",
                                          "Eviction",
                                          "status patch",
                                          "DELETE",
@@ -224,6 +225,10 @@ static enum route find_route(struct request *request, const char *path, const js
     if (strstr(path, "/persistentvolumeclaims/")) {
         request->namespace = namespace_in(path);
         return READ_CLAIM;
+    }
+    if (starts_with(path, "/api/v1/namespaces/") && strstr(path, "/services?")) {
+        request->namespace = namespace_in(path);
+        return LIST_SERVICES;
     }
     if (starts_with(path, "/api/v1/nodes?") || starts_with(path, "/api/v1/pods?"))
         return route_collection(request, path, starts_with(path, "/api/v1/pods?"));

@@ -194,6 +194,9 @@ void server_serve(struct request *request)
     case READ_CLAIM:
         serve_claim(request);
         break;
+    case LIST_SERVICES:
+        serve_services(request);
+        break;
     case WATCH_NODES:
     case WATCH_PODS:
         serve_watch(request);

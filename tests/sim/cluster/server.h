@@ -49,6 +49,7 @@ enum route {
     FIND_POD,
     READ_OWNER,
     READ_CLAIM,
+    LIST_SERVICES,
     EVICT,
     PATCH_POD,
     DELETE_POD,
@@ -173,6 +174,7 @@ void server_end(void);
 void serve_owner(struct request *request);
 void serve_wake(struct request *request);
 void serve_claim(struct request *request);
+void serve_services(struct request *request);
 
 // removals.c
 void serve_removal(struct request *request);
