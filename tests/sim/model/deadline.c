@@ -15,6 +15,12 @@ bool taint_evicts(const struct true_policy *policy, const struct true_node *node
     return node->exists && node->taints[taint].on && (taint != DRAIN || policy->drains);
 }
 
+// A wait that the policy's defaults ask for. They delay nothing on a machine that is off.
+static int by_default(int seconds, int taint)
+{
+    return taint == OUT_OF_SERVICE ? 0 : MAX(seconds, 0);
+}
+
 // Seconds, or -1 if the taint lets the pod stay.
 static int64_t wait_under(const struct true_policy *policy, const struct true_pod *pod, int taint)
 {
@@ -32,12 +38,12 @@ static int64_t wait_under(const struct true_policy *policy, const struct true_po
             continue;
         if (seconds == FOREVER || (seconds > 1000000 && policy->most < 0))
             return -1;
-        seconds = MAX(seconds, MAX(policy->least, 0));
+        seconds = MAX(seconds, by_default(policy->least, taint));
         if (policy->most >= 0)
             seconds = MIN(seconds, policy->most);
         return MAX(seconds - MAX(policy->lead, 0), 0);
     }
-    return ruled && policy->rule_grace >= 0 ? policy->rule_grace : MAX(policy->grace, 0);
+    return ruled && policy->rule_grace >= 0 ? policy->rule_grace : by_default(policy->grace, taint);
 }
 
 span_t force_after(const struct true_policy *policy, int taint)
@@ -50,9 +56,10 @@ span_t force_after(const struct true_policy *policy, int taint)
     return taint == DRAIN ? NEVER : 0;
 }
 
-static mono_t after_hold(const struct true_policy *policy, mono_t hold_until, mono_t deadline)
+static mono_t after_hold(const struct true_policy *policy, int taint, mono_t hold_until,
+                         mono_t deadline)
 {
-    return MAX(deadline, MIN(hold_until, deadline + MAX(policy->max_hold, 0) * SECOND));
+    return MAX(deadline, MIN(hold_until, deadline + by_default(policy->max_hold, taint) * SECOND));
 }
 
 // From the taint's start until the pod's hard end, or NEVER.
@@ -87,8 +94,8 @@ static mono_t may_go_at(const struct view *view, const struct true_pod *pod, int
         pod->arrived <= MAX(view->pods_listed_at[pod->node], view->blind_until + CATCHING_UP);
     mono_t arrived = pod->arrived - (stamped ? clock_error() : 0);
     mono_t end = MAX(time_add(since, hard_end_after(policy, pod)), arrived);
-    mono_t deadline =
-        after_hold(policy, pod->hold_until - clock_error(), MAX(since, arrived) + wait * SECOND);
+    mono_t deadline = after_hold(policy, taint, pod->hold_until - clock_error(),
+                                 MAX(since, arrived) + wait * SECOND);
     if (event == AT_REPLACE_AFTER)
         return policy->replace_after ? since + policy->replace_after * SECOND : NEVER;
     return event == AT_HARD_END ? end : MIN(deadline, end);
@@ -152,7 +159,8 @@ static mono_t latest_at(const struct true_pod *pod, int taint, bool hard_end)
         return NEVER;
     mono_t arrived = MAX(pod->arrived + SECOND, model.pods[pod->uid].shown_at);
     mono_t deadline = MAX(start, arrived) + wait_under(&cluster.policy, pod, taint) * SECOND;
-    deadline = after_hold(&cluster.policy, pod->hold_until, deadline) + longest_loop_wait(pod);
+    deadline =
+        after_hold(&cluster.policy, taint, pod->hold_until, deadline) + longest_loop_wait(pod);
     mono_t end = MAX(time_add(start, hard_end_after(&cluster.policy, pod)),
                      arrived + longest_loop_wait(pod));
     deadline = hard_end ? end : MIN(deadline, end);
