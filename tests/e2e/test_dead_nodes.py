@@ -16,12 +16,19 @@ POLICY = "defaults: {gracePeriod: 10m}"
 pytestmark = [pytest.mark.usefixtures("kubelet"), pytest.mark.together("dead-nodes", gap=1),
               pytest.mark.policy(POLICY, leader_elect=True), pytest.mark.no_heartbeats,
               pytest.mark.controllers("pod-garbage-collector")]
+ZONE = "topology.kubernetes.io/zone"
 BRIEFLY = [toleration(UNREACHABLE, 1)]
 
 
 def plan(case, code=0):
     return json.loads(Command(case, "plan", case.node, "-ojson", "--fail-on=downtime,stuck",
                               f"--controller-namespace={case.evictd.namespace}").ends(code).stdout)
+
+
+def die(case):
+    """In a zone of its own, since Kubernetes stops tainting when most of a larger one has died."""
+    case.api.patch("Node", None, case.node, {"metadata": {"labels": {ZONE: case.namespace}}})
+    kill_node(case)
 
 
 def down(case):
@@ -46,7 +53,7 @@ def test_a_deployment_with_a_volume_of_one_node_is_stuck(case):
     [old] = deploy(case, "web", tolerations=BRIEFLY, nodeName=case.node,
                    volumes=[{"name": "v", "persistentVolumeClaim": {"claimName": "data"}}])
     edit(case, "Deployment", "web", paused=True)
-    kill_node(case)
+    die(case)
     command = f"evictd drain {case.node} --powered-off"
     assert command in down(case)["detail"]
     case.removal(old)
@@ -66,7 +73,7 @@ def test_a_lone_replica_is_reported_while_it_tolerates_the_failure(case, kind, s
     else:
         deploy(case, "web", kind=kind, tolerations=tolerations)
     assert plan(case)["items"][0]["dangers"] == []
-    kill_node(case)
+    die(case)
     line, event = down(case), case.wait_event("web", "WorkloadDown")
     assert line["node_state"] == "failed" and case.evictd.metric("evictd_workloads_down") >= 1
     assert ("for ever" in line["detail"]) == ("for ever" in event["message"]) == (not seconds)
@@ -84,7 +91,7 @@ def test_a_workload_with_a_pod_elsewhere_is_not_down(case):
     cordon(case)
     edit(case, "Deployment", "web", replicas=2)
     case.wait_running("web", [case.node, spare])
-    kill_node(case)
+    die(case)
     time.sleep(4)
     assert case.evictd.logs("workload down", namespace=case.namespace) == []
     assert plan(case)["items"][0]["dangers"] == []
@@ -95,7 +102,7 @@ def test_powered_off_frees_a_stateful_sets_pod(case):
     spare = add_spare(case)
     drain = ["drain", case.node, "--powered-off"]
     assert "is Ready" in Command(case, *drain, "--yes").ends(1).stderr
-    kill_node(case)
+    die(case)
     renew_lease(case, 5)
     assert "Lease" in Command(case, *drain, "--yes").ends(1).stderr
     renew_lease(case, 100)
@@ -130,7 +137,7 @@ def test_defaults_do_not_delay_out_of_service(case):
 
 def test_failover_needs_no_no_execute_taint(scene):
     """Kubernetes sets none when most of a small zone has failed."""
-    zone = {"topology.kubernetes.io/zone": scene.namespace}
+    zone = {ZONE: scene.namespace}
     dead = [scene.add_node(**zone) for _ in range(3)]
     [old] = deploy(scene, "web", nodeName=None, affinity={"nodeAffinity": {
         "preferredDuringSchedulingIgnoredDuringExecution": [{"weight": 100, "preference": {
