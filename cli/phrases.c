@@ -129,7 +129,7 @@ char *describe_state(const struct row *row, mono_t now)
     case ROW_TERMINATING:
         return describe_terminating(row);
     case ROW_FINISHING:
-        return xstrdup("is left to finish, as its Job asks not to be disrupted");
+        return xstrdup("is left to finish, as it asks not to be disrupted");
     case ROW_SCHEDULED:
         return xasprintf("%s %s", row->leaves_at > row->wait_ends ? "is due" : "leaves",
                          in(row->wait_ends, now).text);

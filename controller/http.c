@@ -218,8 +218,9 @@ static int listen_on(const struct addrinfo *where)
     return -1;
 }
 
-static int open_socket(const char *flag, const char *address, struct error *error)
+static int open_socket(struct http_server *server, const char *address, struct error *error)
 {
+    const char *flag = server->flag;
     const char *colon = strrchr(address, ':');
     int64_t port;
     if (!colon || !text_to_int(colon + 1, &port) || port < 0 || port > 65535) {
@@ -239,7 +240,8 @@ static int open_socket(const char *flag, const char *address, struct error *erro
         if (each->ai_family == AF_INET6)
             fd = listen_on(each);
     }
-    if (fd < 0 && (fd = listen_on(found)) < 0)
+    server->cannot_bind = fd < 0 && (fd = listen_on(found)) < 0;
+    if (server->cannot_bind)
         fail(error, "can't listen on %s: %s; free the port, or choose another with %s", address,
              strerror(errno), flag);
     freeaddrinfo(found);
@@ -256,7 +258,7 @@ static unsigned connection_limit(unsigned most)
 
 bool http_start(struct http_server *server, const char *address, struct error *error)
 {
-    int fd = open_socket(server->flag, address, error);
+    int fd = open_socket(server, address, error);
     if (fd < 0)
         return false;
     struct sockaddr_storage bound;

@@ -29,6 +29,7 @@ struct http_server {
     char address[128]; // as bound
     char ip[48];       // empty if it listens on all
     char port[8];
+    bool cannot_bind; // that is why it has not started; its address is well formed
     struct MHD_Daemon *daemon;
     ev_io io;
     struct timer timer;

@@ -251,6 +251,10 @@ static void report(const struct subject *s)
     case NOTICE_EVICTION_HELD:
         tell_held_eviction(s);
         break;
+    case NOTICE_LANDED_AGAIN:
+        log_line(s, LEVEL_WARN, "replacement on the same node", "", NULL, notice->detail);
+        post_event(s, "ReplacementOnSameNode", true, "Not moved: %s", notice->detail);
+        break;
     case NOTICE_HELD_EVICTION_ENDED:
         tell_held_eviction_ended(s);
         break;

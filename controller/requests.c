@@ -79,7 +79,11 @@ static void perform(struct requests *requests, const struct action *action, mono
         owner_read_start(pending, action);
         break;
     case ACTION_DETACH:
-        pending->request = call_detach(client, call, action->pod, &action->detachment);
+        pending->request =
+            call_detach(client, call, action->pod, &action->detachment, action->annotation);
+        break;
+    case ACTION_ANNOTATE:
+        pending->request = call_annotate(client, call, action->pod, action->annotation);
         break;
     case ACTION_DRY_RUN:
         pending->request = call_try_eviction(client, call, action->pod);

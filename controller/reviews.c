@@ -58,13 +58,17 @@ static void allow(struct review *review)
     finish(review, eviction_review_response(&review->asked, NULL, 0));
 }
 
+static bool came_straight_back(const struct review *review)
+{
+    return review->began < review->refused_at + HASTY_WITHIN;
+}
+
 // client-go obeys retryAfterSeconds ten times before it returns. A caller that evicts one pod after
-// the other must start every replacement first, so a pod's first refusal has none.
+// the other would spend its whole pass on the first, so only one that needs slowing down gets it.
 static void refuse(struct review *review, const char *awaited)
 {
     AUTO_FREE char *message = xasprintf("evictd holds this Eviction: it waits for %s", awaited);
-    finish(review,
-           eviction_review_response(&review->asked, message, review->refused_at != LONG_AGO));
+    finish(review, eviction_review_response(&review->asked, message, came_straight_back(review)));
 }
 
 // ---- Without the leader
@@ -79,7 +83,16 @@ static bool awaits_leader(struct reviews *reviews, mono_t now)
 
 static void refuse_until_leader(struct review *review, mono_t now)
 {
-    review->refused_at = now;
+    // No engine knows when the pod was last refused, and a caller's pods come in turn.
+    struct reviews *reviews = review->reviews;
+    AUTO_FREE char *name = xasprintf("%s/%s", review->asked.namespace, review->asked.name);
+    if (now > reviews->refused_lately_since + HASTY_WITHIN) {
+        table_free(&reviews->refused_lately, NULL);
+        reviews->refused_lately_since = now;
+    }
+    void **refused = table_slot(&reviews->refused_lately, name, strlen(name));
+    review->refused_at = *refused ? now : LONG_AGO;
+    *refused = reviews;
     if (review->relayed)
         finish(review, NULL);
     else if (awaits_leader(review->reviews, now))
@@ -252,10 +265,14 @@ static mono_t decide_review(struct review *review, mono_t now)
     struct asked_eviction eviction = asked_of(review);
     enum admission admission = engine_admit_eviction(reviews->engine, &eviction, now);
     mono_t refuse_at = admission == ADMISSION_UNDECIDED ? review->began + DECIDED_WITHIN
-                       : review->began < review->refused_at + HASTY_WITHIN ? review->began + SECOND
-                                                                           : now;
+                       : came_straight_back(review)     ? review->began + SECOND
+                                                        : now;
     if (admission == ADMISSION_ALLOW) {
-        allow(review);
+        const char *warning = engine_eviction_warning(reviews->engine, &eviction);
+        json_t *response = eviction_review_response(&review->asked, NULL, 0);
+        if (warning)
+            eviction_review_warn(response, &review->asked, warning);
+        finish(review, response);
     } else if (now >= refuse_at) {
         AUTO_FREE char *awaited = engine_refuse_eviction(reviews->engine, &eviction, now);
         refuse(review, awaited);
@@ -321,4 +338,5 @@ void reviews_free(struct reviews *reviews)
 {
     while (reviews->open)
         finish(reviews->open, NULL);
+    table_free(&reviews->refused_lately, NULL);
 }

@@ -4,6 +4,7 @@
 // A review names a pod and nothing more is taken from it: the pod and its node are read.
 #pragma once
 
+#include "base/table.h"
 #include "config/reload.h"
 #include "controller/feeds.h"
 #include "k8s/admission.h"
@@ -25,6 +26,8 @@ struct reviews {
     bool decides;
     struct review *open; // the oldest first
     unsigned reading;
+    struct table refused_lately; // by name, while there is no leader
+    mono_t refused_lately_since;
     struct bucket lookups;
     mono_t leaderless_since, relay_failed_at;
 };

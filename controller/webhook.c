@@ -5,6 +5,7 @@
 
 #define TEST_EVERY (10 * SECOND)
 #define RETRY_EVERY SECOND
+#define LISTEN_EVERY (5 * SECOND)
 // One lost request says nothing, and a standby needs time to take the Lease.
 #define PATIENCE (30 * SECOND)
 // The API server has a new bundle by then. A replica whose certificate can't be published is still
@@ -58,7 +59,7 @@ static void on_certificate(void *context, const struct certificate *certificate)
 static void find_own_address(struct webhook *webhook)
 {
     const char *ip = *webhook->http.ip ? webhook->http.ip : webhook->controller->client->local_ip;
-    if (webhook->ip || !*ip)
+    if (webhook->ip || !*ip || !webhook->http.daemon)
         return;
     webhook->ip = xstrdup(ip);
     webhook->address = xasprintf(strchr(ip, ':') ? "[%s]:%s" : "%s:%s", ip, webhook->http.port);
@@ -144,7 +145,25 @@ bool webhook_listen(struct webhook *webhook, const char *address, struct error *
     webhook->http =
         (struct http_server){"--webhook-address", on_request, webhook,       CONNECTIONS,
                              BODY_LIMIT,          IDLE_LIMIT, .secure = true};
-    return http_start(&webhook->http, address, error);
+    webhook->listen_address = address;
+    struct error why = {0};
+    if (http_start(&webhook->http, address, &why))
+        return true;
+    if (!webhook->http.cannot_bind)
+        return fail(error, "%s", why.text);
+    LOG(LEVEL_ERROR, "webhook not listening", "error", why.text, "detail",
+        "retrying; evictd goes on, but this replica holds no Eviction of another tool");
+    return true;
+}
+
+static mono_t listen_step(struct webhook *webhook, mono_t now)
+{
+    if (!webhook->http.daemon && now >= webhook->listen_at) {
+        webhook->listen_at = now + LISTEN_EVERY;
+        if (http_start(&webhook->http, webhook->listen_address, &(struct error){0}))
+            LOG(LEVEL_INFO, "webhook listening", "address", webhook->http.address);
+    }
+    return webhook->http.daemon ? NEVER : webhook->listen_at;
 }
 
 void webhook_start(struct webhook *webhook, struct controller *controller, span_t lifetime)
@@ -160,12 +179,14 @@ void webhook_start(struct webhook *webhook, struct controller *controller, span_
     curl_multi_setopt(webhook->leader.transport.multi, CURLMOPT_MAX_HOST_CONNECTIONS,
                       (long)RELAY_CONNECTIONS);
     fail(&webhook->why, "the self-test got no answer");
-    LOG(LEVEL_INFO, "webhook listening", "address", webhook->http.address);
+    if (webhook->http.daemon)
+        LOG(LEVEL_INFO, "webhook listening", "address", webhook->http.address);
 }
 
 mono_t webhook_step(struct webhook *webhook, mono_t now)
 {
     struct controller *controller = webhook->controller;
+    mono_t listen_at = listen_step(webhook, now);
     find_own_address(webhook);
     mono_t wake = ca_bundle_step(&webhook->bundle, webhook->ip, now);
     mono_t ready_at = MIN(time_add(webhook->bundle.published_at, TRUSTED_WITHIN),
@@ -174,7 +195,7 @@ mono_t webhook_step(struct webhook *webhook, mono_t now)
     webhook->http.closing = controller->phase != CONTROLLER_RUNNING;
     controller->reviews.leader = find_leader(webhook);
     mono_t test_at = test_step(webhook, now);
-    return MIN(wake, webhook->ready ? test_at : ready_at);
+    return MIN(MIN(wake, listen_at), webhook->ready ? test_at : ready_at);
 }
 
 void webhook_free(struct webhook *webhook)

@@ -8,6 +8,8 @@
 struct webhook {
     struct controller *controller;
     struct http_server http;
+    const char *listen_address;
+    mono_t listen_at; // the next try, while its port can't be bound
     struct ca_bundle bundle;
     char *ip, *address; // at which other replicas reach it; NULL until that is known
     mono_t started_at;
@@ -22,6 +24,7 @@ struct webhook {
     struct error why;   // the last test was not refused
 };
 
+// A port that can't be bound is no failure, and is tried again. `address` is borrowed.
 bool webhook_listen(struct webhook *webhook, const char *address, struct error *error);
 void webhook_start(struct webhook *webhook, struct controller *controller, span_t lifetime);
 mono_t webhook_step(struct webhook *webhook, mono_t now); // before the controller's

@@ -17,6 +17,7 @@ enum SMALL action_kind {
     // For a pod that stays after all.
     ACTION_CLEAR_DISRUPTION,
     ACTION_SET_UNREADY_TO_STAY,
+    ACTION_ANNOTATE, // sets or takes off an autoscaler's annotation
     ACTION_GIVE_BACK,
     ACTION_EVICT_REDUNDANT, // a pod that has been replaced, and can't be given back
 
@@ -41,6 +42,7 @@ struct action {
     const struct pod *pod;
     int64_t grace_seconds;
     struct detachment detachment; // to record on a pod that is detached
+    const char *annotation;       // an autoscaler's, to set on it; may be NULL
     bool at_version; // an Eviction must fail if the kubelet has set the pod Ready since
     bool may_patch_pods;
     mono_t not_after; // when its confirmation goes stale

@@ -128,6 +128,11 @@ void report_held_eviction(struct report_subject subject, const char *user, const
                .kind = NOTICE_EVICTION_HELD, .user = user, .detail = awaited, .span = force_after});
 }
 
+void report_landed_again(struct report_subject subject, const char *detail)
+{
+    notify(subject, (struct notice){NOTICE_LANDED_AGAIN, .detail = detail});
+}
+
 void report_held_eviction_ended(struct report_subject subject, enum held_result result,
                                 const char *why)
 {

@@ -44,6 +44,7 @@ void report_not_replaced_early(struct report_subject subject, const char *obstac
 void report_given_back_pod(struct report_subject subject);
 void report_held_eviction(struct report_subject subject, const char *user, const char *awaited,
                           span_t force_after);
+void report_landed_again(struct report_subject subject, const char *detail);
 void report_held_eviction_ended(struct report_subject subject, enum held_result result,
                                 const char *why);
 

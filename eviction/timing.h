@@ -88,6 +88,12 @@ enum { LARGE_WORKLOAD = 64 };
 
 // The slowest callers try again every 20 s, but one that is restarted can be away for minutes.
 #define ABANDONED_AFTER (6 * MINUTE)
+// kubectl tries again after 5 s. A caller that has not done so by then may be a slow one.
+#define FIRST_RETRY_WITHIN (4500 * MILLISECOND)
+// A tool that drains pods in groups asks for the next when the last has had its grace period.
+#define NEXT_PODS_ASKED_WITHIN (2 * MINUTE)
+// Karpenter tries every 10 s at the latest. After a restart it skips a pod that has its annotation.
+#define ANNOTATED_FOR (30 * SECOND)
 // An Eviction that was let through has deleted its pod by now, unless something else refused it.
 #define EVICTED_WITHIN SECOND
 // A caller that comes this little too early waits for its answer, rather than for its next try.

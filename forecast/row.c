@@ -61,8 +61,7 @@ bool row_wait(struct row *row, enum row_state state, mono_t until, mono_t at_lat
 
 bool pod_is_failing(const struct pod *pod)
 {
-    return !pod->ready && pod->waiting &&
-           (strstr(pod->waiting, "BackOff") || strstr(pod->waiting, "Err"));
+    return !pod->ready && reason_is_failure(pod->waiting);
 }
 
 bool pod_is_starting(const struct pod *pod, const struct snapshot *snapshot, struct moment now)

@@ -335,6 +335,10 @@ void workloads_ask(struct forecast_workloads *workloads, struct row *row)
         workloads->on_released(row, now);
         return;
     }
+    if (row_is_callers(row) && row->impact->failing) {
+        span_t in_vain = hold_limits_of(&row->decision.cause.effective, row->input.node).in_vain;
+        row->held_until = MIN(row->held_until, MAX(time_add(workloads->now.mono, in_vain), now));
+    }
     struct waiting_row *waiting = xcalloc(1, sizeof *waiting);
     struct candidate *candidate = row->member->candidate = &waiting->candidate;
     *waiting = (struct waiting_row){candidate_of(row, workloads->input, now), row};

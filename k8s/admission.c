@@ -80,3 +80,10 @@ json_t *eviction_review_response(const struct eviction_review *review, const cha
                      "AdmissionReview", "response", "uid", review->uid, "allowed", !refusal,
                      "status", status);
 }
+
+void eviction_review_warn(json_t *response, const struct eviction_review *review, const char *text)
+{
+    AUTO_FREE char *warning = xasprintf("evictd: pod %s is not moved: %s", review->name, text);
+    json_object_set_new(json_at(response, "response"), "warnings",
+                        json_pack("[o]", json_safe_string(warning, 1000)));
+}

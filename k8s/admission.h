@@ -29,3 +29,6 @@ void eviction_review_free(struct eviction_review *review);
 // retries.
 json_t *eviction_review_response(const struct eviction_review *review, const char *refusal,
                                  int retry_after_seconds);
+
+// Adds a warning to the response, which kubectl prints.
+void eviction_review_warn(json_t *response, const struct eviction_review *review, const char *text);

@@ -144,8 +144,29 @@ static json_t *change_of_owner(const char *old_uid, const char *kind, const char
     return references;
 }
 
+// Adds to a patch's `annotations`, and returns them.
+static json_t *with_annotation(json_t *annotations, const struct pod *pod, const char *key)
+{
+    if (is_set(pod->annotated))
+        json_object_set_new(annotations, pod->annotated, json_null());
+    if (key)
+        json_object_set_new(annotations, key, json_string("true"));
+    if (key || pod->annotated)
+        json_object_set_new(annotations, ANNOTATED_ANNOTATION,
+                            key ? json_string(key) : json_null());
+    return annotations;
+}
+
+struct request *call_annotate(struct client *client, struct call call, const struct pod *pod,
+                              const char *annotation)
+{
+    json_t *metadata = version_of(pod);
+    json_object_set_new(metadata, "annotations", with_annotation(json_object(), pod, annotation));
+    return patch_pod(client, call, pod, "", metadata, NULL);
+}
+
 struct request *call_detach(struct client *client, struct call call, const struct pod *pod,
-                            const struct detachment *detachment)
+                            const struct detachment *detachment, const char *annotation)
 {
     AUTO_JSON record =
         json_pack("{ss ss sI sI}", "uid", pod->uid, "since", wall_format(moment_now().wall, 3).text,
@@ -160,6 +181,7 @@ struct request *call_detach(struct client *client, struct call call, const struc
                                      "ownerReferences",
                                      change_of_owner(pod->owner_uid, "Deployment", pod->owner_name,
                                                      detachment->deployment_uid)));
+    with_annotation(json_object_get(metadata, "annotations"), pod, annotation);
     return patch_pod(client, call, pod, "", metadata, NULL);
 }
 
@@ -193,6 +215,7 @@ struct request *call_give_back(struct client *client, struct call call, const st
                        : json_pack("{sn}", DETACHED_LABEL),
                   "annotations", DETACHED_ANNOTATION, "ownerReferences",
                   through_status ? NULL : former_owner(pod)));
+    with_annotation(json_object_get(metadata, "annotations"), pod, NULL);
     return patch_pod(client, call, pod, through_status ? "/status" : "", metadata, NULL);
 }
 

@@ -22,12 +22,16 @@ struct request *call_try_patch(struct client *client, struct call call, const st
 // An Eviction of no pod, as a dry run. Only evictd's webhook refuses it.
 struct request *call_test_webhook(struct client *client, struct call call, const char *namespace);
 
-// Each of these four is refused if the pod has changed since this version of it.
+// Each of these five is refused if the pod has changed since this version of it.
 struct request *call_set_unready(struct client *client, struct call call, const struct pod *pod);
 struct request *call_clear_disruption(struct client *client, struct call call,
                                       const struct pod *pod);
 struct request *call_detach(struct client *client, struct call call, const struct pod *pod,
-                            const struct detachment *detachment);
+                            const struct detachment *detachment, const char *annotation);
+// Sets an autoscaler's annotation, as the one above does. NULL takes off the one that evictd has
+// set.
+struct request *call_annotate(struct client *client, struct call call, const struct pod *pod,
+                              const char *annotation);
 // Without the right to patch pods, as on Kubernetes 1.29, only what release 0.1 detached goes back.
 struct request *call_give_back(struct client *client, struct call call, const struct pod *pod,
                                bool may_patch_pods);

@@ -10,7 +10,6 @@
 
 #define MIRROR_ANNOTATION "kubernetes.io/config.mirror"
 #define HOLD_ANNOTATION "evictd/hold-until"
-#define DO_NOT_DISRUPT_ANNOTATION "karpenter.sh/do-not-disrupt"
 
 // clang-format off
 static const struct shape node_metadata[] = {
@@ -38,7 +37,8 @@ static const struct shape pod_metadata[] = {
     POD_METADATA,
     {"annotations", SHAPE({MIRROR_ANNOTATION}, {HOLD_ANNOTATION}, {OVERLAP_ANNOTATION},
                           {DETACHED_ANNOTATION}, {DO_NOT_DISRUPT_ANNOTATION},
-                          {SAFE_TO_EVICT_ANNOTATION})},
+                          {SAFE_TO_EVICT_ANNOTATION}, {DAEMON_SET_POD_ANNOTATION},
+                          {ANNOTATED_ANNOTATION})},
     {NULL}};
 static const struct shape annotated_pod_metadata[] = {
     POD_METADATA, {"annotations", every_member}, {NULL}};
@@ -276,7 +276,23 @@ static void decode_own_unreadiness(struct pod *pod, const json_t *status, bool *
         containers ? field_time(containers, "lastTransitionTime", ok) : pod->scheduled;
 }
 
-static struct labels decode_annotations(json_t *annotations)
+static void decode_own_annotation(struct pod *pod, const json_t *annotations)
+{
+    static const char *const keys[] = {DO_NOT_DISRUPT_ANNOTATION, DAEMON_SET_POD_ANNOTATION};
+    pod->annotated = json_object_get(annotations, ANNOTATED_ANNOTATION) ? "" : NULL;
+    for (size_t i = 0; i < COUNT(keys); i++) {
+        if (field_equals(annotations, ANNOTATED_ANNOTATION, keys[i]) &&
+            field_equals(annotations, keys[i], "true"))
+            pod->annotated = keys[i];
+    }
+    pod->has_do_not_disrupt =
+        json_object_get(annotations, keys[0]) && !streq(pod->annotated, keys[0]);
+    pod->has_daemon_set_pod =
+        json_object_get(annotations, keys[1]) && !streq(pod->annotated, keys[1]);
+}
+
+// No rule may match the annotation that evictd itself has set.
+static struct labels decode_annotations(json_t *annotations, const char *own)
 {
     struct label *kept = NULL;
     size_t count = 0;
@@ -284,7 +300,7 @@ static struct labels decode_annotations(json_t *annotations)
     json_t *value;
     json_object_foreach(annotations, key, value) {
         bool ok = true;
-        if (json_string_length(value) <= ANNOTATION_VALUE_LIMIT)
+        if (json_string_length(value) <= ANNOTATION_VALUE_LIMIT && !streq(key, own))
             *APPEND(kept, count) = (struct label){intern(key), field_scalar(value, &ok)};
     }
     return labels_take(kept, count);
@@ -387,7 +403,8 @@ struct pod *decode_pod(const json_t *object)
     pod->node = field_string(spec, "nodeName", &ok);
     pod->version = decode_version(object);
     pod->labels = field_labels(metadata, "labels", &ok);
-    pod->annotations = decode_annotations(annotations);
+    decode_own_annotation(pod, annotations);
+    pod->annotations = decode_annotations(annotations, pod->annotated);
     pod->claims = decode_claims(spec, &ok);
     pod->scheduled = pod->created = field_time(metadata, "creationTimestamp", &ok);
     pod->mirror = json_object_get(annotations, MIRROR_ANNOTATION);
@@ -396,7 +413,8 @@ struct pod *decode_pod(const json_t *object)
     pod->forbids_overlap = annotation_says(annotations, OVERLAP_ANNOTATION, false);
     pod->writes_block_volume = writes_block_volume(spec);
     pod->repels_in_domain = repels_in_domain(spec, &pod->labels);
-    pod->asks_to_finish = annotation_says(annotations, DO_NOT_DISRUPT_ANNOTATION, true) ||
+    pod->asks_to_finish = (pod->has_do_not_disrupt &&
+                           annotation_says(annotations, DO_NOT_DISRUPT_ANNOTATION, true)) ||
                           annotation_says(annotations, SAFE_TO_EVICT_ANNOTATION, false);
     pod->meant_to_end =
         *json_text_at(spec, "restartPolicy") && !field_equals(spec, "restartPolicy", "Always");

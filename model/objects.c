@@ -59,6 +59,12 @@ bool pod_is_detached(const struct pod *pod)
     return pod->detachment && pod->detachment->deployment_uid;
 }
 
+bool reason_is_failure(const char *waiting)
+{
+    return waiting &&
+           (strstr(waiting, "BackOff") || strstr(waiting, "Err") || strstr(waiting, "Invalid"));
+}
+
 bool pod_is_healthy(const struct pod *pod)
 {
     return pod->ready && !pod->set_unready && !pod->terminating;

@@ -100,6 +100,12 @@ struct detachment {
     int64_t replicas;  // that its Deployment wanted then
 };
 
+// Each keeps an autoscaler from adding a node for a pod. The last names the one that evictd has
+// set.
+#define DO_NOT_DISRUPT_ANNOTATION "karpenter.sh/do-not-disrupt"
+#define DAEMON_SET_POD_ANNOTATION "cluster-autoscaler.kubernetes.io/daemonset-pod"
+#define ANNOTATED_ANNOTATION "evictd/annotated"
+
 // The reason of the Ready condition that evictd sets to False.
 #define UNREADY_REASON "UnreadyByEvictd"
 
@@ -117,10 +123,12 @@ struct pod {
     const struct toleration *tolerations; // interned too
     size_t toleration_count;
     const char **claims; // the names of its PersistentVolumeClaims, closed by NULL; may be NULL
-    const char *unschedulable;     // the scheduler's message; NULL unless it found no node
-    const char *waiting;           // a container's reason, such as ImagePullBackOff; may be NULL
-    const char *finalizers;        // joined by commas; NULL unless it is terminating, and has any
-    struct placement *placement;   // may be NULL
+    const char *unschedulable;   // the scheduler's message; NULL unless it found no node
+    const char *waiting;         // a container's reason, such as ImagePullBackOff; may be NULL
+    const char *finalizers;      // joined by commas; NULL unless it is terminating, and has any
+    const char *annotated;       // a literal: the annotation that evictd has set, "" if it has been
+                                 // changed since, or NULL
+    struct placement *placement; // may be NULL
     struct detachment *detachment; // may be NULL
     wall_t created;
     wall_t ready_since;    // when it last became Ready, or stopped being so
@@ -134,6 +142,7 @@ struct pod {
     enum phase phase;
     enum disruption disruption;
     bool terminating : 1, mirror : 1, ready : 1, succeeded : 1;
+    bool has_do_not_disrupt : 1, has_daemon_set_pod : 1; // those annotations, by its own team
     bool set_unready : 1;     // by evictd. It is `ready` all the same, since it goes on answering.
     bool meant_to_end : 1;    // its restartPolicy is not Always
     bool forbids_overlap : 1; // by the annotation evictd/overlap
@@ -201,7 +210,8 @@ bool pod_has_disruption_condition(
 struct pod *pod_share(struct pod *pod);      // it then takes one more pod_free
 bool pod_is_detached(const struct pod *pod); // its Deployment controls it
 
-bool pod_is_healthy(const struct pod *pod); // as a disruption budget counts it
+bool reason_is_failure(const char *waiting); // as CrashLoopBackOff is; accepts NULL
+bool pod_is_healthy(const struct pod *pod);  // as a disruption budget counts it
 bool service_selects(const struct service *service, const struct pod *pod);
 bool service_list_selects(const struct service_list *list, const struct pod *pod);
 

@@ -17,6 +17,13 @@ guard:
 # It needs Kubernetes 1.30.
 webhook:
   enabled: false
+  # The pods' port. null is 10250, or 10261 with hostNetwork. EKS on Fargate needs another than 10250.
+  port: null
+
+# Runs the pods in their nodes' network. EKS needs this for the webhook on an overlay network.
+hostNetwork: false
+# The pods' port for metrics and probes. null is 8080, or 10262 with hostNetwork.
+httpPort: null
 
 image:
   # Required: where you pushed the image.
@@ -152,7 +159,7 @@ grafanaDashboard:
 
 networkPolicy:
   enabled: false
-  # Peers that may reach port 8080. Empty: any.
+  # Peers that may reach httpPort. Empty: any.
   from: []
   # The API server's ports, before and after the Service's address translation.
   egress:

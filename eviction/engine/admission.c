@@ -1,4 +1,5 @@
 // Answers the Evictions of other tools.
+#include "eviction/engine/holds.h"
 #include "eviction/engine/nodes.h"
 #include "eviction/engine/removals.h"
 #include "eviction/engine/webhook.h"
@@ -28,6 +29,8 @@ void engine_hold_eviction(struct engine *engine, struct pod *pod, uint64_t marke
         cached->ready_at = past_api_time(pod->ready_since, now);
     }
     hold_eviction(engine, cached, node, marked_version, now.mono);
+    if (cached->due)
+        cached->due->asked_at = now.mono;
     watch_node(engine, node, true, now.mono);
     if (!cached->node && node->knowledge == PODS_LISTED)
         engine->hooks.watch_node(engine->hooks.context, node->node->name);
@@ -48,6 +51,11 @@ bool engine_renew_held_eviction(struct engine *engine, const struct asked_evicti
         return false;
     *refused_at = held->refused_at;
     held->abandoned_at = now + ABANDONED_AFTER;
+    struct due_pod *due = held->cached->due;
+    if (due && now >= due->asked_at + ANNOTATED_FOR)
+        mark_dirty(engine, held->cached->workload, now);
+    if (due)
+        due->asked_at = now;
     if (!held->asked_again && now >= time_add(held->allowed_at, EVICTED_WITHIN)) {
         held->asked_again = true;
         mark_changed(engine, held->cached, now);
@@ -61,6 +69,7 @@ static enum admission let_through(struct engine *engine, struct held_eviction *h
                                   const char *doubt, mono_t now)
 {
     struct cached_pod *cached = held->cached;
+    held->timed_out = doubt;
     held->allowed_at = MIN(held->allowed_at, now);
     conclude_held_eviction(engine, held, doubt ? HELD_TIMED_OUT : HELD_REPLACED,
                            doubt ? doubt : "its workload can spare it now");
@@ -96,8 +105,15 @@ enum admission engine_admit_eviction(struct engine *engine, const struct asked_e
     bool released = cached->node && cached->due->step.action == POD_RELEASE;
     if (released && may_send_now(engine, cached, now))
         return let_through(engine, held, NULL, now);
-    if (now >= held->ends_at)
-        return let_through(engine, held, "forceAfter has passed", now);
+    if (now >= hold_ends_at(held))
+        return let_through(engine, held,
+                           held->warning ? held->warning
+                           : held->in_vain
+                               ? "forceAfter has passed, and waiting longer would not help"
+                               : "forceAfter has passed",
+                           now);
+    if (held->lets_finish)
+        return ADMISSION_HOLD;
     if (held->reading_since == NEVER)
         return released || cached->changed || may_go_soon(cached, now) ? ADMISSION_UNDECIDED
                                                                        : ADMISSION_HOLD;
@@ -107,16 +123,24 @@ enum admission engine_admit_eviction(struct engine *engine, const struct asked_e
     return ADMISSION_UNDECIDED;
 }
 
+const char *engine_eviction_warning(const struct engine *engine, const struct asked_eviction *asked)
+{
+    const struct held_eviction *held = held_for(engine, asked);
+    return held ? held->warning : NULL;
+}
+
 char *engine_refuse_eviction(struct engine *engine, const struct asked_eviction *asked, mono_t now)
 {
     struct held_eviction *held = held_for(engine, asked);
     const char *awaited = held->awaited ? held->awaited : awaited_texts[AWAITS_READ];
     if (held->cached->node && held->cached->due->removal.state == REMOVAL_BLOCKED)
         awaited = "its disruption budget to allow it";
+    if (held->lets_finish)
+        awaited = "the pod to finish, as it asks not to be disrupted";
     if (held->refused_at == LONG_AGO) {
         engine->ledger_revision++;
         report_held_eviction(subject_of_held(engine, held), asked->user, awaited,
-                             time_add(held->ends_at, -held->since));
+                             time_add(hold_ends_at(held), -held->since));
     }
     held->refused_at = now;
     return xstrdup(awaited);

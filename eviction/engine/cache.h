@@ -68,9 +68,10 @@ struct due_pod {
     mono_t dry_run_holds_until;
     enum SMALL { MAY_BE_UNREADY, STAYS_READY_FOR_ONE_TRY, STAYS_READY } stays_ready;
 
-    // The writes for a pod that stays: giving it back, clearing its DisruptionTarget, and setting
-    // it unready.
-    struct retry give_back, clearing, unreadying;
+    // The writes for a pod that stays: giving it back, clearing its DisruptionTarget, setting
+    // it unready, and an autoscaler's annotation.
+    struct retry give_back, clearing, unreadying, annotating;
+    mono_t asked_at; // when another tool last tried to evict it, or else when it was first seen
     struct alarm undo;
 
     struct pod_report report;
@@ -91,6 +92,12 @@ struct cached_node {
     bool said_fenced;  // that it is Ready, and out-of-service
     mono_t list_after; // only a list from then on can show that nothing is left to undo
     unsigned held_evictions;
+    mono_t first_held_at, last_held_at; // the start of its drain by another tool; a hold's last end
+    struct left_hold {
+        uint64_t pod_id;
+        mono_t since;
+    } * left_holds; // by callers that asked only once
+    size_t left_hold_count;
     enum drain drain;
     struct taint drain_taint; // unless that is DRAIN_NONE
     struct alarm reconcile;   // of what depends on all of its pods

@@ -154,6 +154,7 @@ static struct action send_removal(struct engine *engine, struct cached_pod *cach
         cached->pod,
         due->grace_seconds,
         kind == ACTION_DETACH ? begin_detaching(write, now) : (struct detachment){0},
+        .annotation = kind == ACTION_DETACH ? annotation_for(cached, now, &(mono_t){0}) : NULL,
         .at_version = cached->pod->set_unready && due->step.waits.unready_until != NEVER,
         .not_after =
             MIN(confirmed_until, count_holds_until(cached->workload->followed, due->step.needs))};

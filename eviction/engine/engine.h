@@ -102,6 +102,8 @@ void engine_hold_eviction(struct engine *engine, struct pod *pod, uint64_t marke
 // frees.
 enum admission engine_admit_eviction(struct engine *engine, const struct asked_eviction *asked,
                                      mono_t now);
+const char *engine_eviction_warning(const struct engine *engine,
+                                    const struct asked_eviction *asked); // or NULL
 char *engine_refuse_eviction(struct engine *engine, const struct asked_eviction *asked, mono_t now);
 
 // Visits the clock of each taint that evicts. Call engine_reconsider after changing one.

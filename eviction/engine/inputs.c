@@ -27,6 +27,7 @@ static void join_node(struct engine *engine, struct cached_pod *cached, struct c
     struct due_pod *due = cached->due;
     due->entry.sequence = engine->sequence++;
     due->arrived_after_first_list = node->knowledge == PODS_LISTED;
+    due->asked_at = now.mono;
     due->in_first_list = !due->arrived_after_first_list;
     pod_clock_update(&due->clock, NULL, cached->pod, seen, now);
     cached->node = node;

@@ -1,5 +1,6 @@
 #include "eviction/engine/nodes.h"
 
+#include "eviction/engine/holds.h"
 #include "eviction/engine/removals.h"
 #include "eviction/engine/undo.h"
 #include "eviction/engine/webhook.h"
@@ -41,8 +42,8 @@ static bool has_something_to_undo(const struct cached_node *node)
 {
     for (const struct cached_pod *each = node->pods; each; each = each->next_on_node) {
         if (!pod_is_leaving(each) &&
-            (each->pod->detachment || write_in_flight(each, true) || each->due->give_back.tries ||
-             pod_has_disruption_condition(each->pod)))
+            (each->pod->detachment || each->pod->annotated || write_in_flight(each, true) ||
+             each->due->give_back.tries || pod_has_disruption_condition(each->pod)))
             return true;
     }
     return node->held_evictions || node->confirmation.listed_at < node->list_after;
@@ -149,6 +150,7 @@ void drop_node(struct engine *engine, struct cached_node *node, mono_t now)
     HASH_DEL(engine->nodes, node);
     node_counts_add(&engine->node_counts, node->node, -1);
     alarm_clear(&node->reconcile);
+    forget_holds(node);
     taint_free(&node->drain_taint);
     loops_end(&node->loops, NULL);
     absences_free(&node->absences);
@@ -201,6 +203,7 @@ void engine_put_node(struct engine *engine, struct node *fresh, struct sighting 
         node = NULL;
     }
     bool changed = !node || !look_the_same(node->node, fresh);
+    bool unmarked = node && node->node->cordoned && !fresh->cordoned;
     bool had_failed = node && node_is_marked_failed(node->node);
     engine->nodes_gone_down += node_is_down(fresh) && !(node && node_is_down(node->node));
     if (node) {
@@ -209,6 +212,7 @@ void engine_put_node(struct engine *engine, struct node *fresh, struct sighting 
     } else {
         node = xcalloc(1, sizeof *node);
         node->last_slot_at = node->waves_began_at = LONG_AGO;
+        node->last_held_at = LONG_AGO;
         node->joining = seen.live;
         // The key is interned, so it outlives each version of the node.
         HASH_ADD_KEYPTR(hh, engine->nodes, fresh->name, (unsigned)strlen(fresh->name), node);
@@ -223,8 +227,13 @@ void engine_put_node(struct engine *engine, struct node *fresh, struct sighting 
     if (!had_failed && node_is_marked_failed(fresh))
         node->failed_at = now.mono;
     note_failed_nodes(engine, had_failed, now.mono);
-    for (size_t i = 0; i < ended.count; i++)
+    for (size_t i = 0; i < ended.count; i++) {
         end_taint(engine, node, &ended.items[i], now.mono);
+        unmarked |= !node_find_taint(fresh, &ended.items[i].taint) &&
+                    !taint_foretells_failure(&ended.items[i].taint, &(struct taint){0});
+    }
+    if (unmarked)
+        forget_holds(node);
     clocks_free(&ended);
     bool was_ignored = node->knowledge == PODS_IGNORED;
     if (changed || node->held_evictions)

@@ -59,7 +59,7 @@ static void note_leaving(const struct pass *pass, struct cached_pod *cached)
     // Someone else's Eviction is progress too, and so is one whose answer was lost. The last leader
     // may have died before the ledger had it.
     if (cached->pod->disruption == DISRUPTION_EVICTION_API &&
-        due->removal.state != REMOVAL_ACCEPTED)
+        due->removal.state != REMOVAL_ACCEPTED && !(cached->held && cached->held->timed_out))
         note_eviction(engine, cached, MIN(due->clock.left_at, pass->now));
     if (was_due || due->arrived_after_first_list)
         return;
@@ -215,7 +215,10 @@ static void decide_pod(struct pass *pass, struct stepped_pod *pod)
     struct decision decision =
         pod->gets_event ? decide_and_report(pass, cached) : decide(&input, now);
     input = input_for(engine, cached);
-    pod->member.landed_on_tainted_node = landed_on_tainted_node(&input, &decision);
+    pod->member.landed_on_tainted_node =
+        landed_on_tainted_node(&input, &decision) ||
+        (cached->node->held_evictions &&
+         pod_clock_arrived_after(&due->clock, cached->node->first_held_at));
     wake_by(pass, decision.changes_at);
     if (engine->sink.leading)
         list_ahead(pass, cached->node, decision.cause.deadline);
@@ -234,7 +237,7 @@ static void decide_pod(struct pass *pass, struct stepped_pod *pod)
         prepare_early_detachment(pod, decision.cause.clock, decision.replace_at);
         moves = true;
     }
-    due->for_caller = cached->held && !moves;
+    due->for_caller = cached->held && !moves && !cached->held->lets_finish;
     if (due->for_caller) {
         decision = decision_for_caller(engine, cached);
         force_waits_free(&pod->due_taints);
@@ -244,7 +247,7 @@ static void decide_pod(struct pass *pass, struct stepped_pod *pod)
     propose(engine, pod, moves || due->for_caller ? &decision : NULL, now);
     if (cached->held && cached->held->asked_again) // Something else has refused its Eviction.
         pod->candidate.budget_refused = true;
-    pod->matters |= cached->held && workload_matters(&pod->candidate, now);
+    pod->matters |= pod->member.candidate && cached->held && workload_matters(&pod->candidate, now);
 }
 
 // ---- 3. The workload's step is in members.c
@@ -272,7 +275,7 @@ static void take_step(struct pass *pass, struct stepped_pod *pod)
     if (candidate && !candidate->due && step.obstacle)
         report_not_replaced_early(subject, step.obstacle);
     if (cached->held)
-        note_held_step(cached->held, &step, pass->now);
+        note_held_step(pass->engine, cached->held, &step, pass->now);
     if (!candidate)
         due->detach_failures = 0;
     if (!candidate)

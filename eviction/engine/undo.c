@@ -27,6 +27,35 @@ static mono_t set_unready_at(const struct due_pod *due)
     return due->step.set_unready ? due->unreadying.at : NEVER;
 }
 
+// When the pod's annotation for an autoscaler is to be set or taken off, or NEVER.
+static mono_t annotate_at(const struct engine *engine, const struct cached_pod *cached, mono_t now)
+{
+    const struct pod *pod = cached->pod;
+    mono_t until;
+    const char *wanted = annotation_for(cached, now, &until);
+    if (!engine->sink.leading || pod_is_leaving(cached) ||
+        !(pod->annotated || pod_is_detached(pod)))
+        return NEVER;
+    wanted = pod_is_detached(pod) ? wanted : NULL;
+    if (wanted ? !streq(wanted, pod->annotated) : pod->annotated != NULL)
+        return cached->due->annotating.at;
+    return wanted ? until : NEVER;
+}
+
+static bool annotate(struct engine *engine, struct cached_pod *cached, mono_t now,
+                     struct action *action)
+{
+    const struct pod *pod = cached->pod;
+    *action = (struct action){
+        ACTION_ANNOTATE,
+        write_begin(engine, cached, ACTION_ANNOTATE, now),
+        pod->node,
+        pod,
+        .annotation = pod_is_detached(pod) ? annotation_for(cached, now, &(mono_t){0}) : NULL,
+        .not_after = now + CONFIRMED_FOR};
+    return true;
+}
+
 void schedule_undoing(struct engine *engine, struct cached_pod *cached, mono_t now)
 {
     struct due_pod *due = cached->due;
@@ -48,6 +77,10 @@ void schedule_undoing(struct engine *engine, struct cached_pod *cached, mono_t n
     if (write && write->kind == ACTION_CLEAR_DISRUPTION && !stale)
         write_abort(engine, write, now);
     mono_t at = MIN(MIN(give_back_at(cached), due->clearing.at), set_unready_at(due));
+    mono_t annotates_at = annotate_at(engine, cached, now);
+    if (annotates_at != due->annotating.at)
+        due->annotating.tries = 0;
+    at = MIN(at, annotates_at);
     alarm_set(&engine->undoings, &due->undo, write ? NEVER : MAX(at, now));
 }
 
@@ -82,6 +115,8 @@ static bool undo(struct engine *engine, struct cached_pod *cached, mono_t now,
 {
     struct due_pod *due = cached->due;
     struct cached_workload *workload = cached->workload;
+    if (!cached->changed && annotate_at(engine, cached, now) <= now && give_back_at(cached) > now)
+        return annotate(engine, cached, now, action);
     if (set_unready_at(due) <= now)
         return set_unready(engine, cached, now, action);
     bool clears = due->clearing.at <= now && has_stale_condition(engine, cached);
@@ -159,6 +194,12 @@ void note_undoing_answer(struct engine *engine, struct pending_write *write, enu
 {
     struct cached_pod *cached = write->cached;
     struct due_pod *due = cached->due;
+    if (write->kind == ACTION_ANNOTATE) {
+        write_end(engine, write, outcome, now);
+        due->annotating.at =
+            now + span_doubled(SECOND, due->annotating.tries++, LONGEST_GIVE_BACK_WAIT);
+        return;
+    }
     if (write->kind == ACTION_SET_UNREADY_TO_STAY) {
         note_unready_answer(engine, write, outcome, detail, now);
         return;

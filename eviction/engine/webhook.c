@@ -1,7 +1,10 @@
 #include "eviction/engine/webhook.h"
 
 #include "base/intern.h"
+#include "eviction/engine/holds.h"
+#include "eviction/engine/members.h"
 #include "eviction/rules/holding.h"
+#include "eviction/rules/tools.h"
 #include "eviction/timing.h"
 
 struct held_eviction *find_held_eviction(const struct engine *engine, const char *namespace,
@@ -43,7 +46,8 @@ static void take_policy(const struct engine *engine, struct held_eviction *held)
     struct effective_settings settings = settings_of(engine, held);
     cause_free(&held->cause);
     held->cause = (struct cause){taint_copy(&eviction_taint), intern(settings.rule), NEVER};
-    held->ends_at = time_add(held->since, settings.value[SETTING_FORCE_AFTER]);
+    held->limits = hold_limits_of(&settings, held->node->node);
+    held->lets_finish = settings.lets_finish;
 }
 
 static struct stamp *inherited_stamp(const struct engine *engine, const struct pod *pod)
@@ -69,11 +73,13 @@ static void end(struct engine *engine, struct held_eviction *held, const char *w
     mark_changed(engine, held->cached, now);
     mark_node_dirty(engine, held->node, now);
     held->node->held_evictions--;
+    held->node->last_held_at = now;
     held->cached->held = NULL;
     engine->ledger_revision += held->refused_at != LONG_AGO;
     HASH_DEL(engine->held_evictions, held);
     cause_free(&held->cause);
     free(held->awaited);
+    free(held->warning);
     free(held);
 }
 
@@ -100,10 +106,11 @@ void hold_eviction(struct engine *engine, struct cached_pod *cached, struct cach
             MIN(mono_from_wall(stamp->time, engine->inherited_at), now);
         stamp->time.ms = 0;
     }
+    hold_begin(held, now);
     node->held_evictions++;
     take_policy(engine, held);
     // Leaders that follow each other quickly must not keep it for ever.
-    held->abandoned_at = MIN(now, held->ends_at) + ABANDONED_AFTER;
+    held->abandoned_at = (stamp ? MIN(now, hold_ends_at(held)) : now) + ABANDONED_AFTER;
     mark_changed(engine, cached, now);
 }
 
@@ -125,6 +132,7 @@ mono_t update_held_eviction(struct engine *engine, struct cached_pod *cached, mo
     struct cached_node *node = held ? held->node : cached->node;
     const char *why =
         pod_is_leaving(cached) || cached->as_of < node->listed_version ? "it was deleted"
+        : pod->phase == PHASE_FINISHED                                 ? "it has finished"
         : held && now >= held->abandoned_at                            ? "nobody has asked for 6m"
         : engine->policy->paused || engine->policy->dry_run   ? "evictd is paused, or in a dry run"
         : !pod_could_be_held(engine->policy, node->node, pod) ? "it is no longer one to hold"
@@ -132,6 +140,8 @@ mono_t update_held_eviction(struct engine *engine, struct cached_pod *cached, mo
                 (!held || node->node->version >= held->marked_version)
             ? "its node's mark is gone"
             : NULL;
+    if (held && now >= held->abandoned_at)
+        hold_remember(held);
     if (held && why)
         end(engine, held, why, now);
     else if (held)
@@ -158,8 +168,30 @@ struct decision decision_for_caller(const struct engine *engine, const struct ca
                              .replace_at = NEVER};
 }
 
-void note_held_step(struct held_eviction *held, const struct pod_step *step, mono_t now)
+// NULL unless the pod that it waits for has landed on the node that is being drained.
+static char *describe_landing(const struct held_eviction *held, const struct member *awaited)
 {
+    if (!awaited || !awaited->landed_on_tainted_node ||
+        !streq(awaited->node, held->node->node->name))
+        return NULL;
+    const struct toleration *toleration = toleration_of_mark(
+        held->node->node, CONTAINER(awaited, struct stepped_pod, member)->cached->pod);
+    return xasprintf(
+        "its replacement %s has landed on %s again, %s%s", awaited->name, awaited->node,
+        toleration ? "by its toleration of " : "as it names that node or raced its mark",
+        !toleration        ? ""
+        : *toleration->key ? toleration->key
+                           : "every taint");
+}
+
+void note_held_step(const struct engine *engine, struct held_eviction *held,
+                    const struct pod_step *step, mono_t now)
+{
+    char *landing = describe_landing(held, step->awaited);
+    if (landing && !held->warning)
+        report_landed_again(subject_of_held(engine, held), landing);
+    replace_string(&held->warning, landing);
+    held->in_vain = waiting_is_in_vain(step, now);
     bool reading =
         step->action == POD_WAIT && (step->reason == AWAITS_READ || step->reason == AWAITS_CLAIMS);
     held->reading_since = reading ? MIN(held->reading_since, now) : NEVER;
@@ -168,7 +200,19 @@ void note_held_step(struct held_eviction *held, const struct pod_step *step, mon
                                       : step->action == POD_SET_UNREADY ? AWAITS_ROUTES
                                                                         : AWAITS_START};
     bool says_why = step->action < POD_SET_UNREADY && step->reason >= AWAITS_READ;
-    replace_string(&held->awaited, describe_wait(says_why ? step : &next));
+    replace_string(&held->awaited, landing ? xasprintf("a replacement elsewhere, but %s", landing)
+                                           : describe_wait(says_why ? step : &next));
+}
+
+const char *annotation_for(const struct cached_pod *cached, mono_t now, mono_t *until)
+{
+    const struct pod *pod = cached->pod;
+    const char *key = node_autoscaler_annotation(cached->node->node);
+    bool teams =
+        streq(key, DO_NOT_DISRUPT_ANNOTATION) ? pod->has_do_not_disrupt : pod->has_daemon_set_pod;
+    *until = cached->due->asked_at + ANNOTATED_FOR;
+    // A new leader leaves it on for a while, though it has yet to be asked.
+    return !teams && now < *until && (cached->held || streq(pod->annotated, key)) ? key : NULL;
 }
 
 void save_held_evictions(const struct engine *engine, struct stamps *saved, struct moment now)
@@ -176,6 +220,6 @@ void save_held_evictions(const struct engine *engine, struct stamps *saved, stru
     for (const struct held_eviction *each = engine->held_evictions; each; each = each->hh.next) {
         if (each->refused_at != LONG_AGO)
             stamps_add(saved, id_of_taint(each->cached->pod->uid, &eviction_taint),
-                       wall_from_mono(each->since, now));
+                       wall_from_mono(hold_restarted_at(each), now));
     }
 }

@@ -15,13 +15,19 @@ struct held_eviction {
     struct cause cause;      // for what is said of the pod
     char *awaited;           // by its last step; it follows "waits for"
 
-    mono_t since, ends_at; // the first Eviction, and the end of forceAfter
-    mono_t abandoned_at;   // unless it is asked for again
-    mono_t refused_at;     // the last 429, or LONG_AGO
-    mono_t allowed_at;     // the first Eviction that was let through, or NEVER
-    mono_t reading_since;  // NEVER unless its pod or its workload has yet to be read
-    bool asked_again;      // after that one, so something else has refused it
-    bool ended;            // its result has been counted
+    char *warning; // for the caller: its replacement has landed on this node; or NULL
+
+    struct hold_limits limits;
+    bool lets_finish; // its pod is waited for until it ends by itself
+    bool in_vain;     // by its last step
+    bool timed_out;
+    mono_t since;         // the first Eviction
+    mono_t abandoned_at;  // unless it is asked for again
+    mono_t refused_at;    // the last 429, or LONG_AGO
+    mono_t allowed_at;    // the first Eviction that was let through, or NEVER
+    mono_t reading_since; // NEVER unless its pod or its workload has yet to be read
+    bool asked_again;     // after that one, so something else has refused it
+    bool ended;           // its result has been counted
     UT_hash_handle hh;
 };
 
@@ -32,7 +38,11 @@ enum { FAILED_PATCHES = 6, REFUSAL_COUNTS = 3 };
 // Returns when it would be abandoned, or NEVER.
 mono_t update_held_eviction(struct engine *engine, struct cached_pod *cached, mono_t now);
 struct decision decision_for_caller(const struct engine *engine, const struct cached_pod *cached);
-void note_held_step(struct held_eviction *held, const struct pod_step *step, mono_t now);
+void note_held_step(const struct engine *engine, struct held_eviction *held,
+                    const struct pod_step *step, mono_t now);
+
+// The autoscaler's annotation that the pod is to have, or NULL. `until` is when that ends.
+const char *annotation_for(const struct cached_pod *cached, mono_t now, mono_t *until);
 
 // A `node` of NULL ends them all.
 void end_held_evictions(struct engine *engine, const struct cached_node *node, mono_t now);

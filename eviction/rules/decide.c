@@ -15,7 +15,7 @@ const char *const reason_texts[] = {
     [REASON_MIRROR] = "a mirror pod, which only its kubelet can remove",
     [REASON_NOT_TOLERATED] = "not tolerated",
     [REASON_TIMED] = "tolerated for a time",
-    [REASON_FINISHING] = "its Job asks not to be disrupted, so it is left to finish",
+    [REASON_FINISHING] = "it asks not to be disrupted, so it is left to finish",
     [REASON_AWAITS_TAINT] = "its node seems to have failed, but has no NoExecute taint for that",
 };
 const char *const delay_texts[] = {

@@ -1,5 +1,6 @@
 #include "eviction/rules/policy.h"
 
+#include "eviction/rules/tools.h"
 #include "model/kinds.h"
 
 // Storage and network agents outlive the pods that need them.
@@ -9,7 +10,9 @@ enum { CRITICAL_PRIORITY = 2000000000 };
 #define OWN_DRAIN_UNREADY_FOR (5 * SECOND)
 #define OWN_DRAIN_REPLACE_FIRST (2 * MINUTE)
 // The cluster autoscaler gives up after two minutes, and tries every ten seconds.
-#define EVICTION_HELD_FOR (90 * SECOND)
+#define BRIEF_HOLD (90 * SECOND)
+// EKS, the least patient of the other tools, gives up after 15 minutes.
+#define USUAL_HOLD (10 * MINUTE)
 
 const struct taint eviction_taint = {"evictd/eviction", "", EFFECT_NO_SCHEDULE};
 
@@ -122,8 +125,9 @@ static void apply_own_drain(struct effective_settings *effective, const struct s
         effective->value[SETTING_REPLACE_FIRST] = OWN_DRAIN_REPLACE_FIRST;
     if (!named->max_unavailable_is_set)
         effective->max_unavailable = (struct max_unavailable){.automatic = true};
-    effective->lets_finish = pod->workload == WORKLOAD_JOB && pod->asks_to_finish &&
-                             named->action == RULE_UNSET && !named->set[SETTING_GRACE_PERIOD];
+    effective->lets_finish = (pod->workload == WORKLOAD_JOB || pod->meant_to_end) &&
+                             pod->asks_to_finish && named->action == RULE_UNSET &&
+                             !named->set[SETTING_GRACE_PERIOD];
     if (pod->workload == WORKLOAD_DAEMON_SET && named->action == RULE_UNSET && !effective->skip) {
         effective->skip = true;
         effective->rule = DRAIN_TAINT_KEY;
@@ -149,7 +153,8 @@ static span_t unready_for(const struct policy *policy, const struct rule *rule,
 // The caller decides which pods go, when, and in what order. evictd can only hold them for a time.
 static struct effective_settings for_caller(struct effective_settings effective,
                                             const struct settings *named,
-                                            const struct policy *policy, const struct pod *pod)
+                                            const struct policy *policy, const struct node *node,
+                                            const struct pod *pod)
 {
     bool holds = !effective.skip && !policy->paused && !policy->dry_run;
     const char *rule = effective.rule;
@@ -157,12 +162,15 @@ static struct effective_settings for_caller(struct effective_settings effective,
     return (struct effective_settings){
         .rule = pod->workload == WORKLOAD_DAEMON_SET ? eviction_taint.key : rule,
         .skip = pod->workload == WORKLOAD_DAEMON_SET,
+        .lets_finish = holds && effective.lets_finish,
+        .default_hold = !named->set[SETTING_FORCE_AFTER],
         .max_unavailable =
             holds ? effective.max_unavailable : (struct max_unavailable){.percent = 100},
         .value = {[SETTING_REPLACE_FIRST] = holds ? effective.value[SETTING_REPLACE_FIRST] : 0,
                   [SETTING_FORCE_AFTER] = named->set[SETTING_FORCE_AFTER]
                                               ? named->value[SETTING_FORCE_AFTER]
-                                              : EVICTION_HELD_FOR,
+                                          : node_cannot_wait(node) ? BRIEF_HOLD
+                                                                   : USUAL_HOLD,
                   [SETTING_UNREADY_FOR] = holds ? effective.value[SETTING_UNREADY_FOR] : 0,
                   [SETTING_MAX_TOLERATION] = NEVER,
                   [SETTING_TERMINATION_GRACE_PERIOD] = NEVER,
@@ -200,7 +208,7 @@ struct effective_settings policy_settings_for(const struct policy *policy, const
     static const struct settings nothing = {0};
     const struct settings *named = rule && rule->taints.count ? &rule->settings : &nothing;
     if (taint_same(taint, &eviction_taint))
-        return for_caller(effective, named, policy, pod);
+        return for_caller(effective, named, policy, node, pod);
     if (taint_is_own_drain(taint))
         apply_own_drain(&effective, named, pod);
     if (named->set[SETTING_FORCE_AFTER])
@@ -211,6 +219,15 @@ struct effective_settings policy_settings_for(const struct policy *policy, const
     else if (taint_kind(taint) != TAINT_OTHER)
         effective.value[SETTING_FORCE_AFTER] = 0;
     return effective;
+}
+
+struct hold_limits hold_limits_of(const struct effective_settings *settings,
+                                  const struct node *node)
+{
+    bool flat = node_cannot_wait(node);
+    return (struct hold_limits){settings->value[SETTING_FORCE_AFTER],
+                                settings->default_hold ? BRIEF_HOLD : NEVER, flat,
+                                flat && settings->default_hold};
 }
 
 bool policy_sets_suspect_unready(const struct policy *policy, const struct node *node,

@@ -63,12 +63,21 @@ struct policy {
     size_t rule_count;
 };
 
+// How long another tool's Eviction is held.
+struct hold_limits {
+    span_t longest;
+    span_t in_vain; // where waiting can't help
+    bool flat;      // a sibling's move does not start it again
+    bool shared;    // it counts from the first held Eviction on the node
+};
+
 struct effective_settings {
     const char *rule; // "defaults" if none matched
     bool skip;
     bool lets_finish; // the pod is left until it ends by itself
     span_t value[SETTING_COUNT];
     int wave;
+    bool default_hold;           // under evictd/eviction, no rule has set forceAfter
     bool replaced_ahead_of_wave; // its replacement starts while the lower waves leave
     struct max_unavailable max_unavailable;
 };
@@ -92,6 +101,9 @@ bool policy_evicts_for(const struct policy *policy, const struct taint *taint);
 bool policy_drains_node(const struct policy *policy, const struct node *node); // for any taint
 struct effective_settings policy_settings_for(const struct policy *policy, const struct node *node,
                                               const struct pod *pod, const struct taint *taint);
+struct hold_limits hold_limits_of(const struct effective_settings *settings,
+                                  const struct node *node);
+
 // Whether the pod is taken out of its Services while its node is suspect.
 bool policy_sets_suspect_unready(const struct policy *policy, const struct node *node,
                                  const struct pod *pod);

@@ -62,6 +62,15 @@ spec:
         && variables.oldAnnotations['evictd/detached'].contains('"' + n.uid + '"')
         && variables.oldAnnotations['evictd/detached'].contains(
         '"' + n.name.substring(0, size(n.name) - size(variables.suffix)) + '"'))
+    # A detached pod gets an autoscaler's annotation, unless its own team has set that.
+    - name: autoscalerKeys
+      expression: "['karpenter.sh/do-not-disrupt', 'cluster-autoscaler.kubernetes.io/daemonset-pod']"
+    - name: annotates
+      expression: >-
+        {{ .detaches }} && variables.mark in variables.newLabels
+        && variables.autoscalerKeys.exists(key, !(key in variables.oldAnnotations)
+        && variables.newAnnotations[?key].orValue('') == 'true'
+        && variables.newAnnotations[?'evictd/annotated'].orValue('') == key)
     - name: setsUnready
       expression: >-
         {{ .detaches }}
@@ -93,7 +102,12 @@ spec:
       expression: >-
         [variables.oldAnnotations, variables.newAnnotations].all(annotations, annotations.all(key,
         variables.oldAnnotations[?key] == variables.newAnnotations[?key]
-        || key == 'evictd/detached' && (variables.detaches || !(key in variables.newAnnotations))))
+        || key == 'evictd/detached' && (variables.detaches || !(key in variables.newAnnotations))
+        || key == 'evictd/annotated' && (variables.annotates || !(key in variables.newAnnotations))
+        || key in variables.autoscalerKeys && (key in variables.newAnnotations
+        ? key == variables.newAnnotations[?'evictd/annotated'].orValue('') && variables.annotates
+        : key == variables.oldAnnotations[?'evictd/annotated'].orValue('')
+        && variables.oldAnnotations[key] == 'true')))
     - message: evictd may hand a pod only from its ReplicaSet to its Deployment, and back
       expression: >-
         variables.newOwners == variables.oldOwners

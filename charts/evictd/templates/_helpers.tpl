@@ -93,6 +93,15 @@ metadata:
 {{- if kindIs "bool" $enabled | ternary $enabled (include "evictd.hasAdmissionPolicies" .) }}true{{ end }}
 {{- end }}
 
+{{/* A private GKE control plane may reach 10250, and hardly any other port. On a host it is the kubelet's. */}}
+{{- define "evictd.webhookPort" -}}
+{{- (.Values.webhook | default dict).port | default (.Values.hostNetwork | default false | ternary 10261 10250) | int }}
+{{- end }}
+
+{{- define "evictd.httpPort" -}}
+{{- .Values.httpPort | default (.Values.hostNetwork | default false | ternary 10262 8080) | int }}
+{{- end }}
+
 {{/* With the webhook, the name under which evictd looks for its configuration. Else empty. */}}
 {{- define "evictd.webhook" -}}
 {{- if (.Values.webhook | default dict).enabled }}evictd-webhook-{{ .Release.Namespace }}{{ end }}

@@ -32,6 +32,10 @@ spec:
     spec:
       {{- include "evictd.podSpec" . | nindent 6 }}
       automountServiceAccountToken: true
+      {{- if .Values.hostNetwork }}
+      hostNetwork: true
+      dnsPolicy: ClusterFirstWithHostNet
+      {{- end }}
       {{- with .Values.priorityClassName }}
       priorityClassName: {{ . | quote }}
       {{- end }}
@@ -52,10 +56,9 @@ spec:
             - --guard
             {{- end }}
             - --namespace={{ .Release.Namespace }}
-            - --http-address=:8080
+            - --http-address=:{{ include "evictd.httpPort" . }}
             {{- if include "evictd.webhook" . }}
-            {{- /* A private GKE control plane may reach this port, and hardly any other. */}}
-            - --webhook-address=:10250
+            - --webhook-address=:{{ include "evictd.webhookPort" . }}
             {{- end }}
             - --logging-format={{ .Values.logFormat }}
             {{- range .Values.extraArgs }}
@@ -71,10 +74,10 @@ spec:
             {{- end }}
           ports:
             - name: http
-              containerPort: 8080
+              containerPort: {{ include "evictd.httpPort" . }}
             {{- if include "evictd.webhook" . }}
             - name: webhook
-              containerPort: 10250
+              containerPort: {{ include "evictd.webhookPort" . }}
             {{- end }}
           {{- with pick .Values "livenessProbe" "readinessProbe" }}
           {{- toYaml . | nindent 10 }}

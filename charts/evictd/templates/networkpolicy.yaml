@@ -9,7 +9,7 @@ spec:
   policyTypes: [Ingress, Egress]
   ingress:
     - ports:
-        - {port: 8080, protocol: TCP}
+        - {port: {{ include "evictd.httpPort" . }}, protocol: TCP}
       {{- with .Values.networkPolicy.from }}
       from:
         {{- toYaml . | nindent 8 }}
@@ -20,7 +20,7 @@ spec:
     {{- if include "evictd.webhook" . }}
     # No selector can name the API server.
     - ports:
-        - {port: 10250, protocol: TCP}
+        - {port: {{ include "evictd.webhookPort" . }}, protocol: TCP}
     {{- end }}
   egress:
     {{- with .Values.networkPolicy.egress }}
@@ -29,7 +29,7 @@ spec:
     {{- if include "evictd.webhook" . }}
     # A standby relays reviews to the leader.
     - ports:
-        - {port: 10250, protocol: TCP}
+        - {port: {{ include "evictd.webhookPort" . }}, protocol: TCP}
       to:
         - podSelector:
             matchLabels:

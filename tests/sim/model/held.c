@@ -1,7 +1,9 @@
 // The Evictions of other tools. The checks of removal.c see to it that evictd sends none itself.
 #include "tests/sim/model/model.h"
 
+// A hold lasts the first where waiting can't help, and else the second from a sibling's last move.
 #define HELD_FOR (90 * SECOND)
+#define LONGEST_HOLD (10 * MINUTE)
 #define ABANDONED_AFTER (6 * MINUTE)
 // For a review's two reads, and a pause of a hasty caller.
 #define ANSWERED_WITHIN (4 * SECOND)
@@ -10,7 +12,7 @@
 static bool was_asked_for(const struct true_pod *pod)
 {
     mono_t asked_at = model.pods[pod->uid].asked_at;
-    span_t more = model.clear_since > asked_at ? HELD_FOR : 0;
+    span_t more = model.clear_since > asked_at ? LONGEST_HOLD : 0;
     return asked_at && sim.now <= asked_at + ABANDONED_AFTER + ANSWERED_WITHIN + more;
 }
 
@@ -97,7 +99,7 @@ void held_note_answer(struct tool *caller, bool refused)
     if (caller->held_since < steady_since(pod) || sim.now > caller->refused_at + MINUTE)
         caller->held_since = sim.now;
     caller->refused_at = sim.now;
-    if (sim.now > caller->held_since + HELD_FOR)
+    if (sim.now > caller->held_since + LONGEST_HOLD)
         violated("held", "the Eviction of pod %d is held past forceAfter", pod->uid);
     if (caller->replica->policy.paused && model.reloaded_at < caller->asked_at)
         violated("held", "the Eviction of pod %d is held in a pause", pod->uid);
