@@ -12,15 +12,21 @@ static struct pod_step but_wait(struct pod_step release, enum step_reason reason
     return release;
 }
 
-// When the pod will have been unready for unreadyFor, or NEVER if that has not begun.
+static bool was_unready(const struct candidate *pod)
+{
+    return pod->step.waits.unready_until != NEVER && pod->step.waits.was_unready;
+}
+
+// When the pod will have been unready for unreadyFor, or NEVER if that has not begun. The time that
+// its first patch takes, or spends failing, does not count.
 static mono_t unready_until(const struct standing *s)
 {
     const struct candidate *pod = s->pod;
-    if (pod->step.waits.unready_until != NEVER)
-        return pod->step.waits.unready_until;
-    return s->member->set_unready ? time_add(pod->unready_at, pod->unready_for)
-           : pod->passed_dry_run  ? time_add(s->scene->now, pod->unready_for)
-                                  : NEVER;
+    if (s->member->set_unready && !was_unready(pod))
+        return time_add(pod->unready_at, pod->unready_for);
+    return pod->step.waits.unready_until == NEVER && pod->passed_dry_run
+               ? time_add(s->scene->now, pod->unready_for)
+               : pod->step.waits.unready_until;
 }
 
 static bool is_to_be_unready(const struct standing *s, const struct pod_step *release)
@@ -55,6 +61,7 @@ struct pod_step before_eviction(const struct standing *s, struct pod_step releas
     // again and the routes settle anew, but not for ever.
     if (is_to_be_unready(s, &release)) {
         mono_t until = release.waits.unready_until = unready_until(s);
+        release.waits.was_unready = member->set_unready || was_unready(pod);
         mono_t ends_at = time_add(until, UNREADY_OVERTIME);
         if (now < ends_at && !member->set_unready) {
             release.action = POD_SET_UNREADY;

@@ -46,6 +46,7 @@ struct wait_starts {
     mono_t kept_back_since; // since when a sibling's removal keeps it from going back
     mono_t replacing_since; // the first detachment of a sibling beside which it has been detached
     mono_t unready_until;   // the end of unreadyFor, since the kubelet undoes what shows its start
+    bool was_unready;       // in that wait; until then it counts from the dry run, to have an end
 };
 #define NO_WAITS ((struct wait_starts){NEVER, NEVER, NEVER, NEVER})
 

@@ -20,8 +20,7 @@ void propose_unready(const struct engine *engine, struct stepped_pod *pod, mono_
     candidate->has_service = candidate->unready_for && has_service(cached);
     candidate->stays_ready = due->stays_ready;
     candidate->passed_dry_run = now < due->dry_run_holds_until;
-    candidate->unready_at =
-        pod->writes.unready ? pod->writes.unready->sent_at : due->clock.unready_at;
+    candidate->unready_at = due->clock.unready_at;
     candidate->budget_spent_until = budget_spent_until(engine, cached->pod);
 }
 
@@ -115,6 +114,9 @@ void note_answer_for_unready(struct engine *engine, struct cached_pod *cached,
         note_dry_run(cached, outcome, now);
     } else if (answer->request == ACTION_SET_UNREADY && outcome == OUTCOME_ACCEPTED) {
         due->dry_run_holds_until = LONG_AGO;
+        // A slow patch may have landed only just now, and the watch has yet to show it.
+        if (!cached->pod->set_unready)
+            due->clock.unready_at = now;
         report_unready(subject_of(engine, cached));
     } else if (answer->request == ACTION_SET_UNREADY &&
                (outcome_is_refusal(outcome) || outcome == OUTCOME_FORBIDDEN)) {
