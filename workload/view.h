@@ -101,7 +101,7 @@ struct candidate {
 
     // For the rules of unready.c.
     bool awaits_wave; // a lower wave has yet to leave its node
-    bool has_service;
+    bool has_service, services_unread;
     bool stays_ready;          // as its Eviction or the patch may be refused
     bool passed_dry_run;       // of its Eviction, just now
     mono_t unready_at;         // when it was last set unready

@@ -80,8 +80,11 @@ bool next_namespace_read(const struct followed_workload *followed, struct action
     mono_t budgets_since = followed->recounted_at - BUDGETS_SHARED_FOR;
     if (followed->deciding_since == NEVER)
         return false;
-    if (followed->recounts && followed->wants_services &&
-        namespace->services_listed_at < followed->recounted_at - SERVICES_SHARED_FOR) {
+    // The workload may have been counted before it wanted them, as in a pause.
+    if (followed->wants_services &&
+        (namespace->services_listed_at == LONG_AGO ||
+         (followed->recounts &&
+          namespace->services_listed_at < followed->recounted_at - SERVICES_SHARED_FOR))) {
         action->kind = ACTION_LIST_SERVICES;
         return true;
     }

@@ -14,10 +14,12 @@ void propose_unready(const struct engine *engine, struct stepped_pod *pod, mono_
 {
     const struct cached_pod *cached = pod->cached;
     const struct due_pod *due = cached->due;
+    const struct followed_workload *followed = cached->workload->followed;
     struct candidate *candidate = &pod->candidate;
     if (!candidate->due)
         return;
     candidate->has_service = candidate->unready_for && has_service(cached);
+    candidate->services_unread = followed && followed->namespace->services_listed_at == LONG_AGO;
     candidate->stays_ready = due->stays_ready;
     candidate->passed_dry_run = now < due->dry_run_holds_until;
     candidate->unready_at = due->clock.unready_at;
