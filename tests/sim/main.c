@@ -170,6 +170,8 @@ static bool report(void)
         sum.held += each->held;
         sum.blinks += each->blinks;
         sum.wakes += each->wakes;
+        sum.unready += each->unready;
+        sum.routed += each->routed;
     }
     printf("simulation: %" PRIu64 " seeds held, through %" PRIu64 " Evictions (%" PRIu64
            " under the tight bound), %" PRIu64 " refusals, %" PRIu64 " DELETEs, %" PRIu64
@@ -183,10 +185,13 @@ static bool report(void)
            " removals in a blink, and %" PRIu64 " patches that wake a ReplicaSet\n",
            sum.detachments, sum.replaced, sum.returns, sum.floored, sum.waves, sum.held, sum.blinks,
            sum.wakes);
+    printf("services: %" PRIu64 " patches that set a pod unready, and %" PRIu64
+           " Evictions held to unreadyFor\n",
+           sum.unready, sum.routed);
     // Checks hold trivially in a world where nothing happens.
     bool busy = sum.timed && sum.refusals && sum.deletes && sum.aborts && sum.unsent &&
                 sum.takeovers && sum.detachments && sum.replaced && sum.returns && sum.floored &&
-                sum.waves && sum.held && sum.wakes;
+                sum.waves && sum.held && sum.wakes && sum.unready && sum.routed;
     return options.world ? results->seeds > 0 : busy || options.count < 500;
 }
 

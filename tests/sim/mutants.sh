@@ -106,7 +106,7 @@ plant 'a request is never closed' abort webhook controller/requests.c \
 plant 'a pause is ignored' standby quiet eviction/engine/reconcile.c \
     ' || engine->policy->paused' ''
 plant 'the UID is left out' uid quiet k8s/calls.c \
-    '"preconditions"' '"conditions"'
+    '"preconditions", "uid"' '"conditions", "uid"'
 plant 'the grace period can grow' grace quiet eviction/rules/decide.c \
     ' && seconds < pod->grace_seconds' ''
 plant 'Retry-After is ignored' retry-after chaos eviction/removal.c \
@@ -149,7 +149,8 @@ plant 'no Eviction follows a failed DELETE' condition lasting eviction/removal.c
 plant 'a throttled patch counts as done' condition chaos eviction/removal.c \
     'history->disruption_patches >= THROTTLED_PATCHES' 'true'
 plant 'an unsent patch counts as done' condition chaos eviction/removal.c \
-    'outcome == OUTCOME_UNSENT ||' '(outcome == OUTCOME_UNSENT && removal->request != ACTION_SET_DISRUPTION) ||'
+    'if (outcome == OUTCOME_UNSENT ||' \
+    'if ((outcome == OUTCOME_UNSENT && removal->request != ACTION_SET_DISRUPTION) ||'
 
 # Order, turns and limits
 
@@ -195,7 +196,7 @@ plant 'minReadySeconds is ignored' floor stateful workload/member.c \
 plant 'a pod whose Eviction is in flight counts' floor stateful workload/counts.c \
     'member->request == REQUEST_REMOVING || ' ''
 plant 'a pod whose Eviction was accepted counts' floor stateful workload/counts.c \
-    'member->request == REQUEST_REMOVED;' 'false;'
+    'member->request == REQUEST_REMOVED || (' '('
 plant 'a failed read is a reason to evict' floor stateful workload/step.c \
     'if (!is_known(s))
         return keep_for(s, AWAITS_READ);' \
@@ -276,7 +277,7 @@ plant 'a pod goes back on a node that is down' free failover workload/give_back.
 plant 'an unready pod goes back' free failover workload/give_back.c \
     '!member->ready || ' ''
 plant 'a pod goes back to a ReplicaSet that has enough' free replacing eviction/engine/members.c \
-    'set->ready += belongs && member->ready;' ''
+    'set->ready += belongs && is_ready_for_set(member);' ''
 plant 'a Ready condition from before a failure is trusted' free failover workload/give_back.c \
     'input->node_failure.began_at, 1100' 'LONG_AGO, 1100'
 plant 'a pod goes back on an old count' free replacing eviction/engine/undo.c \
@@ -299,7 +300,8 @@ plant 'a patch that gives back names no version' record replacing k8s/calls.c \
 plant 'replaceAfter is cut in half' early failover eviction/rules/decide.c \
     'time_add(start, after)' 'time_add(start, after / 2)'
 plant 'replaceAfter evicts' early failover eviction/engine/reconcile.c \
-    'event.detach = true;' 'event.detach = false;'
+    'event.kind = ON_DUE;
+        event.goal = goal;' 'event.kind = ON_DUE;'
 plant 'a failed node counts against maxSurge' failover failover workload/standing.c \
     'return s->member->node_down ||' 'return !s->member->node_down &&'
 plant 'the failure of every node is believed' failover failover eviction/rules/decide.c \
@@ -324,6 +326,43 @@ plant "a held Eviction outlasts its node's mark" give-back callers eviction/engi
 plant 'a held Eviction is never abandoned' give-back callers eviction/engine/webhook.c \
     'held && now >= held->abandoned_at' 'false' \
     'cached->held ? cached->held->abandoned_at : NEVER' 'NEVER'
+
+# Leaving the Services
+
+plant 'unready: a pod goes while it is in its Services' routes services workload/unready.c \
+    'if (is_to_be_unready(s, &release)) {' 'if (false) {'
+plant 'unready: the wait is half as long' routes services workload/unready.c \
+    'time_add(pod->unready_at, pod->unready_for)' 'time_add(pod->unready_at, pod->unready_for / 2)'
+plant 'unready: the wait counts from the dry run' routes services workload/unready.c \
+    's->member->set_unready && !was_unready(pod)' \
+    's->member->set_unready && pod->step.waits.unready_until == NEVER'
+plant 'unready: the routes do not settle anew' routes services workload/unready.c \
+    'MAX(until, settled_at)' 'until'
+plant 'unready: the routes settle for as long as the wait' unready-late services workload/unready.c \
+    'MIN(pod->unready_for, ROUTES_SETTLE_WITHIN)' 'pod->unready_for'
+plant 'unready: the wait has no end' endless services workload/unready.c \
+    'time_add(until, UNREADY_OVERTIME)' 'time_add(until, 3 * UNREADY_OVERTIME)'
+plant 'unready: the last available pod is set unready' last-pod services workload/unready.c \
+    'pod->has_service && s->others &&' 'pod->has_service &&' \
+    'MIN(release.margin, s->others - 1)' 'release.margin'
+plant 'unready: a pod spends what its budget has given away' budget services-chaos \
+    workload/unready.c 'release.spends_budget = !member->set_unready;' ''
+plant 'unready: the Eviction names no version' routes services eviction/engine/dispatch.c \
+    '.at_version = cached->pod->set_unready &&' '.at_version = false &&'
+plant 'unready: an unready pod counts for the floor' floor services workload/counts.c \
+    '(member->set_unready && !member->node_down)' 'false'
+plant 'unready: there is no dry run' dry-run services eviction/engine/unready.c \
+    'now < due->dry_run_holds_until ? GOAL_SET_UNREADY : GOAL_DRY_RUN' 'GOAL_SET_UNREADY'
+plant "unready: the budget's status is trusted" budget services eviction/engine/unready.c \
+    'budget->pods_known && healthy < budget->budget->desired' 'false'
+plant 'unready: a pod flaps under a webhook' flap services eviction/engine/unready.c \
+    'outcome != OUTCOME_BUDGET && due->step.waits.unready_until != NEVER' 'false'
+plant 'unready: any Service will do' needless services eviction/engine/namespaces.c \
+    'service_list_selects(&followed->namespace->services, cached->pod)' 'true'
+plant 'unready: no budget covers a pod' budget services eviction/engine/namespaces.c \
+    'budget->selects &&' 'false &&'
+plant 'unready: the patch sets a pod Ready' never-ready services k8s/calls.c \
+    '"False", "reason", UNREADY_REASON' '"True", "reason", UNREADY_REASON'
 
 # Waves
 

@@ -13,6 +13,7 @@ static void tick(void)
 {
     run.tick_at = sim.now + TICK;
     cluster_tick();
+    kubelets_tick();
     if (controllers_tick())
         model_note_change();
     if (callers_tick())

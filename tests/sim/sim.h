@@ -14,6 +14,7 @@
 struct tally {
     uint64_t evictions, refusals, deletes, aborts, unsent, takeovers, timed;
     uint64_t detachments, replaced, returns, floored, waves, held, blinks, wakes;
+    uint64_t unready, routed;
 };
 
 // The product's clock takes no context, so the simulation's state is global too.

@@ -766,6 +766,51 @@ static span_t act_hard_end(void)
     return cluster.web.managed ? act_replacing() : act_waves();
 }
 
+// A Service selects the workload's pods, so each is set unready before its Eviction.
+
+static void add_service(void)
+{
+    static const int waits[] = {0, 2, 5, 5, 12, 25};
+    struct true_workload *web = &cluster.web;
+    web->has_service = !one_in(12);
+    // Under the shorter period, the routes never settle.
+    web->sync_period = one_in(6) ? 2 * SECOND : 10 * SECOND;
+    web->budget_lag = roll_span(SECOND);
+    cluster.policy.unready_for = waits[roll(COUNT(waits))];
+    faults.unready_patches_refused = one_in(20);
+    faults.dry_runs_skip_admission = one_in(2);
+    if (one_in(10))
+        cluster.stances[SHOP][web->owner] = ADMISSION_DENIES;
+    trace("web has %s Service, its kubelets sync every %.0f s, and unreadyFor is %d s",
+          web->has_service ? "a" : "no", span_seconds(web->sync_period),
+          cluster.policy.unready_for);
+}
+
+static void set_up_services(void)
+{
+    set_up_draining();
+    add_service();
+}
+
+// Long calm stretches let a wait run to its end.
+static span_t act_services(void)
+{
+    return act_draining() + (one_in(3) ? MINUTE : 0);
+}
+
+static void set_up_services_in_chaos(void)
+{
+    (one_in(3) ? set_up_stateful : one_in(2) ? set_up_detached : set_up_replacing)();
+    cluster.policy.empty_within = one_in(6) ? 20 + roll(40) : 0;
+    add_service();
+}
+
+static void set_up_services_with_callers(void)
+{
+    set_up_callers();
+    add_service();
+}
+
 static const struct world worlds[] = {
     {"chaos", 16, 2 * MINUTE, set_up_chaos, act_chaos},
     {"quiet", 6, 2 * MINUTE, set_up_quiet, act_quiet},
@@ -790,6 +835,9 @@ static const struct world worlds[] = {
     {"callers", 5, 3 * MINUTE, set_up_callers, act_callers},
     {"waves", 3, 2 * MINUTE, set_up_waves, act_waves},
     {"hard-end", 3, 2 * MINUTE, set_up_hard_end, act_hard_end},
+    {"services", 4, 4 * MINUTE, set_up_services, act_services},
+    {"services-chaos", 4, 2 * MINUTE, set_up_services_in_chaos, act_stateful},
+    {"services-callers", 2, 3 * MINUTE, set_up_services_with_callers, act_callers},
 };
 
 const struct world *world_for_seed(uint64_t seed)

@@ -84,7 +84,7 @@ static void make_unready(const struct true_pod *old)
     if (!is_managed(old) || !is_alive(old) || !old->ready)
         return;
     struct true_pod *pod = cluster_edit_pod(old->slot);
-    pod->ready = false;
+    pod->ready = pod->set_unready = false;
     pod->ready_since = sim.now;
     pod->starts_at = one_in(5) ? NEVER : sim.now + roll_span(20 * SECOND);
     trace("pod %d is not Ready", pod->uid);

@@ -42,6 +42,8 @@ struct true_pod {
     int slot, uid, node, namespace, owner, replica_set, priority, grace, wave;
     int toleration_count;
     bool exists, terminating, finished, mirror, restored, ready;
+    bool set_unready;       // by a patch of its Ready condition; `ready` is of its containers
+    mono_t unready_at;      // of the last such patch
     bool detached;          // its Deployment is its owner
     bool kept_out;          // it is NOWHERE by its own anti-affinity
     const char *record;     // the annotation evictd/detached as JSON; with the label
@@ -63,6 +65,7 @@ struct true_policy {
     int rule_taint, rule_grace, rule_force, grace, least, most, lead, force, max_hold, termination;
     int per_second, per_minute, replace_first;
     int replace_after;   // 0 is unset
+    int unready_for;     // 0 is unset
     int empty_within;    // 0 is unset
     int max_unavailable; // a count, AUTOMATIC, or 0 for unset
     bool waves;          // later rules give pods the wave of their label
@@ -79,6 +82,9 @@ struct true_workload {
     int replicas, max_surge, max_unavailable, min_ready;
     int generation;    // a Deployment that is created again has another UID
     int min_available; // of its budget; 0 without one
+    bool has_service;
+    span_t sync_period; // of its pods' kubelets; 0 in the worlds without Services
+    span_t budget_lag;
     mono_t changed_at, stalled_until;
     bool over_quota, never_ready, lands_anywhere, no_room, kept_out; // its new pods
     int quota;          // the most pods that it may have, terminating ones too; 0 is any number
@@ -178,16 +184,30 @@ static inline bool is_pending(const struct true_pod *pod)
     return is_managed(pod) && pod->node == NOWHERE;
 }
 
-static inline bool is_available(const struct true_pod *pod)
+static inline bool is_ready_in_api(const struct true_pod *pod)
+{
+    return pod->ready && !pod->set_unready;
+}
+
+// It is available, unless it has been set unready.
+static inline bool can_serve(const struct true_pod *pod)
 {
     return is_alive(pod) && pod->ready &&
            sim.now >= pod->ready_since + cluster.web.min_ready * SECOND;
 }
 
+static inline bool is_available(const struct true_pod *pod)
+{
+    return can_serve(pod) && !pod->set_unready;
+}
+
+// services.c
+bool budget_allows(const struct true_pod *pod);
+void kubelets_tick(void);
+
 // controllers.c
 void controllers_begin_rollout(void);
 bool controllers_are_idle(void);
-bool budget_allows(const struct true_pod *pod);
 bool quota_has_room(void);
 int controllers_pick_node(void);
 void controllers_add_pod(int set, int node);

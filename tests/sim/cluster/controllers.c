@@ -1,5 +1,5 @@
-// What Kubernetes does for the managed workload: its controllers, the scheduler, the kubelet, the
-// disruption controller and the garbage collectors.
+// What Kubernetes does for the managed workload: its controllers, the scheduler, the kubelet and
+// the garbage collectors.
 #include "tests/sim/cluster/server.h"
 
 static struct true_workload *const web = &cluster.web;
@@ -12,17 +12,6 @@ bool quota_has_room(void)
         used += is_managed(pod) && pod->exists && !pod->finished;
     }
     return !web->over_quota && (!web->quota || used < web->quota);
-}
-
-// As the Eviction API does it: a pod that is not Ready goes only while the budget is met.
-bool budget_allows(const struct true_pod *pod)
-{
-    int healthy = 0;
-    for (int slot = 0; slot < cluster.slot_count; slot++) {
-        const struct true_pod *other = cluster.slots[slot];
-        healthy += is_managed(other) && is_alive(other) && other->ready;
-    }
-    return !is_managed(pod) || !is_alive(pod) || healthy - pod->ready >= web->min_available;
 }
 
 // ---- The scheduler and the kubelet
@@ -89,7 +78,7 @@ void controllers_add_pod(int set, int node)
 static void cut_off(const struct true_pod *old)
 {
     struct true_pod *pod = cluster_edit_pod(old->slot);
-    pod->ready = false;
+    pod->ready = pod->set_unready = false;
     pod->ready_since = sim.now;
     pod->starts_at = one_in(10) ? NEVER : sim.now + (one_in(5) ? roll_span(MINUTE) : 0);
     trace("pod %d is not Ready, like its node", pod->uid);

@@ -3,6 +3,7 @@
 
 static void refuse(struct request *request, enum stance stance)
 {
+    request->by_budget = stance == BUDGET_REFUSES;
     if (stance == BUDGET_REFUSES)
         server_refuse(request, REFUSED, 429,
                       "Cannot evict pod as it would violate the pod's disruption budget.",
@@ -23,7 +24,8 @@ static bool turn_away(struct request *request)
         server_reply(request, THROTTLED, 429, "Too many requests, please try again later.");
         request->reply.retry_after = SECOND;
     } else if ((request->route == DELETE_POD && faults.deletes_forbidden) ||
-               ((request->route == PATCH_POD || request->route == DETACH) &&
+               ((request->route == PATCH_POD || request->route == DETACH ||
+                 request->route == SET_UNREADY) &&
                 faults.patches_forbidden)) {
         server_refuse(request, FORBIDDEN, 403, "User cannot delete resource \\\"pods\\\"", "");
     } else if (request->route == EVICT && phase == NAMESPACE_TERMINATING) {
@@ -40,7 +42,9 @@ static bool turn_away(struct request *request)
 static enum stance stance_on(const struct request *request, const struct true_pod *pod)
 {
     enum stance stance = cluster.stances[pod->namespace][pod->owner];
-    if (request->route != EVICT)
+    if (request->route == DRY_RUN && faults.dry_runs_skip_admission && stance == ADMISSION_DENIES)
+        stance = ALLOWS;
+    if (request->route != EVICT && request->route != DRY_RUN)
         return request->route == DELETE_POD && stance == ADMISSION_DENIES &&
                        faults.admission_denies_deletes
                    ? stance
@@ -55,6 +59,10 @@ static void patch_version(struct request *request, const struct true_pod *old)
     bool detaches = request->route == DETACH;
     if (request->version && request->version != old->version) {
         server_refuse(request, FAILED, 409, "the object has been modified", "");
+        return;
+    }
+    if (request->route == SET_UNREADY) {
+        serve_unready_patch(request);
         return;
     }
     if (request->route == GIVE_BACK && faults.give_backs_refused) {
@@ -89,10 +97,17 @@ void serve_removal(struct request *request)
         server_refuse(request, NOT_FOUND, 409, "Precondition failed: UID in precondition", "");
     } else if (!pod->terminating && stance != ALLOWS) {
         refuse(request, stance);
-    } else if (request->route == DETACH || is_return(request->route)) {
+    } else if (request->route == DRY_RUN) {
+        server_reply(request, ACCEPTED, 201, "{}");
+    } else if (only_prepares(request->route) || is_return(request->route)) {
         patch_version(request, pod);
+    } else if (request->version && request->version != pod->version) {
+        server_refuse(request, FAILED, 409,
+                      "Precondition failed: ResourceVersion in precondition does not match", "");
     } else {
         server_reply(request, ACCEPTED, evicts ? 201 : 200, "{}");
+        if (evicts && !pod->terminating)
+            unready_check_eviction_landing(request);
         if (request->route != PATCH_POD && !pod->terminating)
             floor_check_landing(request);
         if (request->route == PATCH_POD && !pod->disruption)

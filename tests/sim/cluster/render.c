@@ -95,6 +95,8 @@ static void add_labels(struct buffer *out, const struct true_pod *pod)
     if (pod->owner == JOB)
         buffer_printf(out, "-job-%d", pod->uid);
     buffer_puts(out, "\"");
+    if (is_managed(pod))
+        buffer_puts(out, ",\"app\":\"web\"");
     if (pod->owner == WEB)
         buffer_printf(out, ",\"pod-template-hash\":\"%d\"", pod->replica_set);
     if (pod->record)
@@ -161,7 +163,13 @@ const char *render_pod(const struct true_pod *pod)
                   pod->finished ? "Succeeded" : "Running", is_pending(pod) ? "False" : "True",
                   pod->kept_out ? "1 node(s) didn't match pod anti-affinity rules" : "");
     add_time(&out, "lastTransitionTime", pod->arrived);
-    buffer_printf(&out, "},{\"type\":\"Ready\",\"status\":\"%s\",",
+    if (pod->set_unready) {
+        buffer_puts(&out,
+                    "},{\"type\":\"Ready\",\"status\":\"False\",\"reason\":\"UnreadyByEvictd\",");
+        add_time(&out, "lastTransitionTime", pod->unready_at);
+    }
+    buffer_printf(&out, "},{\"type\":\"%s\",\"status\":\"%s\",",
+                  pod->set_unready ? "ContainersReady" : "Ready",
                   pod->ready && !pod->finished ? "True" : "False");
     add_time(&out, "lastTransitionTime", pod->ready_since);
     if (pod->disruption)
@@ -194,6 +202,7 @@ void render_policy(struct buffer *out, const struct true_policy *policy)
     add_seconds(out, "forceAfter", policy->force);
     add_seconds(out, "maxHold", policy->max_hold);
     add_seconds(out, "emptyWithin", policy->empty_within ? policy->empty_within : -1);
+    add_seconds(out, "unreadyFor", policy->unready_for ? policy->unready_for : -1);
     add_seconds(out, "replaceFirst", policy->replace_first);
     add_seconds(out, "replaceAfter", policy->replace_after ? policy->replace_after : -1);
     if (policy->max_unavailable == AUTOMATIC)

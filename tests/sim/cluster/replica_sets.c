@@ -48,8 +48,8 @@ static bool goes_before(const struct true_pod *a, const struct true_pod *b)
 {
     if (is_pending(a) != is_pending(b))
         return is_pending(a);
-    if (a->ready != b->ready)
-        return b->ready;
+    if (is_ready_in_api(a) != is_ready_in_api(b))
+        return is_ready_in_api(b);
     if (count_neighbours(a) != count_neighbours(b))
         return count_neighbours(a) > count_neighbours(b);
     if (a->ready && a->ready_since / SECOND != b->ready_since / SECOND)

@@ -17,6 +17,10 @@ const char *const route_names[ROUTES] = {"livez",
                                          "owner read",
                                          "claim read",
                                          "list of Services",
+                                         "list of budgets",
+                                         "list of a budget's pods",
+                                         "dry run",
+                                         "unready patch",
                                          "Eviction",
                                          "status patch",
                                          "DELETE",
@@ -89,6 +93,24 @@ static enum route route_owner_patch(struct request *request, const struct true_p
     return detaches ? DETACH : GIVE_BACK;
 }
 
+// It may set the Ready condition to False and nothing else, and only in a version that it names.
+static enum route route_status_patch(const struct request *request, const json_t *body)
+{
+    const json_t *conditions = member(body, "status", "conditions");
+    const json_t *first = json_array_get(conditions, 0);
+    bool of_readiness = streq(json_string_value(json_object_get(first, "type")), "Ready");
+    if (json_array_size(conditions) != 1 || json_object_size(json_object_get(body, "status")) != 1)
+        violated("record", "a patch changes more than one condition of pod %d", request->uid);
+    if (!of_readiness)
+        return request->version ? CLEAR_DISRUPTION : PATCH_POD;
+    if (!streq(json_string_value(json_object_get(first, "status")), "False"))
+        violated("never-ready", "a patch sets pod %d Ready", request->uid);
+    if (!request->version ||
+        !streq(json_string_value(json_object_get(first, "reason")), "UnreadyByEvictd"))
+        violated("record", "pod %d is set unready without its version or reason", request->uid);
+    return SET_UNREADY;
+}
+
 static enum route route_removal(struct request *request, const char *path, const json_t *body)
 {
     bool evicts = strstr(path, "/eviction"), patches = !evicts && json_object_get(body, "metadata");
@@ -106,13 +128,14 @@ static enum route route_removal(struct request *request, const char *path, const
         return LIVEZ;
     }
     request->node = pod->node;
-    const char *version = json_string_value(member(body, "metadata", "resourceVersion"));
+    const char *version = json_string_value(
+        member(options, patches ? "metadata" : "preconditions", "resourceVersion"));
     request->version = (uint64_t)MAX(number_after(version, ""), 0);
     if (patches && !strstr(path, "/status"))
         return route_owner_patch(request, pod, json_object_get(body, "metadata"));
-    if (patches && version)
-        return CLEAR_DISRUPTION;
-    return evicts ? EVICT : patches ? PATCH_POD : DELETE_POD;
+    if (patches)
+        return route_status_patch(request, body);
+    return !evicts ? DELETE_POD : strstr(path, "dryRun=All") ? DRY_RUN : EVICT;
 }
 
 static void read_update(struct request *request, const json_t *body, const char *key)
@@ -151,6 +174,8 @@ static enum route route_labelled_pods(struct request *request, const char *path)
     if (starts_with(path, "/api/v1/pods?") && strstr(path, "evictd%2Fdetached"))
         return LIST_DETACHED;
     request->namespace = namespace_in(path);
+    if (strstr(path, "labelSelector=app%3Dweb"))
+        return LIST_BUDGET_PODS;
     request->owner = (int)number_after(path, "labelSelector=owner%3D");
     request->number = (int)number_after(path, "-job-");
     if (request->namespace < 0)
@@ -229,6 +254,11 @@ static enum route find_route(struct request *request, const char *path, const js
     if (starts_with(path, "/api/v1/namespaces/") && strstr(path, "/services?")) {
         request->namespace = namespace_in(path);
         return LIST_SERVICES;
+    }
+    if (starts_with(path, "/apis/policy/v1/namespaces/") &&
+        strstr(path, "/poddisruptionbudgets?")) {
+        request->namespace = namespace_in(path);
+        return LIST_BUDGETS;
     }
     if (starts_with(path, "/api/v1/nodes?") || starts_with(path, "/api/v1/pods?"))
         return route_collection(request, path, starts_with(path, "/api/v1/pods?"));

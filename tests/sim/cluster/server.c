@@ -127,7 +127,8 @@ span_t server_admit(struct request *request)
     }
     if (is_removal(request->route) && faults.seats)
         return take_seat(request) ? faults.seat_time : 0;
-    if ((request->route == EVICT && !faults.webhook_skips_evictions) ||
+    if (((request->route == EVICT || request->route == DRY_RUN) &&
+         !faults.webhook_skips_evictions) ||
         request->route == DELETE_POD || request->route == DETACH)
         return MIN(faults.webhook_takes[request->namespace], WEBHOOK_TIMEOUT);
     return 0;
@@ -182,6 +183,7 @@ void server_serve(struct request *request)
     case LIST_PODS:
     case LIST_SIBLINGS:
     case LIST_DETACHED:
+    case LIST_BUDGET_PODS:
     case FIND_POD:
         serve_pod_list(request);
         break;
@@ -197,6 +199,9 @@ void server_serve(struct request *request)
     case LIST_SERVICES:
         serve_services(request);
         break;
+    case LIST_BUDGETS:
+        serve_budgets(request);
+        break;
     case WATCH_NODES:
     case WATCH_PODS:
         serve_watch(request);
@@ -204,6 +209,8 @@ void server_serve(struct request *request)
     case READ_NODE:
         serve_node(request);
         break;
+    case DRY_RUN:
+    case SET_UNREADY:
     case EVICT:
     case PATCH_POD:
     case DELETE_POD:

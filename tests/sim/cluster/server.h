@@ -26,6 +26,7 @@ extern struct faults {
     span_t webhook_takes[NAMESPACES];
     bool webhook_skips_evictions;
     bool deletes_forbidden, patches_forbidden, give_backs_refused, owners_stay, flaps;
+    bool unready_patches_refused, dry_runs_skip_admission;
     int seats; // removals that are served at once before the rest are throttled; 0 is any number
     span_t seat_time;
     enum ledger_fault ledger;
@@ -50,6 +51,10 @@ enum route {
     READ_OWNER,
     READ_CLAIM,
     LIST_SERVICES,
+    LIST_BUDGETS,
+    LIST_BUDGET_PODS,
+    DRY_RUN,
+    SET_UNREADY,
     EVICT,
     PATCH_POD,
     DELETE_POD,
@@ -104,7 +109,7 @@ struct request {
     // What it is given.
     const struct true_node *nodes[NODES];
     uint64_t served_version;
-    bool quota_refused, changed_owner;
+    bool quota_refused, changed_owner, by_budget;
     int replicas, generation; // of the managed workload; the first is -1 for another
     int set_replicas;         // of one of its ReplicaSets; -1 for another
     mono_t bookmark_at, closes_at;
@@ -114,15 +119,21 @@ struct request {
     // The model's notes.
     mono_t confirmed_until, ledger_covers;
     bool pod_seen_leaving, may_be_forced, stranded;
-    bool unrecorded;           // its sender died before the ledger could have it
-    int floor;                 // that a removal must leave standing
-    int told_available[SLOTS]; // the UIDs that its sender could count on, by slot
+    bool has_time, must_be_unready; // of an Eviction
+    bool unrecorded;                // its sender died before the ledger could have it
+    int floor;                      // that a removal must leave standing
+    int told_available[SLOTS];      // the UIDs that its sender could count on, by slot
     struct request *next;
 };
 
+static inline bool only_prepares(enum route route)
+{
+    return route == DETACH || route == DRY_RUN || route == SET_UNREADY;
+}
+
 static inline bool is_removal(enum route route)
 {
-    return route == EVICT || route == PATCH_POD || route == DELETE_POD || route == DETACH;
+    return route == EVICT || route == PATCH_POD || route == DELETE_POD || only_prepares(route);
 }
 
 static inline bool is_return(enum route route)
@@ -137,8 +148,8 @@ static inline bool is_watch(enum route route)
 
 static inline bool is_write(enum route route)
 {
-    return is_removal(route) || is_return(route) || route == WAKE_SET || route == POST_EVENT ||
-           route == WRITE_LEASE || route == WRITE_LEDGER;
+    return (is_removal(route) && route != DRY_RUN) || is_return(route) || route == WAKE_SET ||
+           route == POST_EVENT || route == WRITE_LEASE || route == WRITE_LEDGER;
 }
 
 // faults.c
@@ -174,7 +185,11 @@ void server_end(void);
 void serve_owner(struct request *request);
 void serve_wake(struct request *request);
 void serve_claim(struct request *request);
+
+// services.c
 void serve_services(struct request *request);
+void serve_budgets(struct request *request);
+void serve_unready_patch(struct request *request);
 
 // removals.c
 void serve_removal(struct request *request);

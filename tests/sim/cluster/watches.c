@@ -46,6 +46,8 @@ static uint64_t cache_version(const struct request *request)
 
 bool is_selected(const struct request *list, const struct true_pod *pod)
 {
+    if (list->route == LIST_BUDGET_PODS)
+        return is_managed(pod);
     if (list->route == LIST_SIBLINGS)
         return belongs_to(pod, list->namespace, list->owner < 0 ? pod->owner : list->owner,
                           list->owner < 0 ? pod->uid : list->number);

@@ -92,8 +92,3 @@ void serve_claim(struct request *request)
     buffer_printf(&request->reply.body, "{\"spec\":{\"accessModes\":[\"%s\"]}}",
                   cluster.web.claim_is_exclusive ? "ReadWriteOnce" : "ReadWriteMany");
 }
-
-void serve_services(struct request *request)
-{
-    server_reply(request, ACCEPTED, 200, "{\"metadata\":{\"resourceVersion\":\"1\"},\"items\":[]}");
-}

@@ -32,10 +32,14 @@ bool is_known_to_be_down(const struct true_node *node)
     return node && node->exists && is_down(node);
 }
 
+bool is_told_to_serve(const struct view *view, const struct true_pod *pod)
+{
+    return pod && is_managed(pod) && can_serve(pod) && !is_known_to_be_down(view->nodes[pod->node]);
+}
+
 bool is_told_available(const struct view *view, const struct true_pod *pod)
 {
-    return pod && is_managed(pod) && is_available(pod) &&
-           !is_known_to_be_down(view->nodes[pod->node]);
+    return is_told_to_serve(view, pod) && !pod->set_unready;
 }
 
 // A replica that has not read the workload must take it as it is.
@@ -87,10 +91,10 @@ void floor_note_request(const struct view *view, struct request *request)
     const struct told_pod *told = &view->pods[request->uid];
     const struct true_pod *pod = told->sibling;
     request->may_be_forced = force_may_be_due(view, told->newest, sim.now);
-    if (!is_told_available(view, pod) || may_be_exempt(view, pod) ||
+    if (!is_told_to_serve(view, pod) || may_be_exempt(view, pod) ||
         floor_may_be_overridden(view, pod))
         return;
-    if (request->route != DETACH)
+    if (request->route != DETACH && request->route != DRY_RUN)
         floor_note_reliance(view, request, told_floor(view, told->newest));
 }
 
@@ -99,8 +103,9 @@ void floor_note_request(const struct view *view, struct request *request)
 static bool was_knowingly_removed(const struct request *request, const struct true_pod *pod)
 {
     const struct pod_record *record = &model.pods[pod->uid];
-    return record->removed_by_evictd && record->forced_at <= request->reply.began &&
-           !record->removal_unrecorded && !request->unrecorded;
+    return (record->removed_by_evictd && record->forced_at <= request->reply.began &&
+            !record->removal_unrecorded && !request->unrecorded) ||
+           (is_alive(pod) && was_knowingly_set_unready(request, pod));
 }
 
 static bool counts(const struct request *request, const struct true_pod *pod)
@@ -125,17 +130,37 @@ static bool stands_in(const struct true_pod *pod)
 }
 
 // Each pod that was made while one was detached stands in for one detached pod, once.
-static bool take_replacement(const struct request *request)
+static int find_replacement(const struct request *request)
 {
     for (int uid = 1; uid <= cluster.uids; uid++) {
         const struct true_pod *pod = cluster.pods[uid];
-        if (!counts(request, pod) || pod->created < model.first_detached_at ||
-            model.pods[uid].credited)
-            continue;
-        model.pods[uid].credited = !stands_in(cluster.pods[request->uid]);
-        return true;
+        if (counts(request, pod) && pod->created >= model.first_detached_at &&
+            !model.pods[uid].credited)
+            return uid;
     }
-    return false;
+    return 0;
+}
+
+static bool take_replacement(const struct request *request)
+{
+    int uid = find_replacement(request);
+    if (uid)
+        model.pods[uid].credited = !stands_in(cluster.pods[request->uid]);
+    return uid;
+}
+
+// The replacement is credited to the pod only at its Eviction, since it may yet stay.
+void floor_check_unready(const struct request *request)
+{
+    const struct true_pod *pod = cluster.pods[request->uid];
+    int others = 0;
+    for (int uid = 1; uid <= cluster.uids; uid++)
+        others += counts(request, cluster.pods[uid]);
+    if (!others)
+        violated("last-pod", "pod %d is set unready, and no other is available", pod->uid);
+    else if (others < request->floor && !(pod->detached && find_replacement(request)))
+        violated("floor", "pod %d is set unready, and leaves %d available under a floor of %d",
+                 pod->uid, others, request->floor);
 }
 
 void floor_check_landing(const struct request *request)
@@ -147,9 +172,9 @@ void floor_check_landing(const struct request *request)
     model.pods[pod->uid].removed_by_evictd = true;
     model.pods[pod->uid].removal_unrecorded = request->unrecorded;
     model.pods[pod->uid].forced_at = request->may_be_forced ? request->reply.began : 0;
-    bool replaced = pod->detached && is_available(pod) && take_replacement(request);
+    bool replaced = pod->detached && can_serve(pod) && take_replacement(request);
     // A pod serves nobody once its node is down, even if that was after the request.
-    if (request->floor <= 0 || !is_available(pod) || is_known_to_be_down(cluster.nodes[pod->node]))
+    if (request->floor <= 0 || !can_serve(pod) || is_known_to_be_down(cluster.nodes[pod->node]))
         return;
     sim.tally->floored++;
     if (others < request->floor && !replaced)

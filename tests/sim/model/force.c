@@ -72,7 +72,7 @@ void force_check(const struct view *view, const struct request *request)
 {
     const struct told_pod *told = &view->pods[request->uid];
     struct attempt eviction = told->last_eviction;
-    if (request->route == EVICT || request->route == DETACH || !told->newest)
+    if (request->route == EVICT || only_prepares(request->route) || !told->newest)
         return;
     bool changed = view->changed_at >= eviction.ended || told->newest->at >= eviction.sent;
     if (!force_may_be_due(view, told->newest, sim.now))
@@ -114,7 +114,11 @@ void force_note_end(struct view *view, const struct request *request)
         may_be_at_hard_end(view, told->newest) &&
         sim.now >= request->reply.began + HARD_END_PATIENCE)
         answer = LOST;
-    if (answer == UNSENT || answer == ABORTED || request->route == DETACH)
+    // A dry run that passes may still be refused by evictd's own count of the budget.
+    if (request->route == DRY_RUN &&
+        (request->by_budget || (answer == ACCEPTED && cluster.web.min_available)))
+        force_note_refusal(view, pod->uid);
+    if (answer == UNSENT || answer == ABORTED || only_prepares(request->route))
         return;
     // After a restore of etcd, an answer from the pod's earlier life may come last.
     if (request->reply.began < told->last_eviction.sent)

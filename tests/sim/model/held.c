@@ -26,14 +26,14 @@ void held_note_ask(const struct tool *caller)
     record->first_asked_at = record->first_asked_at ? record->first_asked_at : sim.now;
 }
 
-void held_check_detachment(const struct view *view, const struct request *request)
+static void check_was_asked(const struct view *view, const struct request *request)
 {
     const struct true_pod *pod = cluster.pods[request->uid];
     const struct true_node *node = cluster.nodes[pod->node];
     if (!view->leading || view->replica->policy.paused)
-        violated("standby", "pod %d is detached by a standby, or in a pause", pod->uid);
+        violated("standby", "pod %d is touched by a standby, or in a pause", pod->uid);
     if (!was_asked_for(pod) || (!node->taints[DRAIN].on && is_settled(node->at)))
-        violated("unasked", "pod %d is detached, and nobody is evicting it", pod->uid);
+        violated("unasked", "pod %d is touched, and nobody is evicting it", pod->uid);
 }
 
 // From then on, one leader has been at work under one policy, and the node has had its mark.
@@ -55,6 +55,25 @@ static bool has_been_told_of_kept_out(const struct view *view)
     return false;
 }
 
+static int floor_for_caller(const struct view *view, const struct true_pod *pod)
+{
+    int replicas = view->replicas < 0 ? cluster.web.replicas : view->replicas;
+    int floor = floor_under(&(struct true_policy){.max_unavailable = AUTOMATIC}, PLAIN, replicas);
+    // A pod that can't be replaced first has the floor of one that may not overlap.
+    if (model.pods[pod->uid].detachment.failed || view->saw_quota ||
+        has_been_told_of_kept_out(view))
+        floor = MIN(floor, replicas - 1);
+    return floor;
+}
+
+void held_check_preparation(const struct view *view, struct request *request)
+{
+    const struct true_pod *pod = view->pods[request->uid].sibling;
+    check_was_asked(view, request);
+    if (request->route == SET_UNREADY && is_told_to_serve(view, pod) && !may_be_exempt(view, pod))
+        request->floor = floor_for_caller(view, pod);
+}
+
 static void note_floor(struct tool *caller, const struct true_pod *pod)
 {
     const struct view *view = view_of(caller->replica);
@@ -69,16 +88,14 @@ static void note_floor(struct tool *caller, const struct true_pod *pod)
         return;
     bool blinks = told && caller->held_since >= steady_since(pod) &&
                   blink_holds(view, told, caller->held_since);
-    if ((!blinks && !is_told_available(view, told ? told : pod)) ||
+    if ((!blinks && !is_told_to_serve(view, told ? told : pod)) ||
         (!told && !is_settled(pod->at)) ||
         (pod->owner == WEB && (!set->exists || !cluster.web.exists ||
                                (view->replicas >= 0 && set->generation != view->generation))))
         return;
-    int replicas = view->replicas < 0 ? cluster.web.replicas : view->replicas;
-    int floor = floor_under(&(struct true_policy){.max_unavailable = AUTOMATIC}, PLAIN, replicas);
-    // A pod that can't be replaced first has the floor of one that may not overlap.
-    if (record->detachment.failed || view->saw_quota || has_been_told_of_kept_out(view))
-        floor = MIN(floor, replicas - 1);
+    int floor = floor_for_caller(view, pod);
+    if (told)
+        unready_check_release(view, told);
     if (blinks)
         blink_check_release(view, told, floor);
     else
@@ -90,6 +107,9 @@ void held_note_answer(struct tool *caller, bool refused)
     const struct true_pod *pod = cluster.pods[caller->uid];
     if (!refused) {
         note_floor(caller, pod);
+        // Something else may refuse this Eviction, and must not see the pod flap.
+        struct unready_record *record = &model.pods[pod->uid].unready;
+        record->may_stay_ready |= record->first_dry_run_at != 0;
         model.doubt_at = sim.now;
         return;
     }

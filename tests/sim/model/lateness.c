@@ -233,7 +233,9 @@ void lateness_note_end(const struct request *request)
     record->tried_at = model.owner_tried_at[pod->namespace][pod->owner] = sim.now;
     record->most_siblings = count_siblings(pod);
     record->turned_down |= request->route == DETACH && request->answer != ABORTED && !pod->detached;
-    if (request->route == DELETE_POD || request->route == DETACH)
+    // A dry run may be refused by evictd's own count, and is then tried again as an Eviction is.
+    record->turned_down |= request->route == DRY_RUN || request->route == SET_UNREADY;
+    if (request->route == DELETE_POD || only_prepares(request->route))
         return;
     record->turned_down = request->answer != ABORTED || record->turned_down;
     if (request->answer == ACCEPTED)

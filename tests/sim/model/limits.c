@@ -18,8 +18,10 @@ static void add_tokens(struct view *view, double tokens)
 // may be forced can keep its token instead, so its next Eviction is not charged.
 static void check_per_second(struct view *view, const struct request *request)
 {
-    if ((request->route != EVICT && request->route != DETACH) ||
-        view->pods[request->uid].may_hold_token)
+    // A pod passes the limit with its first dry run, and is exempt once it is leaving its Services.
+    const struct unready_record *unready = &model.pods[request->uid].unready;
+    if ((request->route != EVICT && request->route != DETACH && request->route != DRY_RUN) ||
+        view->pods[request->uid].may_hold_token || unready->first_dry_run_at)
         return;
     add_tokens(view, -1);
     if (view->tokens < -0.001)
@@ -29,7 +31,8 @@ static void check_per_second(struct view *view, const struct request *request)
 void limits_note_end(struct view *view, const struct request *request)
 {
     struct told_pod *told = &view->pods[request->uid];
-    if (request->answer != ACCEPTED || (request->route == DETACH && !request->changed_owner))
+    if (request->answer != ACCEPTED || (request->route == DETACH && !request->changed_owner) ||
+        (request->route == DRY_RUN && cluster.web.min_available)) // evictd's own count may refuse
         add_tokens(view, 1);
     told->may_hold_token = (request->route != EVICT && request->route != DETACH) ||
                            force_may_be_due(view, told->newest, sim.now) ||
@@ -80,8 +83,9 @@ void limits_check(struct view *view, const struct request *request)
     // An early detachment is exempt like the Eviction that will follow it.
     if (request->route == DETACH && node->taints[OUT_OF_SERVICE].on)
         due |= ONLY(OUT_OF_SERVICE);
-    bool exempt =
-        HAS(due, OUT_OF_SERVICE) || may_be_at_hard_end(view, view->pods[request->uid].newest);
+    // A pod that is unready has passed the limits, if only under a taint that has been put on anew.
+    const struct true_pod *pod = view->pods[request->uid].newest;
+    bool exempt = HAS(due, OUT_OF_SERVICE) || may_be_at_hard_end(view, pod) || pod->set_unready;
     if (policy->per_second && !exempt)
         check_per_second(view, request);
     if (policy->per_minute && !exempt)

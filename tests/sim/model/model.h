@@ -13,6 +13,7 @@
 //   outage.c    the wait for not-ready and unreachable
 //   waves.c     no pod goes while a lower wave holds it
 //   floor.c     no workload is taken below its floor
+//   unready.c   a pod leaves its Services first, within its budget, and not for ever
 //   blink.c     a node that blinks releases no pod that the floor held
 //   sets.c      a pod goes back only when that is free, and none is detached from a surplus
 //   stranded.c  a pod that can't go back is evicted only when its workload is whole without it
@@ -53,6 +54,8 @@ struct told_pod {
     const struct true_pod *sibling; // the newest, with what its workload's lists have shown
     struct attempt last, last_eviction, last_patch;
     uint64_t touched_version; // the one that it knew when it last tried to detach or remove the pod
+    uint64_t patched_version; // the last that it has set unready, by the answer
+    mono_t dry_run_passed_at; // 0 if the last did not
     int throttled_patches, failed_give_backs;
     bool give_back_refused; // the last
     bool may_hold_token;    // of maxEvictionsPerSecond
@@ -122,6 +125,18 @@ struct pod_record {
         mono_t free_since, had_cause_at, wanted_at, needed_at;
         mono_t due_since; // by what the leader was told, or 0
     } detachment;
+    struct unready_record {          // Each time is 0 until then.
+        mono_t first_dry_run_at;     // that passed
+        mono_t began_at;             // its present wait, at the latest
+        mono_t first_set_at, set_at; // when the first and the last patch landed
+        mono_t patch_sent;           // of the last that landed
+        const struct replica *set_by;
+        mono_t stirred_at, turned_down_at; // by any request, and by any refusal
+        mono_t refused_at;       // by admission: the patch, or the Eviction that followed it
+        int told_healthy[SLOTS]; // the UIDs that its budget was counted with
+        bool patched_since_dry_run;
+        bool may_stay_ready; // as a request has failed, or has been refused by admission
+    } unready;
     mono_t first_asked_at, asked_at;  // by a caller, or 0
     bool removed_by_evictd, credited; // the second, as a detached pod's replacement
     bool removal_unrecorded;          // its sender died before the ledger could have it
@@ -159,6 +174,8 @@ extern struct model {
     mono_t doubt_at, given_back_at; // the last unanswered removal, and give-back, of a managed pod
     mono_t all_failed_at;           // the last time that every node had failed, or 0
     mono_t surplus_at;              // likewise, that a ReplicaSet had too many pods
+    mono_t dry_run_at;              // likewise, that a dry run passed
+    bool services_unread;           // a list of Services or budgets, or of their pods, has failed
     int early_detachments[NODES];
     mono_t first_detached_at; // or 0
     struct quota_record {
@@ -288,10 +305,26 @@ int lowest_floor(const struct true_policy *policy, unsigned taints, int replicas
 int told_floor(const struct view *view, const struct true_pod *pod);
 bool may_be_exempt(const struct view *view, const struct true_pod *pod); // from all waits
 bool floor_may_be_overridden(const struct view *view, const struct true_pod *pod);
+bool is_told_to_serve(const struct view *view, const struct true_pod *pod); // even if set unready
 bool is_told_available(const struct view *view, const struct true_pod *pod);
 void floor_note_reliance(const struct view *view, struct request *request, int floor);
 void floor_note_request(const struct view *view, struct request *request);
 void floor_check_landing(const struct request *request);
+void floor_check_unready(const struct request *request);
+
+// unready.c
+bool is_told_unready(const struct view *view, const struct true_pod *pod);
+bool was_knowingly_set_unready(const struct request *request, const struct true_pod *pod);
+void unready_check_patch(const struct view *view, struct request *request);
+void unready_check_patch_landing(const struct request *request);
+bool unready_check_release(const struct view *view, const struct true_pod *pod); // false if exempt
+void unready_check_eviction(const struct view *view, struct request *request);
+void unready_check_eviction_landing(const struct request *request);
+void unready_note_request(const struct request *request);
+void unready_note_end(struct view *view, const struct request *request);
+bool may_be_leaving_services(const struct true_pod *pod);
+bool unready_may_hold(const struct true_pod *pod);
+void unready_tick(void);
 
 // blink.c
 bool blink_holds(const struct view *view, const struct true_pod *pod, mono_t due_by); // for sure
@@ -337,7 +370,7 @@ void failover_tick(void);
 bool may_be_held(const struct true_pod *pod);
 void held_note_ask(const struct tool *caller);
 void held_note_answer(struct tool *caller, bool refused);
-void held_check_detachment(const struct view *view, const struct request *request);
+void held_check_preparation(const struct view *view, struct request *request);
 void held_check_landing(const struct tool *caller);
 
 // owners.c

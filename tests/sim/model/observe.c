@@ -34,6 +34,7 @@ void model_tick(void)
     failover_tick();
     owners_tick();
     quota_tick();
+    unready_tick();
     lateness_check();
 }
 
@@ -211,7 +212,7 @@ static void note_node_read(struct view *view, const struct request *request)
 // No taint evicts in the world that has callers.
 static bool is_for_caller(const struct request *request)
 {
-    return callers.on && request->route == DETACH;
+    return callers.on && only_prepares(request->route);
 }
 
 void model_note_request(struct request *request)
@@ -234,7 +235,7 @@ void model_note_request(struct request *request)
         stranded_check(view, request);
     } else if (is_for_caller(request)) {
         request->confirmed_until = NEVER;
-        held_check_detachment(view, request);
+        held_check_preparation(view, request);
         replacing_check(view, request);
     } else if (is_removal(request->route)) {
         sim.tally->evictions += request->route == EVICT;
@@ -252,6 +253,11 @@ void model_note_request(struct request *request)
         blink_check(view, request);
         floor_note_request(view, request);
     }
+    if (request->route == SET_UNREADY)
+        unready_check_patch(view, request);
+    else if (request->route == EVICT && !request->stranded)
+        unready_check_eviction(view, request);
+    unready_note_request(request);
     limits_note_request(view, request);
     lateness_note_request(request);
 }
@@ -299,6 +305,7 @@ void model_note_end(const struct request *request)
     note_silence(view);
     outage_note_end(view, request);
     leader_note_end(view, request);
+    unready_note_end(view, request);
     if (is_removal(request->route))
         note_removal_end(view, request);
     else if (request->route == GIVE_BACK)

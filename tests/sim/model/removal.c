@@ -71,7 +71,8 @@ bool has_policy_grace(const struct view *view, const struct request *request)
 
 static void check_grace(const struct view *view, const struct request *request)
 {
-    if (request->route != PATCH_POD && request->route != DETACH && !has_policy_grace(view, request))
+    if (request->route != PATCH_POD && !only_prepares(request->route) &&
+        !has_policy_grace(view, request))
         violated("grace", "pod %d gets a grace period of %d", request->uid, (int)request->grace);
 }
 
@@ -121,7 +122,7 @@ void removal_check_running(const struct view *view, struct request *request)
             return;
         if (may_act(view) &&
             may_request(view, request->route, pod, sim.now) & outage_lets_go(view, pod->uid) &&
-            (request->route == EVICT || request->route == DETACH ||
+            (request->route == EVICT || only_prepares(request->route) ||
              force_may_be_due(view, pod, sim.now)))
             return;
         if (pod == told->applied)

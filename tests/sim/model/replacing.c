@@ -51,6 +51,7 @@ bool is_sure_to_be_available(const struct true_pod *pod)
                                            ? 0
                                            : MAX(model.clear_since, model.reloaded_at));
     return is_managed(pod) && is_available(pod) && is_past_return(node) &&
+           !may_be_leaving_services(pod) &&
            is_settled(
                MAX(MAX(pod->at, node->at), time_add(known_at, cluster.web.min_ready * SECOND)));
 }
@@ -87,7 +88,7 @@ static void check_surge(const struct view *view, const struct request *request)
         bool known = is_settled(pod->at) || (model.pods[pod->uid].detachment.answered &&
                                              node->exists && !node->generation);
         count += pod->uid != request->uid && is_alive(pod) && pod->ready && told && told->ready &&
-                 is_alive(told) &&
+                 is_alive(told) && !is_told_unready(view, told) &&
                  cluster.web.sets[pod->replica_set].generation == view->generation &&
                  !pod->restored && !removal_may_be_in_doubt() &&
                  !is_known_to_be_down(view->nodes[pod->node]) &&
@@ -205,7 +206,8 @@ void replacing_check(const struct view *view, const struct request *request)
     if (request->route == DETACH) {
         check_surge(view, request);
         note_detachment(view, pod);
-    } else if (request->route == EVICT && is_managed(pod) && view->pods[pod->uid].sibling) {
+    } else if ((request->route == EVICT || (request->route == SET_UNREADY && !callers.on)) &&
+               is_managed(pod) && view->pods[pod->uid].sibling) {
         check_eviction(view, view->pods[pod->uid].sibling);
     }
 }
@@ -230,7 +232,8 @@ void replacing_note_end(const struct request *request)
     struct pod_record *record = &model.pods[request->uid];
     bool decided = is_refusal(request->answer) || request->answer == THROTTLED ||
                    request->answer == FORBIDDEN || request->answer == UNSENT;
-    if (is_managed(pod) && !decided && !pod->terminating &&
+    if (is_managed(pod) && request->route != DRY_RUN && request->route != SET_UNREADY && !decided &&
+        !pod->terminating &&
         !(request->route == DETACH && request->answer == ACCEPTED && pod->detached))
         model.doubt_at = sim.now;
     if (request->route != DETACH)
@@ -297,6 +300,8 @@ bool workload_lets_go(const struct true_pod *pod, mono_t at)
     bool down = is_down(cluster.nodes[pod->node]);
     if (is_due_for_failure(pod, at))
         return true;
+    if (unready_may_hold(pod))
+        return false;
     if (blink_may_hold(pod, at) && (!may_overlap() || !down))
         return false;
     if (down && !may_overlap())

@@ -37,13 +37,13 @@ static void check_can_spare(const struct view *view, const struct true_pod *pod)
             (other->detached && !is_being_given_back(view, other)))
             continue;
         available += is_told_available(view, other);
-        ready_in_set +=
-            other->ready && other->replica_set == pod->replica_set && !may_have_left(view, other);
+        ready_in_set += is_ready_in_api(other) && other->replica_set == pod->replica_set &&
+                        !may_have_left(view, other);
     }
     const struct told_set *set = &view->sets[pod->replica_set];
     if (available >= view->replicas)
         return;
-    if (!pod->ready || may_be_stale(view->nodes[pod->node], pod))
+    if (!is_ready_in_api(pod) || may_be_stale(view->nodes[pod->node], pod))
         violated("free", "pod %d is given back though it may not serve", pod->uid);
     else if (!is_fresh(set->read_at))
         violated("free", "pod %d is given back without a fresh read of its ReplicaSet", pod->uid);
@@ -131,6 +131,7 @@ bool is_sure_to_be_spared(const struct true_pod *pod)
         ready_in_set += other != pod && is_managed(other) && is_alive(other) && other->ready &&
                         other->replica_set == pod->replica_set;
     }
-    return is_sure_to_be_replaced(pod) || (pod->ready && !pod->finished && is_past_return(node) &&
-                                           MIN(set->replicas, cluster.web.replicas) > ready_in_set);
+    return is_sure_to_be_replaced(pod) ||
+           (is_ready_in_api(pod) && !pod->finished && is_past_return(node) &&
+            MIN(set->replicas, cluster.web.replicas) > ready_in_set);
 }
