@@ -5,12 +5,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 from cluster import FakeKubelet, objects
 from cluster.api import STRATEGIC
-from cluster.kubelet import STARTS_IN, STOPS_IN
+from cluster.kubelet import STARTS_IN, STOPS_IN, is_set_unready
 from draining import is_leaving, is_ready
 from stories import GRACE, NEVER
 
 # A pod whose image begins with this is never Ready.
 STUCK = "stuck"
+# A kubelet undoes what evictd has written to a pod's Ready condition at its next sync.
+SYNCS_EVERY = 10
 
 
 class Machines(FakeKubelet):
@@ -19,7 +21,7 @@ class Machines(FakeKubelet):
     def __init__(self, api):
         self.in_a_hurry = True
         self.renewals = []  # when each began, and how long it took
-        self._pods = {}
+        self._pods, self._ready_conditions = {}, {}
         self._ready_at, self._gone_at, self._restarts = {}, {}, Counter()
         # On a busy machine, requests that wait for each other take so long that nodes fail.
         self._hearts, self._hands = ThreadPoolExecutor(16), ThreadPoolExecutor(8)
@@ -75,6 +77,9 @@ class Machines(FakeKubelet):
             self._pods.pop(uid, None)
             if not gone and (node := pod["spec"].get("nodeName")):
                 self._pods[uid] = pod
+                if is_ready(pod):
+                    self._ready_conditions[uid] = next(
+                        each for each in pod["status"]["conditions"] if each["type"] == "Ready")
                 if node in self._alive and node not in self._stalled:
                     self._plan(pod)
 
@@ -87,6 +92,8 @@ class Machines(FakeKubelet):
             self._waiting[uid] = self._gone_at.setdefault(uid, now + float(delays[STOPS_IN])), pod
         elif pod["status"]["phase"] == "Pending" or self._restarts[uid] != restarts_of(pod):
             self._waiting[uid] = now, pod
+        elif is_set_unready(pod):
+            self._waiting[uid] = max(ready_at, now + (ready_at - now) % SYNCS_EVERY), pod
         elif not is_ready(pod):
             self._waiting[uid] = ready_at, pod
 
@@ -106,6 +113,10 @@ class Machines(FakeKubelet):
         status = {**objects.pod_status(ready=ready)["status"], "containerStatuses": [{
             "name": "app", "image": pod["spec"]["containers"][0]["image"], "imageID": "",
             "ready": ready, "restartCount": self._restarts[uid], "state": state}]}
+        status["conditions"][0].update(reason=None, message=None)
+        # The kubelet writes the condition that it remembers, which has not changed.
+        if ready and is_set_unready(pod):
+            status["conditions"][0].update(self._ready_conditions[uid])
         if not ready and pod["status"]["phase"] == "Running":
             del status["conditions"]
         self._api.patch("Pod", metadata["namespace"], f"{metadata['name']}/status",

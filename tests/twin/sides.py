@@ -118,6 +118,8 @@ class Side:
         self.api.set_taints(story.first, objects.taint("first", effect="PreferNoSchedule"))
         for workload in story.workloads:
             self.api.create(manifest(story, workload))
+            if workload.service:
+                self.api.create(objects.service(story.namespace, workload.name))
 
     def _fill_spare(self, story):
         self._wait_for_pods(story, lambda each: each.replicas - each.on_spare)

@@ -32,10 +32,12 @@ class Workload:
     starts: int
     stops: int
     budget: dict | None
+    service: bool = False  # whether one selects its pods
 
     def __str__(self):
         return (f"{self.name}: {self.kind} of {self.replicas} ({self.on_spare} on the spare), "
-                f"starts in {self.starts} s, stops in {self.stops} s, budget {self.budget}")
+                f"starts in {self.starts} s, stops in {self.stops} s, budget {self.budget}, "
+                f"Service {self.service}")
 
 
 @dataclass
@@ -289,5 +291,7 @@ def story_of(seed):
     for _ in range(dice.randint(1, 3) if story.workloads else dice.randint(3, 5)):
         story.workloads.append(_workload(dice, story))
         _add_changes(dice, story, story.workloads[-1])
+    for workload in story.workloads:
+        workload.service = dice.random() < 0.8
     story.changes.sort(key=lambda change: change.at)
     return story

@@ -71,6 +71,7 @@ def test_both_sides_did_real_work(referee):
     work = set().union(*(verdict.work for verdict in verdicts))
     assert work >= {
         ("With evictd", "detached"), ("With evictd", "EvictionByEvictionAPI"),
+        ("With evictd", "set unready"),
         ("Without evictd", "DeletionByTaintManager"), ("Without evictd", "EvictionByEvictionAPI")}
     assert ("With evictd", "DeletionByTaintManager") not in work
     assert any('"eviction held"' in verdict.ours.output for verdict in verdicts)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from threading import Thread
 
 from cluster.api import path
+from cluster.kubelet import is_set_unready
 from draining import is_leaving, is_ready
 from replacing import controller_of
 from stories import LENGTH
@@ -42,6 +43,7 @@ class Pod:
     image: str
     node: str  # first, spare or nowhere
     ready: bool
+    set_unready: bool  # by evictd
     leaving: bool
     detached: bool
     removed_by: str  # the reason of its DisruptionTarget condition
@@ -49,8 +51,8 @@ class Pod:
 
     def __str__(self):
         words = ["gone"] if self.gone else [
-            "Ready" if self.ready else "unready", self.detached and "detached",
-            self.leaving and "terminating", self.removed_by]
+            "Ready" if self.ready else "set unready" if self.set_unready else "unready",
+            self.detached and "detached", self.leaving and "terminating", self.removed_by]
         return f"{self.name} ({self.image}) on {self.node}: {', '.join(filter(None, words))}"
 
 
@@ -85,8 +87,8 @@ class Timeline:
         metadata = pod["metadata"]
         self.note(metadata["uid"], Pod(
             metadata["name"], metadata["labels"]["app"], pod["spec"]["containers"][0]["image"],
-            pod["spec"].get("nodeName", "nowhere").split("-")[-1], is_ready(pod), is_leaving(pod),
-            controller_of(pod) == "Deployment",
+            pod["spec"].get("nodeName", "nowhere").split("-")[-1], is_ready(pod),
+            is_set_unready(pod), is_leaving(pod), controller_of(pod) == "Deployment",
             next((each["reason"] for each in pod["status"].get("conditions", [])
                   if each["type"] == "DisruptionTarget"), ""), gone))
 

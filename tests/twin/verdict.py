@@ -93,10 +93,12 @@ class Verdict:
     def work(self):
         """What was seen to be done to pods, as (side, deed)."""
         return {(name, deed) for name, side in self._sides() for _, pod in side.states(Pod)
-                for deed in (pod.removed_by, pod.detached and "detached") if deed}
+                for deed in (pod.removed_by, pod.detached and "detached",
+                             pod.set_unready and "set unready") if deed}
 
     def summary(self):
-        return "\n".join([str(self.story), *self._lines, *self.departures])
+        return "\n".join([str(self.story), *self._lines, *self.departures,
+                          f"Seen: {sorted(self.work)}"])
 
     def report(self):
         names = self.worse or [workload.name for workload in self.story.workloads]
