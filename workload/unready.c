@@ -53,8 +53,9 @@ struct pod_step before_eviction(const struct standing *s, struct pod_step releas
     // B. Nothing keeps a pod that serves nobody, or has no time left.
     if (!member->ready || member->node_down || pod->due_to_failure || pod->at_hard_end)
         return release;
-    if (pod->unready_for && (!is_known(s) || pod->services_unread) &&
-        release.reason < AWAITS_READ && !s->scene->workload->unreadable)
+    bool lacks_read =
+        is_known(s) ? pod->services_unread && !release.by_floor : release.reason < AWAITS_READ;
+    if (pod->unready_for && lacks_read && !s->scene->workload->unreadable)
         return but_wait(release, AWAITS_READ, NEVER);
 
     // C. It is unready for unreadyFor. Each time that the kubelet sets it Ready, it is set unready

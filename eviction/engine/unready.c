@@ -112,6 +112,9 @@ void note_answer_for_unready(struct engine *engine, struct cached_pod *cached,
 {
     struct due_pod *due = cached->due;
     enum outcome outcome = answer->outcome;
+    // By then a pod whose Eviction was held has no cause left that a report could name.
+    if (pod_is_leaving(cached))
+        return;
     if (answer->request == ACTION_DRY_RUN) {
         note_dry_run(cached, outcome, now);
     } else if (answer->request == ACTION_SET_UNREADY && outcome == OUTCOME_ACCEPTED) {
@@ -124,11 +127,14 @@ void note_answer_for_unready(struct engine *engine, struct cached_pod *cached,
                (outcome_is_refusal(outcome) || outcome == OUTCOME_FORBIDDEN)) {
         due->stays_ready = STAYS_READY;
         report_stays_ready(subject_of(engine, cached), answer->detail);
+    } else if (answer->request == ACTION_EVICT && outcome_is_refusal(outcome) &&
+               outcome != OUTCOME_BUDGET && due->step.waits.unready_until != NEVER) {
+        // What refuses only the real Eviction would see the pod flap. The pod is not blocked if the
+        // kubelet has come meanwhile, since a dry run is next then.
+        due->stays_ready = STAYS_READY;
+        due->step.waits.unready_until = NEVER;
     } else if (answer->request == ACTION_EVICT && due->removal.state == REMOVAL_BLOCKED) {
-        // What refuses only the real Eviction would see the pod flap.
-        if (outcome != OUTCOME_BUDGET && due->step.waits.unready_until != NEVER)
-            due->stays_ready = STAYS_READY;
-        else if (due->stays_ready == STAYS_READY_FOR_ONE_TRY)
+        if (due->stays_ready == STAYS_READY_FOR_ONE_TRY)
             due->stays_ready = MAY_BE_UNREADY;
         due->step.waits.unready_until = NEVER;
     }
