@@ -490,3 +490,97 @@ Test(step, an_unknown_owner_wants_what_it_had_until_it_has_made_no_successor_for
     cr_expect_eq(unknown_owner_wants(&owner, 2, 0, AT(129)), 3);
     cr_expect_eq(unknown_owner_wants(&owner, 2, 0, AT(130)), 2);
 }
+
+// A pod of a StatefulSet of three, which may go and has a Service.
+static struct member *behind_a_service(span_t unready_for)
+{
+    workload(WORKLOAD_STATEFUL_SET, 3);
+    struct member *pod = due();
+    serving();
+    serving();
+    pod->candidate->has_service = true;
+    pod->candidate->unready_for = unready_for;
+    return pod;
+}
+
+static struct pod_step set_unready_at(struct member *pod, double seconds)
+{
+    pod->set_unready = true;
+    pod->candidate->unready_at = AT(seconds);
+    return step_at(pod, seconds);
+}
+
+Test(step, unready_for_counts_from_the_patch_and_not_from_the_dry_run)
+{
+    struct member *pod = behind_a_service(5 * SECOND);
+    pod->candidate->passed_dry_run = true;
+    cr_assert_eq(step_at(pod, 0).action, POD_SET_UNREADY);
+    struct pod_step step = set_unready_at(pod, 4);
+    cr_expect(step.action == POD_WAIT && step.reason == AWAITS_ROUTES && step.until == AT(9));
+    step = step_at(pod, 9);
+    cr_expect(step.action == POD_RELEASE && !step.spends_budget);
+}
+
+Test(step, the_routes_settle_anew_after_the_kubelet_has_come)
+{
+    struct member *pod = behind_a_service(5 * SECOND);
+    set_unready_at(pod, 0);
+    pod->set_unready = false;
+    cr_expect_eq(step_at(pod, 1).action, POD_SET_UNREADY);
+    cr_expect_eq(set_unready_at(pod, 1).until, AT(5));
+    cr_expect_eq(set_unready_at(pod, 4).until, AT(7));
+}
+
+Test(step, the_wait_ends_if_the_routes_never_settle_or_no_patch_lands)
+{
+    struct member *pod = behind_a_service(12 * SECOND);
+    set_unready_at(pod, 0);
+    cr_expect_eq(set_unready_at(pod, 31).until, AT(32));
+    pod->set_unready = false;
+    cr_expect_eq(step_at(pod, 32).action, POD_RELEASE);
+
+    pod = behind_a_service(5 * SECOND);
+    pod->candidate->passed_dry_run = true;
+    cr_expect_eq(step_at(pod, 0).until, AT(25));
+    cr_expect_eq(step_at(pod, 25).action, POD_RELEASE);
+}
+
+Test(step, an_unready_pod_counts_for_no_floor_and_is_kept_by_its_own)
+{
+    struct member *pod = behind_a_service(5 * SECOND), *sibling = due();
+    t.members[2].ready = false;
+    set_unready_at(pod, 0);
+    EXPECT_STEP(sibling, POD_WAIT, AWAITS_SIBLINGS);
+    t.members[1].ready = false;
+    cr_expect_eq(step_at(pod, 5).reason, AWAITS_SIBLINGS);
+    pod->set_unready = false;
+    cr_expect_eq(step_at(pod, 10).action, POD_WAIT);
+}
+
+Test(step, some_pods_go_without_being_set_unready)
+{
+    struct member *pod = behind_a_service(5 * SECOND);
+    t.view.count = 1; // It is the last.
+    t.owner.replicas = 1;
+    cr_expect_eq(step_of(pod).action, POD_RELEASE);
+
+    bool *reasons[] = {&t.candidates[0].stays_ready, &t.candidates[0].at_hard_end,
+                       &t.candidates[0].due_to_failure};
+    for (size_t i = 0; i < COUNT(reasons); i++) {
+        pod = behind_a_service(5 * SECOND);
+        *reasons[i] = true;
+        cr_expect_eq(step_of(pod).action, POD_RELEASE, "case %zu", i);
+    }
+}
+
+Test(step, a_ready_pod_waits_for_the_list_of_services_and_for_its_budget_to_catch_up)
+{
+    struct member *pod = behind_a_service(5 * SECOND);
+    pod->candidate->has_service = false;
+    pod->candidate->services_unread = true;
+    EXPECT_STEP(pod, POD_WAIT, AWAITS_READ);
+    pod->candidate->services_unread = false;
+    pod->candidate->budget_spent_until = AT(5);
+    EXPECT_STEP(pod, POD_WAIT, AWAITS_BUDGET);
+    cr_expect_eq(step_at(pod, 5).action, POD_RELEASE);
+}

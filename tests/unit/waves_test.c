@@ -1,5 +1,5 @@
 // Waves, and the hard end of emptyWithin.
-#include "tests/unit/world.h"
+#include "tests/unit/web.h"
 
 #define DRAIN "{key: drain, effect: NoSchedule}"
 #define LATE "rules: [{name: late, match: {podLabels: {late: x}}, wave: 1}]"
@@ -18,6 +18,36 @@ Test(waves, a_daemon_set_outlives_the_pods_of_a_drain)
     cr_expect_eq(first_sent(ACTION_EVICT, "app"), 0);
     cr_expect_eq(first_sent(ACTION_EVICT, "driver"), 3000);
     cr_expect_eq(w.notices[NOTICE_WAITING_FOR_WAVE], 1);
+}
+
+Test(waves, a_critical_pod_drains_after_the_others_and_before_a_daemon_set)
+{
+    start("drainTaints: [drain]");
+    w.stop_takes = 3 * SECOND;
+    for (int node = 0; node < 2; node++) {
+        add_pod(node ? "storage1" : "storage", node, "", "priority: 2000000000");
+        add_pod(node ? "app1" : "app", node, "", "priority: 1000000000");
+    }
+    add_pod("driver", 0, OWNER("DaemonSet", "d"), "priority: 2000001000");
+    taint(0, DRAIN);
+    taint(1, TAINT("a"));
+    run_until(10);
+    cr_expect_eq(first_sent(ACTION_EVICT, "app"), 0);
+    cr_expect_eq(first_sent(ACTION_EVICT, "storage"), 3000);
+    cr_expect_eq(first_sent(ACTION_EVICT, "driver"), 6000);
+    cr_expect_eq(first_sent(ACTION_EVICT, "storage1"), 0); // That taint is no drain.
+}
+
+Test(waves, a_critical_pod_is_replaced_while_the_others_leave)
+{
+    start("{drainTaints: [drain], defaults: {replaceFirst: 2m}}");
+    w.stop_takes = 20 * SECOND;
+    deploy(1, "priority: 2000000000");
+    add_pod("app", 0, "", "");
+    taint(0, DRAIN);
+    run_until(60);
+    cr_expect_eq(first_sent(ACTION_DETACH, "w0"), 0);
+    cr_expect_eq(first_sent(ACTION_EVICT, "w0"), 20000);
 }
 
 Test(waves, a_pod_that_is_stuck_holds_up_no_wave)
