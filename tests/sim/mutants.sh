@@ -345,7 +345,7 @@ plant 'unready: the wait has no end' endless services workload/unready.c \
 plant 'unready: the last available pod is set unready' last-pod services workload/unready.c \
     'pod->has_service && s->others &&' 'pod->has_service &&' \
     'MIN(release.margin, s->others - 1)' 'release.margin'
-plant 'unready: a pod spends what its budget has given away' budget services-chaos \
+plant 'unready: a pod spends what its budget has given away' budget shared-budget \
     workload/unready.c 'release.spends_budget = !member->set_unready;' ''
 plant 'unready: the Eviction names no version' routes services eviction/engine/dispatch.c \
     '.at_version = cached->pod->set_unready &&' '.at_version = false &&'

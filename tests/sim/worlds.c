@@ -811,6 +811,28 @@ static void set_up_services_with_callers(void)
     add_service();
 }
 
+// The pods of one node are set unready, just as those of another go Ready under the same budget.
+
+static void set_up_shared_budget(void)
+{
+    set_up_workload(STATEFUL_SET);
+    add_service();
+    cluster.own_drain = true;
+    cluster.policy.replace_first = 120;
+    cluster.policy.max_unavailable = cluster.policy.unready_for = 0;
+    cluster.web.min_available = cluster.web.replicas - 1;
+}
+
+static span_t act_shared_budget(void)
+{
+    if (cluster.nodes[0]->taints[DRAIN].on == cluster.nodes[1]->taints[PLAIN].on) {
+        toggle_taint(0, DRAIN);
+        return roll_span(SECOND);
+    }
+    toggle_taint(1, PLAIN);
+    return seconds_between(0, 20);
+}
+
 static const struct world worlds[] = {
     {"chaos", 16, 2 * MINUTE, set_up_chaos, act_chaos},
     {"quiet", 6, 2 * MINUTE, set_up_quiet, act_quiet},
@@ -838,6 +860,7 @@ static const struct world worlds[] = {
     {"services", 4, 4 * MINUTE, set_up_services, act_services},
     {"services-chaos", 4, 2 * MINUTE, set_up_services_in_chaos, act_stateful},
     {"services-callers", 2, 3 * MINUTE, set_up_services_with_callers, act_callers},
+    {"shared-budget", 1, 30 * SECOND, set_up_shared_budget, act_shared_budget},
 };
 
 const struct world *world_for_seed(uint64_t seed)

@@ -31,8 +31,11 @@ static void check_per_second(struct view *view, const struct request *request)
 void limits_note_end(struct view *view, const struct request *request)
 {
     struct told_pod *told = &view->pods[request->uid];
+    // A dry run that passes may be refused by evictd's own count, or find its pod leaving.
+    bool comes_to_nothing = request->route == DRY_RUN &&
+                            (cluster.web.min_available || !is_alive(cluster.pods[request->uid]));
     if (request->answer != ACCEPTED || (request->route == DETACH && !request->changed_owner) ||
-        (request->route == DRY_RUN && cluster.web.min_available)) // evictd's own count may refuse
+        comes_to_nothing)
         add_tokens(view, 1);
     told->may_hold_token = (request->route != EVICT && request->route != DETACH) ||
                            force_may_be_due(view, told->newest, sim.now) ||
