@@ -56,6 +56,7 @@ struct answer {
     const char *detail;
     bool pod_is_gone;  // so a refusal or a failure is not worth a line
     bool premature;    // nor is a budget's, before it has counted the replacement
+    bool by_own_count; // a dry run has passed, but evictd counts too few pods for the budget
     bool escalates;    // a DELETE follows
     unsigned failures; // in a row, with this one
     span_t force_after;

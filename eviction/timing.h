@@ -92,8 +92,9 @@ enum { LARGE_WORKLOAD = 64 };
 #define FIRST_RETRY_WITHIN (4500 * MILLISECOND)
 // A tool that drains pods in groups asks for the next when the last has had its grace period.
 #define NEXT_PODS_ASKED_WITHIN (2 * MINUTE)
-// Karpenter tries every 10 s at the latest. After a restart it skips a pod that has its annotation.
-#define ANNOTATED_FOR (30 * SECOND)
+// A tool that drains tries again within 20 s. One that has not is slow, or has been stopped. After
+// a restart, Karpenter skips a pod that has its annotation.
+#define CALLER_BACK_WITHIN (30 * SECOND)
 // An Eviction that was let through has deleted its pod by now, unless something else refused it.
 #define EVICTED_WITHIN SECOND
 // A caller that comes this little too early waits for its answer, rather than for its next try.

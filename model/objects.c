@@ -76,15 +76,6 @@ bool service_selects(const struct service *service, const struct pod *pod)
            selector_matches(&service->selector, &pod->labels, NULL);
 }
 
-bool service_list_selects(const struct service_list *list, const struct pod *pod)
-{
-    for (size_t i = 0; i < list->count; i++) {
-        if (service_selects(list->items[i], pod))
-            return true;
-    }
-    return false;
-}
-
 bool pod_awaits_give_back(const struct pod *pod)
 {
     return pod->detachment && !pod->terminating;

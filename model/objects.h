@@ -213,7 +213,6 @@ bool pod_is_detached(const struct pod *pod); // its Deployment controls it
 bool reason_is_failure(const char *waiting); // as CrashLoopBackOff is; accepts NULL
 bool pod_is_healthy(const struct pod *pod);  // as a disruption budget counts it
 bool service_selects(const struct service *service, const struct pod *pod);
-bool service_list_selects(const struct service_list *list, const struct pod *pod);
 
 bool pod_awaits_give_back(const struct pod *pod); // it lives, and has the record of a detachment
 

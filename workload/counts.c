@@ -30,6 +30,8 @@ struct counts count_members(const struct workload_view *workload, mono_t now)
         counts.available_since = MIN(counts.available_since, available_at);
         counts.surge += !member->node_down && !member->set_unready &&
                         (member->detached ? member->request != REQUEST_REMOVED : member->detaching);
+        counts.surge_ahead += member->detached && !member->node_down && member->candidate &&
+                              member->candidate->awaits_wave;
         counts.attached += !member->detached && member->request != REQUEST_REMOVED;
         counts.removing += available && member->request == REQUEST_REMOVING;
         // One that is in flight is still its own candidate, and waits for the same replacement.

@@ -12,6 +12,7 @@ struct counts {
     int64_t removing; // available ones whose removal is in flight, and may yet be refused
     int64_t attached, detached;
     int64_t surge;               // the detached ones of live nodes, and those that may be by now
+    int64_t surge_ahead;         // those of them that wait for their wave
     int64_t recorded;            // the most that a Ready, detached pod has recorded, or 0
     mono_t first_detached_at;    // or NEVER
     const struct member *absent; // one that is not available, or NULL

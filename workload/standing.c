@@ -137,8 +137,11 @@ bool time_is_up(const struct standing *s)
 
 bool has_room_to_surge(const struct standing *s)
 {
+    // A pod that waits for its wave on one node must not hold up the drain of another.
+    const struct counts *counts = &s->scene->counts;
+    int64_t surge = counts->surge - (s->pod->awaits_wave ? 0 : counts->surge_ahead);
     return s->member->node_down ||
-           s->scene->counts.surge - s->member->detaching < s->scene->workload->owner->max_surge;
+           surge - s->member->detaching < s->scene->workload->owner->max_surge;
 }
 
 bool may_make_way(const struct standing *s)

@@ -46,6 +46,7 @@ struct wait_starts {
     mono_t kept_back_since; // since when a sibling's removal keeps it from going back
     mono_t replacing_since; // the first detachment of a sibling beside which it has been detached
     mono_t unready_until;   // the end of unreadyFor, since the kubelet undoes what shows its start
+    bool was_unready;       // in that wait; until then it counts from the dry run, to have an end
 };
 #define NO_WAITS ((struct wait_starts){NEVER, NEVER, NEVER, NEVER})
 
@@ -100,13 +101,13 @@ struct candidate {
     bool needs_own_place;    // by its own rules, it can keep its replacement off other nodes
 
     // For the rules of unready.c.
-    bool awaits_wave; // a lower wave has yet to leave its node
-    bool has_service;
-    bool on_suspect_node;      // and the policy sets such a pod unready
-    bool unready_to_go_back;   // as it does one that its ReplicaSet is about to delete
-    bool stays_ready;          // as its Eviction or the patch may be refused
-    bool passed_dry_run;       // of its Eviction, just now
-    mono_t unready_at;         // when it was last set unready
+    bool awaits_wave;                  // a lower wave has yet to leave its node
+    bool has_service, services_unread; // the first only if each has another pod to turn to
+    bool on_suspect_node;              // and the policy sets such a pod unready
+    bool unready_to_go_back;           // as it does one that its ReplicaSet is about to delete
+    bool stays_ready;                  // as its Eviction or the patch may be refused
+    bool passed_dry_run;               // of its Eviction, just now
+    mono_t unready_at;                 // when it was last set unready
     mono_t budget_spent_until; // its budget may not show yet that another pod has been set unready
 
     // If it is detached.

@@ -52,8 +52,10 @@ bool engine_renew_held_eviction(struct engine *engine, const struct asked_evicti
     *refused_at = held->refused_at;
     held->abandoned_at = now + ABANDONED_AFTER;
     struct due_pod *due = held->cached->due;
-    if (due && now >= due->asked_at + ANNOTATED_FOR)
-        mark_dirty(engine, held->cached->workload, now);
+    bool slow = due && now >= due->asked_at + CALLER_BACK_WITHIN;
+    if (slow || held->is_slow)
+        mark_changed(engine, held->cached, now);
+    held->is_slow = slow;
     if (due)
         due->asked_at = now;
     if (!held->asked_again && now >= time_add(held->allowed_at, EVICTED_WITHIN)) {

@@ -167,6 +167,7 @@ struct followed_namespace {
     const char *name;
     size_t workloads, owed_room, claims_room; // all of them, and those that have these flags
     mono_t room_expected_until;               // as in struct workload_view
+    mono_t over_quota_at;                     // when any of its workloads last showed that
 
     struct service_list services;
     struct cached_budget *budgets;

@@ -1,4 +1,5 @@
 // Takes in pods and the answers to requests. Each only updates the cache, and marks what is dirty.
+#include "eviction/engine/namespaces.h"
 #include "eviction/engine/nodes.h"
 #include "eviction/engine/recovery.h"
 #include "eviction/engine/refresh.h"
@@ -111,6 +112,7 @@ void engine_put_pod(struct engine *engine, struct pod *pod, struct sighting seen
 {
     struct cached_node *node = cache_find_node(engine, pod->node);
     bool on_node = node && node->knowledge == PODS_LISTED && pod->version > node->listed_version;
+    namespace_note_pod(engine, pod, seen.deleted);
     put_pod(engine, pod, pod->version, on_node ? node : NULL, seen, now);
 }
 

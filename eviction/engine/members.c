@@ -21,7 +21,7 @@ struct stepped_pod member_of_cached(const struct engine *engine, struct cached_p
     member->matched_as_replacement = cached->matched_as_replacement;
     member->node_down = node && node->clocks.failure.ended_at == NEVER;
     member->request = pod.writes.removal;
-    member->set_unready |= pod.writes.unready != NULL;
+    member->set_unready |= pod.writes.unready;
     if (member->request == REQUEST_NONE && !member->set_unready && is_leaving_services(cached, now))
         member->request = REQUEST_REMOVING;
     member->detached |= patch && patch->state == WRITE_ACCEPTED;

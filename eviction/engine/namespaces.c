@@ -20,9 +20,9 @@ struct followed_namespace *namespace_acquire(struct engine *engine, const char *
     struct followed_namespace *namespace = namespace_find(engine, name);
     if (!namespace) {
         namespace = xcalloc(1, sizeof *namespace);
-        *namespace = (struct followed_namespace){intern(name), .room_expected_until = LONG_AGO,
-                                                 .services_listed_at = LONG_AGO,
-                                                 .budgets_listed_at = LONG_AGO};
+        *namespace = (struct followed_namespace){
+            intern(name), .room_expected_until = LONG_AGO, .over_quota_at = LONG_AGO,
+            .services_listed_at = LONG_AGO, .budgets_listed_at = LONG_AGO};
         HASH_ADD_STR(engine->namespaces, name, namespace);
     }
     namespace->workloads++;
@@ -57,12 +57,6 @@ void namespace_release(struct engine *engine, struct followed_namespace *namespa
     free(namespace);
 }
 
-bool has_service(const struct cached_pod *cached)
-{
-    const struct followed_workload *followed = cached->workload->followed;
-    return followed && service_list_selects(&followed->namespace->services, cached->pod);
-}
-
 // The API server refuses the Eviction of a pod that has several.
 struct cached_budget *budget_of(const struct followed_namespace *namespace, const struct pod *pod)
 {
@@ -74,14 +68,30 @@ struct cached_budget *budget_of(const struct followed_namespace *namespace, cons
     return NULL;
 }
 
+void namespace_note_pod(const struct engine *engine, const struct pod *pod, bool deleted)
+{
+    struct cached_budget *budget = deleted || !pod_is_healthy(pod)
+                                       ? budget_of(namespace_find(engine, pod->namespace), pod)
+                                       : NULL;
+    for (size_t i = 0; budget && i < budget->ready_count; i++) {
+        if (budget->ready_uids[i] != pod->uid)
+            continue;
+        intern_release(pod->uid);
+        budget->ready_uids[i] = budget->ready_uids[--budget->ready_count];
+    }
+}
+
 bool next_namespace_read(const struct followed_workload *followed, struct action *action)
 {
     const struct followed_namespace *namespace = followed->namespace;
     mono_t budgets_since = followed->recounted_at - BUDGETS_SHARED_FOR;
     if (followed->deciding_since == NEVER)
         return false;
-    if (followed->recounts && followed->wants_services &&
-        namespace->services_listed_at < followed->recounted_at - SERVICES_SHARED_FOR) {
+    // The workload may have been counted before it wanted them, as in a pause.
+    if (followed->wants_services &&
+        (namespace->services_listed_at == LONG_AGO ||
+         (followed->recounts &&
+          namespace->services_listed_at < followed->recounted_at - SERVICES_SHARED_FOR))) {
         action->kind = ACTION_LIST_SERVICES;
         return true;
     }

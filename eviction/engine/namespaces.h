@@ -8,8 +8,10 @@ struct followed_namespace *namespace_find(const struct engine *engine, const cha
 struct followed_namespace *namespace_acquire(struct engine *engine, const char *name);
 void namespace_release(struct engine *engine, struct followed_namespace *namespace);
 
-bool has_service(const struct cached_pod *cached);
 struct cached_budget *budget_of(const struct followed_namespace *namespace, const struct pod *pod);
+
+// Keeps the list of its budget's pods from counting one that the watch has shown going.
+void namespace_note_pod(const struct engine *engine, const struct pod *pod, bool deleted);
 
 // Fills in the list that the workload's recount still needs of its namespace. False without one.
 bool next_namespace_read(const struct followed_workload *followed, struct action *action);

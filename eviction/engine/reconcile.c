@@ -1,6 +1,7 @@
 #include "eviction/engine/reconcile.h"
 
 #include "eviction/engine/handover.h"
+#include "eviction/engine/namespaces.h"
 #include "eviction/engine/recovery.h"
 #include "eviction/engine/refresh.h"
 #include "eviction/engine/removals.h"
@@ -169,6 +170,13 @@ static bool pass_waves(struct pass *pass, struct stepped_pod *pod, const struct 
     report_wave(subject_of(pass->engine, cached), ((const struct cached_pod *)wave.waits_for)->pod);
     wake_by(pass, wave.until);
     pod->awaits_wave = true;
+    // Its replacement must not take the room in a quota that the lower waves need.
+    const struct followed_namespace *namespace =
+        namespace_find(pass->engine, cached->pod->namespace);
+    if (ahead && namespace) {
+        ahead = pass->now >= namespace->over_quota_at + QUOTA_REMEMBERED;
+        wake_by(pass, pass->now + SECOND);
+    }
     if (!ahead || pass->engine->policy->dry_run)
         pod->event.kind = ON_LOWER_WAVE;
     return ahead;

@@ -408,7 +408,7 @@ static void take_owner(struct followed_workload *followed, struct owner *owner, 
                        (set->has_detached_pod && followed->recounts & NEEDS_SETS);
     followed->had_deployment |= owner->workload == WORKLOAD_DEPLOYMENT;
     if (owner->over_quota)
-        followed->over_quota_at = now;
+        followed->over_quota_at = followed->namespace->over_quota_at = now;
     owner_free(followed->owner);
     followed->owner = owner;
     followed->read_at = followed->requested_at;

@@ -180,7 +180,11 @@ static void note_unready_answer(struct engine *engine, struct pending_write *wri
     struct retry *retry = &cached->due->unreadying;
     write_end(engine, write, outcome, now);
     retry->at = now + span_doubled(SET_UNREADY_APART, retry->tries++, LONGEST_GIVE_BACK_WAIT);
+    if (pod_is_leaving(cached))
+        return;
     if (outcome == OUTCOME_ACCEPTED) {
+        if (!cached->pod->set_unready)
+            cached->due->clock.unready_at = now;
         report_unready(subject_of(engine, cached));
     } else if (outcome_is_refusal(outcome) || outcome == OUTCOME_FORBIDDEN) {
         cached->due->stays_ready = STAYS_READY;

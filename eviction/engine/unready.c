@@ -4,6 +4,8 @@
 #include "eviction/engine/webhook.h"
 #include "eviction/timing.h"
 
+enum { ROUNDS_OF_DRY_RUNS = 4 }; // of retries, which take about 10 s
+
 mono_t budget_spent_until(const struct engine *engine, const struct pod *pod)
 {
     const struct cached_budget *budget = budget_of(namespace_find(engine, pod->namespace), pod);
@@ -18,16 +20,53 @@ bool may_be_set_unready(const struct candidate *candidate)
                      (candidate->unready_to_go_back && pod_is_detached(candidate->pod));
 }
 
+static bool has_other_endpoint(const struct engine *engine, const struct cached_pod *cached,
+                               const struct service *service, mono_t now)
+{
+    for (const struct cached_pod *each = cached->workload->pods; each; each = each->next) {
+        if (each == cached || each->deleted || !pod_is_healthy(each->pod) ||
+            is_leaving_services(each, now) || !service_selects(service, each->pod))
+            continue;
+        const struct cached_node *node = cache_find_node(engine, each->pod->node);
+        if (!node || !node_is_down(node->node))
+            return true;
+    }
+    return false;
+}
+
+// A Service for one pod, such as a database's primary, would only be down for that much longer.
+static bool may_leave_services(const struct engine *engine, const struct cached_pod *cached,
+                               mono_t now)
+{
+    const struct followed_workload *followed = cached->workload->followed;
+    bool selected = false;
+    for (size_t i = 0; followed && i < followed->namespace->services.count; i++) {
+        const struct service *service = followed->namespace->services.items[i];
+        if (!service_selects(service, cached->pod))
+            continue;
+        if (!has_other_endpoint(engine, cached, service, now))
+            return false;
+        selected = true;
+    }
+    return selected;
+}
+
 void propose_unready(const struct engine *engine, struct stepped_pod *pod, mono_t now)
 {
     const struct cached_pod *cached = pod->cached;
     const struct due_pod *due = cached->due;
+    const struct followed_workload *followed = cached->workload->followed;
     struct candidate *candidate = &pod->candidate;
-    candidate->has_service = may_be_set_unready(candidate) && has_service(cached);
+    candidate->has_service =
+        may_be_set_unready(candidate) && may_leave_services(engine, cached, now);
+    candidate->services_unread = followed && followed->namespace->services_listed_at == LONG_AGO;
     candidate->stays_ready = due->stays_ready;
+    // A caller that is slow, or has given up, would leave the pod out of its Services in vain.
+    if (due->for_caller)
+        candidate->stays_ready |=
+            cached->held->is_slow || now >= due->asked_at + CALLER_BACK_WITHIN;
     candidate->passed_dry_run = now < due->dry_run_holds_until;
-    candidate->unready_at =
-        pod->writes.unready ? pod->writes.unready->sent_at : due->clock.unready_at;
+    candidate->unready_at = due->clock.unready_at;
     candidate->budget_spent_until =
         candidate->due ? budget_spent_until(engine, cached->pod) : LONG_AGO;
 }
@@ -85,6 +124,7 @@ void judge_dry_run(const struct engine *engine, const struct cached_pod *cached,
         answer->outcome = OUTCOME_UNSENT; // Its turn came after the lists, so they are made again.
     } else if (budget->pods_known && healthy < budget->budget->desired) {
         answer->outcome = OUTCOME_BUDGET;
+        answer->by_own_count = true;
         answer->detail = "its disruption budget would be left with too few Ready pods";
     } else {
         // A budget with no Ready pod refuses to let an unready one go.
@@ -93,14 +133,21 @@ void judge_dry_run(const struct engine *engine, const struct cached_pod *cached,
     }
 }
 
-static void note_dry_run(struct cached_pod *cached, enum outcome outcome, mono_t now)
+static void note_dry_run(const struct engine *engine, struct cached_pod *cached,
+                         const struct answer *answer, mono_t now)
 {
+    enum outcome outcome = answer->outcome;
     struct due_pod *due = cached->due;
     struct followed_workload *followed = cached->workload->followed;
     if (outcome == OUTCOME_UNSENT && followed)
         followed->checked_at[READING_BUDGETS] = LONG_AGO;
     if (outcome == OUTCOME_BUDGET)
         due->step.waits.unready_until = NEVER;
+    // An operator may keep a budget closed for good, and move the pod when it sees a real Eviction.
+    if (outcome == OUTCOME_BUDGET && !answer->by_own_count && !due->for_caller &&
+        cached->workload->turns.rounds >= ROUNDS_OF_DRY_RUNS &&
+        now > budget_spent_until(engine, cached->pod) + LONGEST_ROUND)
+        due->stays_ready = STAYS_READY_FOR_ONE_TRY;
     if (outcome != OUTCOME_ACCEPTED) {
         // A webhook must see the real Eviction, on which an operator may act.
         if (due->removal.state == REMOVAL_QUEUED)
@@ -118,20 +165,29 @@ void note_answer_for_unready(struct engine *engine, struct cached_pod *cached,
 {
     struct due_pod *due = cached->due;
     enum outcome outcome = answer->outcome;
+    // By then a pod whose Eviction was held has no cause left that a report could name.
+    if (pod_is_leaving(cached))
+        return;
     if (answer->request == ACTION_DRY_RUN) {
-        note_dry_run(cached, outcome, now);
+        note_dry_run(engine, cached, answer, now);
     } else if (answer->request == ACTION_SET_UNREADY && outcome == OUTCOME_ACCEPTED) {
         due->dry_run_holds_until = LONG_AGO;
+        // A slow patch may have landed only just now, and the watch has yet to show it.
+        if (!cached->pod->set_unready)
+            due->clock.unready_at = now;
         report_unready(subject_of(engine, cached));
     } else if (answer->request == ACTION_SET_UNREADY &&
                (outcome_is_refusal(outcome) || outcome == OUTCOME_FORBIDDEN)) {
         due->stays_ready = STAYS_READY;
         report_stays_ready(subject_of(engine, cached), answer->detail);
+    } else if (answer->request == ACTION_EVICT && outcome_is_refusal(outcome) &&
+               outcome != OUTCOME_BUDGET && due->step.waits.unready_until != NEVER) {
+        // What refuses only the real Eviction would see the pod flap. The pod is not blocked if the
+        // kubelet has come meanwhile, since a dry run is next then.
+        due->stays_ready = STAYS_READY;
+        due->step.waits.unready_until = NEVER;
     } else if (answer->request == ACTION_EVICT && due->removal.state == REMOVAL_BLOCKED) {
-        // What refuses only the real Eviction would see the pod flap.
-        if (outcome != OUTCOME_BUDGET && due->step.waits.unready_until != NEVER)
-            due->stays_ready = STAYS_READY;
-        else if (due->stays_ready == STAYS_READY_FOR_ONE_TRY)
+        if (due->stays_ready == STAYS_READY_FOR_ONE_TRY)
             due->stays_ready = MAY_BE_UNREADY;
         due->step.waits.unready_until = NEVER;
     }

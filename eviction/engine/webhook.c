@@ -210,7 +210,7 @@ const char *annotation_for(const struct cached_pod *cached, mono_t now, mono_t *
     const char *key = node_autoscaler_annotation(cached->node->node);
     bool teams =
         streq(key, DO_NOT_DISRUPT_ANNOTATION) ? pod->has_do_not_disrupt : pod->has_daemon_set_pod;
-    *until = cached->due->asked_at + ANNOTATED_FOR;
+    *until = cached->due->asked_at + CALLER_BACK_WITHIN;
     // A new leader leaves it on for a while, though it has yet to be asked.
     return !teams && now < *until && (cached->held || streq(pod->annotated, key)) ? key : NULL;
 }

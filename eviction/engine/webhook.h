@@ -20,6 +20,7 @@ struct held_eviction {
     struct hold_limits limits;
     bool lets_finish; // its pod is waited for until it ends by itself
     bool in_vain;     // by its last step
+    bool is_slow;     // its caller was long away before its last try
     bool timed_out;
     mono_t since;         // the first Eviction
     mono_t abandoned_at;  // unless it is asked for again

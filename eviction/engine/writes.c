@@ -174,7 +174,7 @@ struct write_effects writes_effects(const struct engine *engine, const struct ca
         } else if (removes(write->kind) && write->state != WRITE_IN_FLIGHT) {
             doubtful_until = MAX(doubtful_until, write->expires_at);
         } else if (sets_unready(write->kind) && write->state != WRITE_IN_FLIGHT) {
-            effects.unready = is_unseen(write, now) ? write : NULL;
+            effects.unready = is_unseen(write, now);
         } else if (removes(write->kind) ||
                    (is_removal_step(write->kind) && write->kind != ACTION_DETACH)) {
             effects.removal = REQUEST_REMOVING;

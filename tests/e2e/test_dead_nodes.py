@@ -27,6 +27,7 @@ def plan(case, code=0):
 
 def die(case):
     """In a zone of its own, since Kubernetes stops tainting when most of a larger one has died."""
+    case.add_node()  # It stops altogether when no node is left.
     case.api.patch("Node", None, case.node, {"metadata": {"labels": {ZONE: case.namespace}}})
     kill_node(case)
 
@@ -99,7 +100,6 @@ def test_a_workload_with_a_pod_elsewhere_is_not_down(case):
 
 def test_powered_off_frees_a_stateful_sets_pod(case):
     deploy(case, "db", kind="StatefulSet")
-    spare = add_spare(case)
     drain = ["drain", case.node, "--powered-off"]
     assert "is Ready" in Command(case, *drain, "--yes").ends(1).stderr
     die(case)
@@ -113,7 +113,7 @@ def test_powered_off_frees_a_stateful_sets_pod(case):
     assert marks(case) == UNMARKED and OUT_OF_SERVICE not in taint_keys(case)
 
     Command(case, *drain, "--yes").ends(0)
-    assert case.running("db") == {"db-0": spare}
+    assert case.running("db") == {"db-0": case.nodes[1]}
     report_node(case, "True")
     warning = case.evictd.wait_log("node still out of service", node=case.node)
     assert warning["level"] == "warn"

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from calling import assert_drained, cordon, evict_until_gone, kubectl_drain
+from calling import assert_drained, cordon, evict_until_gone, is_held, kubectl_drain
 from cluster import objects
 from cluster.kubelet import SYNCS_EVERY, is_set_unready
 from cluster.objects import owner, taint
@@ -21,6 +21,7 @@ POLICY = """
 drainTaints: [gentle]
 rules:
   - {name: long, match: {podLabels: {rule: long}}, unreadyFor: 12s}
+  - {name: late, match: {podLabels: {rule: late}}, gracePeriod: 4s}
   - {name: none, match: {podLabels: {rule: none}}, unreadyFor: 0s}
   - {name: doomed, match: {taints: [doomed]}, unreadyFor: 10m, emptyWithin: 10s}
   - {name: widgets, match: {ownerKinds: [Widget]}, unreadyFor: 2s}
@@ -28,7 +29,7 @@ rules:
 """
 pytestmark = [pytest.mark.usefixtures("kubelet"), pytest.mark.together("unready", gap=0.7),
               pytest.mark.policy(POLICY), pytest.mark.webhook, pytest.mark.no_heartbeats,
-              pytest.mark.controllers("endpointslice")]
+              pytest.mark.controllers("endpointslice", "resourcequota")]
 DRAIN = taint("evictd/drain", effect="NoSchedule")
 UNREADY_FOR, SETTLE, OVERTIME = 5, 3, 20
 NEVER_SYNCS = {SYNCS_EVERY: "100000000"}
@@ -163,7 +164,9 @@ def test_a_pod_that_its_budget_refuses_stays_ready_until_that_allows(case):
     start = case.taint(DRAIN)
     eventually(lambda: case.logs("blocked", "db-0") + case.logs("blocked", "db-1"), "a refusal")
     sleep_until(start + 8)
-    assert patches(case) == [] and case.attempts() == []
+    assert patches(case) == []
+    # An operator that keeps the budget closed waits to see a real one.
+    assert not eventually(case.attempts, "a real Eviction")[0].ok and patches(case) == []
     case.api.patch("PodDisruptionBudget", case.namespace, "shared", {"spec": {"minAvailable": 1}})
     case.wait_running("db", [spare] * 2, 90)
     assert set_unready(case, "db-0") and set_unready(case, "db-1")
@@ -258,6 +261,59 @@ def test_a_critical_pod_is_replaced_at_once_and_goes_last(case):
     case.taint(DRAIN)
     wait_detached(case, 2)
     assert case.removal(storage).time >= case.removal(client).time + 4
+
+
+def test_a_critical_pod_leaves_a_quotas_room_to_the_lower_wave(case):
+    names = {app: deploy(case, app)[0] for app in ("a", "b")}
+    [storage] = deploy(case, "storage", priorityClassName="system-cluster-critical")
+    case.create(objects.resource("ResourceQuota", case.namespace, "room",
+                                 spec={"hard": {"pods": "4"}}))
+    eventually(lambda: case.api.get("ResourceQuota", case.namespace, "room")["status"], "its use")
+    # The others come due only when the critical pod has taken the room.
+    for name in names.values():
+        case.api.patch("Pod", case.namespace, name, {"metadata": {"labels": {"rule": "late"}}})
+    spare = add_spare(case)
+    case.taint(DRAIN)
+    assert wait_detached(case) == [storage]
+    for app in ("a", "b", "storage"):
+        case.wait_running(app, [spare], 150)
+
+
+def test_a_critical_pod_that_waits_for_its_wave_holds_up_no_other_node(case):
+    deploy(case, "dns", priorityClassName="system-cluster-critical")
+    deploy(case, "db", kind="StatefulSet", labels={"tier": "shared"})
+    share_budget(case, 1, minAvailable=1)
+    second = add_spare(case)
+    cordon(case)
+    edit(case, "Deployment", "dns", replicas=2)
+    placed = case.wait_running("dns", [case.node, second])
+    add_spare(case)
+    case.taint(taint("held", effect="NoSchedule"), node=second)
+    case.taint(DRAIN)
+    wait_detached(case)
+    case.taint(DRAIN, node=second)
+    case.removal(next(name for name, node in placed.items() if node == second))
+    assert len(case.removals()) == 1
+
+
+def test_a_service_does_not_lose_its_only_pod_early(case):
+    serve(case, "db", 2, kind="StatefulSet")
+    case.create(objects.service(case.namespace, "primary",
+                                selector={"statefulset.kubernetes.io/pod-name": "db-0"}))
+    spare = add_spare(case)
+    case.taint(DRAIN)
+    case.wait_running("db", [spare] * 2, 90)
+    assert set_unready(case, "db-1") and not set_unready(case, "db-0")
+
+
+def test_a_caller_that_has_given_up_leaves_no_pod_unready(case):
+    names = serve(case, "db", 2, kind="StatefulSet", annotations={SYNCS_EVERY: "4"})
+    add_spare(case)
+    cordon(case)
+    assert all(is_held(case, name) for name in names)
+    asked = time.time()
+    sleep_until(asked + 45)
+    assert max(set_unready(case)) < asked + 30 + SLACK and all(map(is_ready, pods(case)))
 
 
 def test_drain_gives_load_balancers_time(scene):

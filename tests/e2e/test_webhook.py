@@ -145,8 +145,7 @@ NOT_HELD = {
     "a tolerated mark": lambda case: deploy(case, "web", tolerations=[
         toleration(KARPENTER["key"], effect="NoSchedule")]),
     "skip": lambda case: deploy(case, "web", labels={"rule": "skip"}),
-    "a Job": lambda case: deploy(case, "job", kind="Job",
-                                 annotations={"karpenter.sh/do-not-disrupt": "true"}),
+    "a Job": lambda case: deploy(case, "job", kind="Job"),
     "a DaemonSet": lambda case: case.deploy("DaemonSet", "agent"),
     "no owner": lambda case: [case.pod("bare") and "bare"],
     "Recreate": lambda case: deploy(case, "web", outer={"strategy": {"type": "Recreate"}}),

@@ -54,7 +54,7 @@ extern struct world {
     enum outcome blocked_answer, mark_answer, delete_answer;
     span_t hold_for, hold_deletes_for;
     span_t stop_takes; // how long a removed pod is terminating
-    size_t drains[DRAIN_DONE + 1], recovered, unrecovered, results[RESULT_COUNT];
+    size_t drains[DRAIN_OUTLASTED + 1], recovered, unrecovered, results[RESULT_COUNT];
     span_t recovered_after;
     enum unrecovered unrecovered_reason;
     size_t downs, ups;

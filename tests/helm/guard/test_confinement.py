@@ -5,7 +5,7 @@ import pytest
 
 from chart import CHART
 from cluster import objects
-from cluster.api import STRATEGIC, Api, path
+from cluster.api import MERGE, STRATEGIC, Api, path
 from cluster.kubelet import UNREADY_REASON
 from cluster.webhook import KIND
 from draining import add_spare, deploy, eventually
@@ -13,6 +13,8 @@ from replacing import (DETACHED, RECORD, assert_settles, detach_as_first_release
                        wait_detached)
 
 DRAIN = objects.taint("evictd/drain", effect="NoSchedule")
+KARPENTER = "karpenter.sh/do-not-disrupt"
+AUTOSCALER = "cluster-autoscaler.kubernetes.io/daemonset-pod"
 
 
 def change_of_owner(old, kind, name, uid):
@@ -79,7 +81,18 @@ def test_it_can_change_only_a_pods_owner_and_its_own_marks(scene, release):
     assert send({"status": {"conditions": [{"type": "DisruptionTarget", "status": "True"}]}},
                 "/status")
 
-    assert send(detaches, dry="")
+    def annotates(key, value="true", marker=None):
+        return {"annotations": {key: value, "evictd/annotated": value and (marker or key)}}
+
+    assert not send({"metadata": annotates(KARPENTER)}), "it is not detached"
+    assert [send(hands_to("Deployment", "web", **each)) for each in [
+        annotates("other"), annotates(KARPENTER, "1h"), annotates(KARPENTER, marker=AUTOSCALER),
+        {"annotations": {KARPENTER: "true"}}, annotates(KARPENTER)]] == [False] * 4 + [True]
+    scene.api.patch("Pod", scene.namespace, name, {"metadata": {"annotations": {KARPENTER: "true"}}})
+    assert send(hands_to("Deployment", "web", **annotates(AUTOSCALER)), dry="")
+    assert [send({"metadata": each}) for each in [
+        annotates(KARPENTER, None), annotates(KARPENTER), annotates(AUTOSCALER, None)]] == [
+        False, False, True]
     deployment = {"uid": uids["web"]}
     assert [send({"metadata": {"ownerReferences": change_of_owner(deployment, *to)}}) for to in [
         ("ReplicaSet", other_set, uids[other_set]), ("Deployment", "other", uids["other"]),
@@ -106,6 +119,48 @@ def test_a_dry_run_gives_a_pod_back_though_the_roles_changed_first(scene, releas
                      "--force-conflicts")
         assert assert_settles(scene, "web", 1, [scene.node], stuck=spare) == [old]
     assert fewest("web") == 1 and scene.attempts() == []
+
+
+def test_it_can_change_only_the_suspect_taint_of_a_node(scene, release):
+    release.node.image_starts = False
+    release.helm("install", "evictd", CHART, "--set=image.repository=evictd")
+    token = scene.api.call("POST", path("ServiceAccount", release.namespace, "evictd/token"), {})
+    api = Api(scene.cluster.address, scene.cluster.port, scene.cluster.ca, token["status"]["token"])
+    other = objects.taint("other", effect="NoSchedule")
+    suspect = objects.taint("evictd/suspect", effect="NoSchedule")
+    scene.taint(other)
+
+    def send(patch, subresource=""):
+        return api.raw("PATCH", path("Node", None, scene.node + subresource) + "?dryRun=All", patch,
+                       MERGE)[0]
+
+    def taints(*items):
+        return {"spec": {"taints": list(items)}}
+
+    def lists_leases():
+        return api.raw("GET", path("Lease", "kube-node-lease"))[0] == 200
+
+    assert send(taints(other, suspect)) == 403 and not lists_leases()
+    release.upgrade("policy.suspectAfter=20s")
+    eventually(lambda: (send(taints(other, suspect)), send(taints()), lists_leases())
+               == (200, 422, True), "the right and its policy")
+    assert [patch for patch in [
+        taints(suspect), taints(other, {**suspect, "effect": "NoExecute"}),
+        taints(other, {**suspect, "value": "x"}), taints(other, suspect, objects.taint("new")),
+        {"spec": {"unschedulable": True}}, {"metadata": {"labels": {"a": "b"}}},
+        {"metadata": {"annotations": {"a": "b"}}}, {"metadata": {"finalizers": ["a.example/b"]}},
+    ] if send(patch) != 422] == []
+    assert send({"status": {"conditions": []}}, "/status") == 403
+
+    # The right outlasts the key for as long as there is a taint to take off.
+    scene.taint(other, suspect)
+    release.upgrade("policy.suspectAfter=never")
+    eventually(lambda: not lists_leases(), "the right on Leases to go")
+    assert send(taints(other)) == 200
+    scene.taint(other)
+    eventually(lambda: send(taints(other, suspect)) == 422, "the policy")
+    release.upgrade("replicaCount=3")
+    eventually(lambda: send(taints(other)) == 403, "the right to go")
 
 
 def test_it_can_change_only_the_ca_bundle_of_its_webhook(scene, release, helm):
