@@ -17,7 +17,7 @@ pytestmark = [pytest.mark.usefixtures("kubelet"), pytest.mark.together("dead-nod
               pytest.mark.policy(POLICY, leader_elect=True), pytest.mark.no_heartbeats,
               pytest.mark.controllers("pod-garbage-collector")]
 ZONE = "topology.kubernetes.io/zone"
-BRIEFLY = [toleration(UNREACHABLE, 1)]
+BRIEFLY = [toleration(UNREACHABLE, 5)]
 
 
 def plan(case, code=0):
@@ -49,12 +49,18 @@ def taint_keys(case):
 
 
 def test_a_deployment_with_a_volume_of_one_node_is_stuck(case):
-    case.create(objects.resource("PersistentVolumeClaim", case.namespace, "data", spec={
-        "accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}))
-    [old] = deploy(case, "web", tolerations=BRIEFLY, nodeName=case.node,
+    disk = {"accessModes": ["ReadWriteOnce"], "volumeName": case.namespace}
+    case.create(objects.resource("PersistentVolume", None, case.namespace, spec={
+        "accessModes": disk["accessModes"], "capacity": {"storage": "1Gi"},
+        "csi": {"driver": "disk.example.com", "volumeHandle": case.namespace}}))
+    case.create(objects.resource(
+        "PersistentVolumeClaim", case.namespace, "data",
+        metadata={"annotations": {"pv.kubernetes.io/bind-completed": "yes"}},
+        spec={**disk, "resources": {"requests": {"storage": "1Gi"}}}))
+    [old] = deploy(case, "web", tolerations=BRIEFLY,
                    volumes=[{"name": "v", "persistentVolumeClaim": {"claimName": "data"}}])
-    edit(case, "Deployment", "web", paused=True)
     die(case)
+    case.kubelet.stall(case.nodes[1])  # The replacement can't attach the volume.
     command = f"evictd drain {case.node} --powered-off"
     assert command in down(case)["detail"]
     case.removal(old)

@@ -208,6 +208,68 @@ Test(replacing, the_ledger_hears_of_an_eviction_that_is_let_through)
     cr_expect_gt(engine_ledger_revision(w.engine), revision);
 }
 
+// Returns the webhook's answer to one Eviction of the first pod.
+static enum admission ask(void)
+{
+    struct asked_eviction asked = {"shop", "w0", "", "descheduler"};
+    struct pod *pod = pod_object(&w.pods[0]);
+    if (!engine_renew_held_eviction(w.engine, &asked, &(mono_t){0}, w.now))
+        engine_hold_eviction(w.engine, pod, 1, now());
+    pod_free(pod);
+    run_until(span_seconds(w.now - AT(0)) + 0.1);
+    enum admission answer = engine_admit_eviction(w.engine, &asked, w.now);
+    if (answer != ADMISSION_ALLOW)
+        free(engine_refuse_eviction(w.engine, &asked, w.now));
+    return answer;
+}
+
+static void hold_first_eviction(void)
+{
+    start("{}");
+    deploy(1, "");
+    web.starts_in = 0;
+    taint(0, "{key: leaving, effect: NoSchedule}");
+    cr_assert_eq(ask(), ADMISSION_HOLD);
+}
+
+Test(replacing, a_caller_that_asks_once_an_hour_gets_through_the_second_time)
+{
+    hold_first_eviction();
+    run_until(3600);
+    cr_expect_eq(count_sent(ACTION_GIVE_BACK, "w0"), 1);
+    cr_expect_eq(ask(), ADMISSION_ALLOW);
+}
+
+Test(replacing, its_first_refusal_is_forgotten_with_the_mark)
+{
+    hold_first_eviction();
+    run_until(1800);
+    taint(0, "");
+    taint(0, "{key: leaving, effect: NoSchedule}");
+    run_until(3600);
+    cr_expect_eq(ask(), ADMISSION_HOLD);
+}
+
+Test(replacing, a_drain_that_was_stopped_is_held_anew)
+{
+    hold_first_eviction();
+    run_until(5.1);
+    cr_assert_eq(ask(), ADMISSION_HOLD);
+    run_until(3600);
+    cr_expect_eq(ask(), ADMISSION_HOLD);
+}
+
+Test(replacing, a_hold_ends_after_ten_minutes)
+{
+    hold_first_eviction();
+    for (int at = 20; at < 600; at += 20) {
+        run_until(at);
+        cr_assert_eq(ask(), ADMISSION_HOLD, "at %d s", at);
+    }
+    run_until(600);
+    cr_expect_eq(ask(), ADMISSION_ALLOW);
+}
+
 Test(replacing, max_surge_pods_at_a_time)
 {
     drain(5);

@@ -126,6 +126,7 @@ struct pod_record {
         mono_t due_since; // by what the leader was told, or 0
     } detachment;
     struct unready_record {          // Each time is 0 until then.
+        bool dry_run_refused; // the last, by its budget
         mono_t first_dry_run_at;     // that passed
         mono_t began_at;             // its present wait, at the latest
         mono_t first_set_at, set_at; // when the first and the last patch landed
@@ -171,11 +172,12 @@ extern struct model {
     int removed[NODES][NAMESPACES][OWNERS], most_owed;
     mono_t read_overtaken_at[NODES]; // by a change of the node
     bool had_slot[NODES];
-    mono_t doubt_at, given_back_at; // the last unanswered removal, and give-back, of a managed pod
-    mono_t all_failed_at;           // the last time that every node had failed, or 0
-    mono_t surplus_at;              // likewise, that a ReplicaSet had too many pods
-    mono_t dry_run_at;              // likewise, that a dry run passed
-    bool services_unread;           // a list of Services or budgets, or of their pods, has failed
+    mono_t doubt_at, given_back_at;  // the last unanswered removal, and give-back, of a managed pod
+    mono_t all_failed_at;            // the last time that every node had failed, or 0
+    mono_t surplus_at;               // likewise, that a ReplicaSet had too many pods
+    mono_t dry_run_at;               // likewise, that a dry run passed
+    mono_t first_dry_run_refused_at; // by a budget, or 0
+    bool services_unread;            // a list of Services or budgets, or of their pods, has failed
     int early_detachments[NODES];
     mono_t first_detached_at; // or 0
     struct quota_record {

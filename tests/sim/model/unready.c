@@ -146,6 +146,15 @@ static bool has_lasting_sibling(const struct true_pod *pod)
     return false;
 }
 
+// An operator may wait for a real Eviction behind a budget that it keeps closed. So after three
+// rounds of retries, which take 7 s, one follows each dry run that the budget refuses.
+static bool budget_has_long_refused(const struct true_pod *pod)
+{
+    return model.first_dry_run_refused_at &&
+           sim.now >= model.first_dry_run_refused_at + 7 * SECOND &&
+           record_of(pod)->dry_run_refused;
+}
+
 // These are the contract's reasons for which a pod goes as it is.
 static bool may_go_as_it_is(const struct view *view, const struct true_pod *pod)
 {
@@ -154,7 +163,8 @@ static bool may_go_as_it_is(const struct view *view, const struct true_pod *pod)
     mono_t first = MIN(record->first_dry_run_at ? record->first_dry_run_at : NEVER, sim.now);
     return !pod->ready || !is_alive(pod) || !node->exists || is_down(node) ||
            !is_settled(node->at) || !has_lasting_sibling(pod) || record->may_stay_ready ||
-           model.services_unread || !view->replicas || !is_settled(model.reloaded_at) ||
+           budget_has_long_refused(pod) || model.services_unread || !view->replicas ||
+           !is_settled(model.reloaded_at) ||
            sim.now >= first + shortest_wait(view, pod) + OVERTIME - clock_error();
 }
 
@@ -216,6 +226,9 @@ static void note_dry_run(struct view *view, const struct request *request)
     // The budget may still count a pod as unready that its kubelet has just set Ready again.
     bool passed = request->answer == ACCEPTED || (request->by_budget && record->first_dry_run_at);
     view->pods[pod->uid].dry_run_passed_at = passed ? sim.now : 0;
+    record->dry_run_refused = request->by_budget;
+    if (request->by_budget && !model.first_dry_run_refused_at)
+        model.first_dry_run_refused_at = sim.now;
     if (!passed)
         return;
     model.dry_run_at = sim.now;
