@@ -198,8 +198,9 @@ static enum removal_state on_answer(struct removal *removal, const struct remova
         return REMOVAL_ACCEPTED;
     }
     if (outcome != OUTCOME_UNSENT && outcome != OUTCOME_THROTTLED) {
-        effects->escalates =
-            removal_next_request(removal, event->owner_evicted_at, now) != ACTION_EVICT;
+        // A dry run that has become its goal meanwhile is only another try of the Eviction.
+        enum action_kind next = removal_next_request(removal, event->owner_evicted_at, now);
+        effects->escalates = next != ACTION_EVICT && next != ACTION_DRY_RUN;
         if (effects->escalates || removal->request == ACTION_SET_DISRUPTION)
             return REMOVAL_QUEUED;
     }

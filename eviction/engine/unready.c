@@ -127,14 +127,11 @@ void note_answer_for_unready(struct engine *engine, struct cached_pod *cached,
                (outcome_is_refusal(outcome) || outcome == OUTCOME_FORBIDDEN)) {
         due->stays_ready = STAYS_READY;
         report_stays_ready(subject_of(engine, cached), answer->detail);
-    } else if (answer->request == ACTION_EVICT && outcome_is_refusal(outcome) &&
-               outcome != OUTCOME_BUDGET && due->step.waits.unready_until != NEVER) {
-        // What refuses only the real Eviction would see the pod flap. The pod is not blocked if the
-        // kubelet has come meanwhile, since a dry run is next then.
-        due->stays_ready = STAYS_READY;
-        due->step.waits.unready_until = NEVER;
     } else if (answer->request == ACTION_EVICT && due->removal.state == REMOVAL_BLOCKED) {
-        if (due->stays_ready == STAYS_READY_FOR_ONE_TRY)
+        // What refuses only the real Eviction would see the pod flap.
+        if (outcome != OUTCOME_BUDGET && due->step.waits.unready_until != NEVER)
+            due->stays_ready = STAYS_READY;
+        else if (due->stays_ready == STAYS_READY_FOR_ONE_TRY)
             due->stays_ready = MAY_BE_UNREADY;
         due->step.waits.unready_until = NEVER;
     }
