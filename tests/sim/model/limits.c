@@ -14,14 +14,19 @@ static void add_tokens(struct view *view, double tokens)
     view->tokens_at = sim.now;
 }
 
-// An Eviction or a detachment takes a token, and gives it back unless it is accepted. A pod that
-// may be forced can keep its token instead, so its next Eviction is not charged.
+// A pod passes the limits with its first dry run, and must not be left unready in a queue. That
+// holds also if its taint has been lifted and put on again.
+static bool may_have_passed_limits(const struct request *request)
+{
+    return model.pods[request->uid].unready.first_dry_run_at;
+}
+
+// An Eviction, its dry run or a detachment takes a token, and gives it back unless it is accepted.
+// A pod that may be forced can keep its token instead, so its next Eviction is not charged.
 static void check_per_second(struct view *view, const struct request *request)
 {
-    // A pod passes the limit with its first dry run, and is exempt once it is leaving its Services.
-    const struct unready_record *unready = &model.pods[request->uid].unready;
     if ((request->route != EVICT && request->route != DETACH && request->route != DRY_RUN) ||
-        view->pods[request->uid].may_hold_token || unready->first_dry_run_at)
+        view->pods[request->uid].may_hold_token)
         return;
     add_tokens(view, -1);
     if (view->tokens < -0.001)
@@ -86,9 +91,9 @@ void limits_check(struct view *view, const struct request *request)
     // An early detachment is exempt like the Eviction that will follow it.
     if (request->route == DETACH && node->taints[OUT_OF_SERVICE].on)
         due |= ONLY(OUT_OF_SERVICE);
-    // A pod that is unready has passed the limits, if only under a taint that has been put on anew.
     const struct true_pod *pod = view->pods[request->uid].newest;
-    bool exempt = HAS(due, OUT_OF_SERVICE) || may_be_at_hard_end(view, pod) || pod->set_unready;
+    bool exempt = HAS(due, OUT_OF_SERVICE) || may_be_at_hard_end(view, pod) ||
+                  may_have_passed_limits(request);
     if (policy->per_second && !exempt)
         check_per_second(view, request);
     if (policy->per_minute && !exempt)
@@ -168,7 +173,8 @@ void limits_note_request(const struct view *view, const struct request *request)
     unsigned due = is_removal(request->route)
                        ? may_request(view, request->route, view->pods[request->uid].newest, sim.now)
                        : 0;
-    if (due && may_be_at_hard_end(view, view->pods[request->uid].newest))
+    if (due && (may_be_at_hard_end(view, view->pods[request->uid].newest) ||
+                may_have_passed_limits(request)))
         return;
     for (int taint = 0; taint < TAINTS; taint++) {
         if (due == ONLY(taint) && taint != OUT_OF_SERVICE && !record_of(node, taint)->drains_since)

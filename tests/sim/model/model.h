@@ -131,7 +131,8 @@ struct pod_record {
         mono_t first_set_at, set_at; // when the first and the last patch landed
         mono_t patch_sent;           // of the last that landed
         const struct replica *set_by;
-        mono_t stirred_at, turned_down_at; // by any request, and by any refusal
+        mono_t stirred_at;       // by any request
+        mono_t interrupted_at;   // by a refusal, or a change of its owner
         mono_t refused_at;       // by admission: the patch, or the Eviction that followed it
         int told_healthy[SLOTS]; // the UIDs that its budget was counted with
         bool patched_since_dry_run;

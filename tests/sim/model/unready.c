@@ -40,7 +40,7 @@ bool is_told_unready(const struct view *view, const struct true_pod *pod)
 // anew.
 static bool is_undisturbed(const struct true_pod *pod, mono_t since)
 {
-    mono_t last = MAX(MAX(model.changed_at, model.clear_since), record_of(pod)->turned_down_at);
+    mono_t last = MAX(MAX(model.changed_at, model.clear_since), record_of(pod)->interrupted_at);
     for (int slot = 0; slot < cluster.slot_count; slot++) {
         const struct true_pod *other = cluster.slots[slot];
         if (other != pod && is_managed(other) && record_of(other)->stirred_at)
@@ -100,21 +100,32 @@ bool was_knowingly_set_unready(const struct request *request, const struct true_
            record_of(pod)->patch_sent >= view_of(request->replica)->took_over_at;
 }
 
-static int count_healthy_others(const struct request *request, bool as_told)
+// For a patch. A pod that has failed or been forced since the dry run could not be foreseen.
+static bool was_counted_on(const struct request *request, const struct true_pod *pod)
 {
-    const int *told = model.pods[request->uid].unready.told_healthy;
+    return model.pods[request->uid].unready.told_healthy[pod->slot] == pod->uid &&
+           !(is_alive(pod) && was_knowingly_set_unready(request, pod));
+}
+
+// For an Eviction, which only the budget's status judges. evictd forgets what that has yet to show
+// when it restarts, or when the unready pod stops being due.
+static bool is_forgotten(const struct request *request, const struct true_pod *pod)
+{
+    mono_t changed_at = MAX(cluster.nodes[pod->node]->at, model.reloaded_at);
+    return is_alive(pod) && pod->set_unready &&
+           (!was_knowingly_set_unready(request, pod) || changed_at >= record_of(pod)->patch_sent);
+}
+
+static bool breaks_budget(const struct request *request,
+                          bool (*counts_too)(const struct request *, const struct true_pod *))
+{
     int healthy = 0;
     for (int uid = 1; uid <= cluster.uids; uid++) {
         const struct true_pod *pod = cluster.pods[uid];
-        if (uid == request->uid || !is_managed(pod))
-            continue;
-        bool knowingly = was_knowingly_set_unready(request, pod);
-        // A pod that is forced, or that another tool evicts, goes whatever evictd has counted on.
-        healthy += (is_alive(pod) && is_ready_in_api(pod)) ||
-                   (as_told ? told[pod->slot] == uid && !(knowingly && is_alive(pod))
-                            : is_alive(pod) && pod->ready && !knowingly);
+        healthy += uid != request->uid && is_managed(pod) &&
+                   ((is_alive(pod) && is_ready_in_api(pod)) || counts_too(request, pod));
     }
-    return healthy;
+    return healthy < cluster.web.min_available;
 }
 
 void unready_check_patch_landing(const struct request *request)
@@ -124,7 +135,7 @@ void unready_check_patch_landing(const struct request *request)
     sim.tally->unready++;
     if (!pod->ready)
         violated("needless", "pod %d is set unready though it is not Ready", pod->uid);
-    else if (count_healthy_others(request, true) < cluster.web.min_available)
+    else if (breaks_budget(request, was_counted_on))
         violated("budget", "pod %d is set unready, and its budget has no room for that", pod->uid);
     floor_check_unready(request);
     record->first_set_at = record->first_set_at ? record->first_set_at : sim.now;
@@ -197,7 +208,7 @@ void unready_check_eviction_landing(const struct request *request)
         return;
     if (request->must_be_unready)
         violated("routes", "pod %d is evicted just after its kubelet has set it Ready", pod->uid);
-    else if (request->has_time && count_healthy_others(request, false) < cluster.web.min_available)
+    else if (request->has_time && breaks_budget(request, is_forgotten))
         violated("budget", "pod %d spends what its budget has given to an unready pod", pod->uid);
 }
 
@@ -240,8 +251,8 @@ void unready_note_end(struct view *view, const struct request *request)
     struct unready_record *record = record_of(pod);
     bool denied = is_refusal(answer) && !request->by_budget;
     record->stirred_at = sim.now;
-    if (is_refusal(answer))
-        record->turned_down_at = sim.now;
+    if (is_refusal(answer) || request->route == DETACH || request->route == GIVE_BACK)
+        record->interrupted_at = sim.now;
     if (request->route == DRY_RUN) {
         note_dry_run(view, request);
         record->may_stay_ready |= answer != ACCEPTED && answer != ABORTED && !request->by_budget;
