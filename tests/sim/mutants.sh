@@ -262,9 +262,10 @@ plant 'a pod is detached from a surplus' surplus replacing workload/step.c \
 plant 'an exclusive claim is shared' overlap replacing workload/floor.c \
     ': exclusive_claim' ': false'
 plant 'a detachment needs no confirmation' confirm replacing eviction/engine/dispatch.c \
-    'confirmed = is_confirmed(' 'confirmed = cached->due->removal.detach || is_confirmed('
+    'confirmed = is_confirmed(' \
+    'confirmed = cached->due->removal.goal == GOAL_DETACH || is_confirmed('
 plant 'a detachment takes no token' per-second replacing eviction/engine/dispatch.c \
-    'pacer_take_token(' 'if (!cached->due->removal.detach) pacer_take_token('
+    'pacer_take_token(' 'if (cached->due->removal.goal != GOAL_DETACH) pacer_take_token('
 plant 'a detachment passes the node limit' per-minute replacing eviction/engine/dispatch.c \
     '.node_limited = ' '.node_limited = next != ACTION_DETACH && '
 
