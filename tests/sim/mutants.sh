@@ -289,7 +289,7 @@ plant 'a pod that is refused its way back goes unreplaced' early replacing evict
     'due->step.redundant &&' ''
 plant 'a scale-down goes unnoticed' outlives callers workload/standing.c \
     'owner->replicas < MAX(s->pod->replicas, 1)' 'false'
-plant "a pod goes back beside a sibling's Eviction" give-back replacing workload/step.c \
+plant "a pod goes back beside a sibling's Eviction" give-back failover workload/step.c \
     'scene->workload->has_removal_in_doubt' 'false'
 plant 'a new leader looks for no detached pods' detached replacing eviction/engine/undo.c \
     'engine->sink.leading ? now : NEVER' 'NEVER'
