@@ -1,5 +1,5 @@
 # `make help` lists the targets.
-VERSION := 0.1.0
+VERSION := 0.2.0
 PREFIX ?= /usr/local
 ZSH_FOLDER ?= site-functions
 PYTHON ?= /usr/bin/python3

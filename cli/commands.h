@@ -5,6 +5,7 @@
 
 bool command_run(const struct options *options, struct error *error);
 bool command_plan(const struct options *options, struct error *error); // explain too
+bool command_status(const struct options *options, struct error *error);
 bool command_drain(struct targets *targets, struct error *error);
 bool command_wait(struct targets *targets, struct error *error);
 bool command_undrain(struct targets *targets, struct error *error);

@@ -4,6 +4,7 @@
 #include "cli/question.h"
 #include "cli/table.h"
 #include "cli/wait.h"
+#include "drain/answer.h"
 #include "drain/leader.h"
 #include "drain/node_edit.h"
 #include "drain/round.h"
@@ -15,7 +16,7 @@ static bool check_controller(const struct targets *targets, struct error *error)
     __attribute__((cleanup(installation_free))) struct installation found = {0};
     installation_note_ledger(&found, targets->snapshot.ledger);
     const char *home = targets->controller_namespace;
-    enum leader leader = leader_find(targets->client, home);
+    enum leader leader = leader_find(targets->client, home, NULL);
     if (leader == LEADER_LAPSED)
         return fail(
             error,
@@ -127,11 +128,11 @@ static const char *describe_drain(const struct node_edit *edit)
                                                         : "is cordoned and tainted";
 }
 
-static bool mark_node(struct waiting *waiting, size_t index, struct error *error)
+static bool mark_node(struct waiting *waiting, size_t index, const char *user, struct error *error)
 {
     struct drained_node *node = &waiting->progress.nodes[index];
     AUTO_JSON workloads = round_workloads_on(&waiting->progress, node);
-    struct node_edit edit = {EDIT_DRAIN, node->name, workloads,
+    struct node_edit edit = {EDIT_DRAIN, node->name, workloads, user,
                              .needs_cordon = waiting->targets->count > 1};
     if (!node_edit_apply(&edit, waiting->targets->client, error))
         return false;
@@ -163,6 +164,7 @@ static bool mark_nodes(struct waiting *waiting, const json_t *concessions, struc
     const json_t *entry;
     json_array_foreach(concessions, i, entry)
         workload_accept(waiting->progress.workloads, entry);
+    AUTO_FREE char *user = ask_own_name(targets->client);
     waiting_catch_signals(waiting);
     size_t cordoned = targets->count == 1, marked = 0;
     while (cordoned < targets->count && !waiting->interrupted &&
@@ -170,7 +172,7 @@ static bool mark_nodes(struct waiting *waiting, const json_t *concessions, struc
                            targets->client, error))
         cordoned++;
     while (cordoned == targets->count && marked < targets->count && !waiting->interrupted &&
-           mark_node(waiting, marked, error))
+           mark_node(waiting, marked, user, error))
         marked++;
     if (marked == targets->count)
         return true;

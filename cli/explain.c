@@ -1,6 +1,7 @@
 #include "cli/explain.h"
 
 #include "cli/explain_taint.h"
+#include "cli/history_view.h"
 
 enum { LABEL_WIDTH = 14 };
 
@@ -116,6 +117,29 @@ static void print_events(struct screen *screen, const json_t *events)
     }
 }
 
+json_t *explain_history(const struct survey *survey)
+{
+    const struct subject *subject = &survey->subject;
+    AUTO_JSON history = json_read_text(json_text_at(survey->snapshot->ledger, "data.history"));
+    AUTO_JSON entries = history_since(history, (wall_t){0}, moment_now().wall);
+    AUTO_FREE char *workload = survey->forecast.count
+                                   ? pod_format_owner(survey->forecast.rows->input.pod)
+                               : subject->kind ? xasprintf("%s/%s", subject->kind, subject->name)
+                                               : NULL;
+    return history_about(entries, subject->namespace, workload,
+                         subject->kind ? NULL : subject->name);
+}
+
+void render_explained_history(struct screen *screen, const struct survey *survey)
+{
+    AUTO_JSON entries = explain_history(survey);
+    if (!json_array_size(entries))
+        return;
+    screen_newline(screen);
+    screen_paragraph(screen, BOLD, 0, "History (times in UTC)");
+    render_history(screen, entries, SIZE_MAX);
+}
+
 void render_explanation(struct screen *screen, const struct survey *survey)
 {
     const struct forecast *forecast = &survey->forecast;
@@ -124,6 +148,7 @@ void render_explanation(struct screen *screen, const struct survey *survey)
         screen_print(screen, BOLD, "%s/%s has gone.", subject->namespace, subject->name);
         screen_paragraph(screen, PLAIN, 2, " Its Events tell what happened.");
         print_events(screen, survey->events);
+        render_explained_history(screen, survey);
         return;
     }
     if (subject->kind && forecast->rows->impact->hit) {
@@ -141,5 +166,6 @@ void render_explanation(struct screen *screen, const struct survey *survey)
             print_pod(screen, row, forecast->now);
     }
     print_events(screen, survey->events);
+    render_explained_history(screen, survey);
     render_notes(screen, forecast);
 }

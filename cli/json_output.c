@@ -1,5 +1,6 @@
 #include "cli/json_output.h"
 
+#include "cli/explain.h"
 #include "cli/explain_taint.h"
 
 static json_t *budget_json(const struct row *row)
@@ -101,8 +102,9 @@ void render_json(struct screen *screen, const struct survey *survey, bool explai
     json_t *notes = json_array();
     for (size_t i = 0; i < forecast->note_count; i++)
         json_array_append_new(notes, text_json(forecast->notes[i]));
-    AUTO_JSON rest = json_pack("{so ss sO*}", "notes", notes, "guard",
-                               guard_status_names[forecast->guard], "events", survey->events);
-    AUTO_FREE char *members = json_dumps(rest, flags | JSON_EMBED);
+    AUTO_JSON rest =
+        json_pack("{so ss sO* so*}", "notes", notes, "guard", guard_status_names[forecast->guard],
+                  "events", survey->events, "history", explained ? explain_history(survey) : NULL);
+    AUTO_FREE char *members = json_dumps(rest, flags | JSON_EMBED | JSON_REAL_PRECISION(12));
     buffer_printf(&screen->text, "%s],%s}\n", forecast->count && !one_line ? "\n  " : "", members);
 }

@@ -18,6 +18,8 @@ static bool dispatch(const struct options *options, struct error *error)
     case COMMAND_PLAN:
     case COMMAND_EXPLAIN:
         return command_plan(options, error);
+    case COMMAND_STATUS:
+        return command_status(options, error);
     case COMMAND_DRAIN:
         return with_targets(options, command_drain, error);
     case COMMAND_WAIT:

@@ -9,9 +9,9 @@
 #include <math.h>
 #include <stdio.h>
 
-const char *const command_names[] = {"run",    "plan",    "explain",   "drain",
-                                     "wait",   "undrain", "hand-back", "check-config",
-                                     "health", "version", "help",      NULL};
+const char *const command_names[] = {"run",     "status",  "plan",      "explain",      "drain",
+                                     "wait",    "undrain", "hand-back", "check-config", "health",
+                                     "version", "help",    NULL};
 
 static const struct {
     const char *arguments, *summary;
@@ -19,6 +19,9 @@ static const struct {
     const char *examples;
 } commands[] = {
     {"", "Run the controller", 0, 0, "  evictd run --config policy.yaml --dry-run\n"},
+    {"", "Show whether evictd works, what it is doing, and what happened lately", 0, 0,
+     "  evictd status\n"
+     "  evictd status --since 72h -o json\n"},
     {" [NODE...]", "Show who leaves, when, and what becomes of them", 0, SIZE_MAX,
      "  evictd plan node-3 --taint maintenance=true:NoExecute\n"
      "  evictd plan -l pool=spot --watch\n"
@@ -45,13 +48,15 @@ static const struct {
 enum flag_kind { TEXT, TEXTS, SWITCH, SPAN, TIMEOUT, NUMBER, LOG_FORMAT, OUTPUT, DANGERS, LEVEL };
 enum {
     RUN = 1 << COMMAND_RUN,
+    STATUS = 1 << COMMAND_STATUS,
     PLAN = 1 << COMMAND_PLAN,
     LOOK = PLAN | 1 << COMMAND_EXPLAIN,
     HAND_BACK = 1 << COMMAND_HAND_BACK,
     DRAIN = 1 << COMMAND_DRAIN,
     UNDRAIN = 1 << COMMAND_UNDRAIN,
     ON_NODES = DRAIN | 1 << COMMAND_WAIT | UNDRAIN,
-    CLIENTS = LOOK | ON_NODES | HAND_BACK, // the commands that use the operator's credentials
+    CLIENTS =
+        STATUS | LOOK | ON_NODES | HAND_BACK, // the commands that use the operator's credentials
     ALL = 0xffff
 };
 
@@ -71,14 +76,15 @@ static const struct flag {
     {"namespace", 'n', LOOK, TEXT, AT(namespace), "NAME", "the namespace of the pods"},
     {"all-namespaces", 'A', PLAN, SWITCH, AT(all_namespaces), "",
      "pods of every namespace (the default)"},
-    {"output", 'o', LOOK, OUTPUT, AT(output), "table|wide|json", "output format (table)"},
+    {"since", 0, STATUS, TIMEOUT, AT(since), "TIME", "how far back the history goes (24h)"},
+    {"output", 'o', STATUS | LOOK, OUTPUT, AT(output), "table|wide|json", "output format (table)"},
     {"watch", 'w', PLAN, SWITCH, AT(watch), "", "keep the plan up to date until interrupted"},
     {"filename", 'f', LOOK, TEXTS, AT(files), "PATH",
      "read a dump: a file, a folder or -; repeatable"},
     {"fail-on", 0, PLAN, DANGERS, AT(fail_on), "DANGER,...|any",
      "exit 3 if the plan has one of these"},
     {"config", 0, LOOK, TEXT, AT(config), "FILE", "try this policy instead of the installed one"},
-    {"controller-namespace", 0, LOOK | ON_NODES, TEXT, AT(controller_namespace), "NAME",
+    {"controller-namespace", 0, STATUS | LOOK | ON_NODES, TEXT, AT(controller_namespace), "NAME",
      "where evictd is installed (searched for)"},
     {"config", 0, RUN, TEXT, AT(config), "FILE", "the policy; reloaded when it changes"},
     {"config-map", 0, RUN, TEXT, AT(config_map), "NAME",
@@ -315,6 +321,7 @@ bool options_parse(struct options *options, int argc, char **argv, struct error 
                                 .http_address = ":8080",
                                 .certificate_lifetime = 24 * HOUR,
                                 .balancer_delay = 30 * SECOND,
+                                .since = 24 * HOUR,
                                 .leader_elect = true,
                                 .lease = {15 * SECOND, 10 * SECOND, 2 * SECOND},
                                 .burst = 200};

@@ -5,6 +5,7 @@
 
 enum command {
     COMMAND_RUN,
+    COMMAND_STATUS,
     COMMAND_PLAN,
     COMMAND_EXPLAIN,
     COMMAND_DRAIN,
@@ -41,6 +42,7 @@ struct options {
     unsigned fail_on; // a bit for each enum danger
     enum output output;
     bool watch, all_namespaces;
+    span_t since;
 
     bool yes, wait, powered_off;
     unsigned accept; // a bit for each enum danger

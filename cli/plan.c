@@ -5,6 +5,7 @@
 #include "cli/explain.h"
 #include "cli/json_output.h"
 #include "cli/table.h"
+#include "drain/leader.h"
 #include "forecast/survey.h"
 
 #include <signal.h>
@@ -45,6 +46,14 @@ static void show(const struct survey *survey, const struct query *query,
         text_complain("evictd: this plan is out of date: %s", trouble);
 }
 
+// A workload that is down may have no pod to explain, and yet has a history.
+static void show_history_alone(const struct survey *survey)
+{
+    struct screen screen = screen_of_stdout(0);
+    render_explained_history(&screen, survey);
+    screen_flush(&screen);
+}
+
 static void on_interrupt(int number)
 {
     (void)number;
@@ -82,6 +91,8 @@ static bool run_query(const struct query *query, const struct options *options, 
     bool ok = survey_take(&survey, &(struct survey){0}, query, error);
     if (ok)
         show(&survey, query, options, survey.forecast.now.mono, "");
+    else if (query->subject && options->output != OUTPUT_JSON)
+        show_history_alone(&survey);
     if (ok && options->watch)
         follow(&survey, query, options);
     unsigned found = forecast_dangers(&survey.forecast) & options->fail_on;
@@ -99,12 +110,18 @@ struct invocation {
     const struct options *options;
 };
 
+static bool leader_has_lapsed(struct client *client, const char *namespace)
+{
+    return leader_find(client, namespace, NULL) == LEADER_LAPSED;
+}
+
 static bool run_on_cluster(struct client *client, void *context, struct error *error)
 {
     const struct invocation *invocation = context;
     const char *usual = client->endpoint.config->namespace;
     struct query query = *invocation->query;
     query.client = client;
+    query.leader_has_lapsed = leader_has_lapsed;
     if (query.subject && !query.namespace)
         query.namespace = usual ? usual : "default";
     return run_query(&query, invocation->options, error);

@@ -87,6 +87,8 @@ bool ledger_decode(struct ledger_contents *contents, const json_t *config_map)
     contents->policy = xstrdup(json_string_value(json_object_get(data, "policy.yaml")));
     contents->dry_run = streq(json_text_at(data, "dryRun"), "true");
     contents->cannot_detach = streq(json_text_at(data, "detaches"), "false");
+    contents->status = json_read_text(json_text_at(data, "status"));
+    contents->history = json_read_text(json_text_at(data, "history"));
     AUTO_FREE char *starts = xstrdup(json_text_at(data, "starts"));
     for (char *rest = starts, *text; (text = strsep(&rest, "\n"));) {
         struct ledger_line line = {0};
@@ -117,6 +119,17 @@ static void encode_stamps(json_t *data, const char *key, struct stamps *stamps, 
         json_object_set_new(data, key, json_string(buffer_text(&lines)));
 }
 
+static void encode_json(json_t *data, const char *key, const json_t *value, int64_t *room)
+{
+    AUTO_BUFFER text = {0};
+    if (value)
+        json_write(&text, value);
+    if (!value || (int64_t)text.length > *room)
+        return;
+    *room -= (int64_t)text.length;
+    json_object_set_new(data, key, json_string(buffer_text(&text)));
+}
+
 json_t *ledger_encode(struct ledger_contents *contents)
 {
     AUTO_BUFFER starts = {0};
@@ -145,6 +158,9 @@ json_t *ledger_encode(struct ledger_contents *contents)
     encode_stamps(data, "nodeSlots", &waits->node_slots, &room);
     encode_stamps(data, "draining", &waits->draining, &room);
     encode_stamps(data, "forceWaits", &waits->force_waits, &room);
+    // No removal depends on these two, so they get only the room that is left.
+    encode_json(data, "status", contents->status, &room);
+    encode_json(data, "history", contents->history, &room);
     return data;
 }
 
@@ -191,6 +207,8 @@ void ledger_contents_free(struct ledger_contents *contents)
 {
     free(contents->lines);
     free(contents->policy);
+    json_decref(contents->status);
+    json_decref(contents->history);
     saved_waits_free(&contents->waits);
     *contents = (struct ledger_contents){0};
 }

@@ -24,7 +24,8 @@ struct ledger_contents {
     bool dry_run;
     bool cannot_detach; // the controller may not patch pods
     struct saved_waits waits;
-    bool damaged; // it has data but no version, and is read as empty
+    json_t *status, *history; // for `evictd status`; each may be NULL
+    bool damaged;             // it has data but no version, and is read as empty
 };
 
 // Reads a ConfigMap. False, with empty contents, if its version is newer.

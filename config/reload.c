@@ -55,6 +55,7 @@ static void reject(struct reloader *reloader, const char *why)
 {
     reloader->failed = true;
     reloader->failures++;
+    fail(&reloader->rejection, "%s", why);
     LOG(LEVEL_ERROR, "policy rejected", "error", why, "detail",
         reloader->awaited ? "evictd does nothing until it has a good policy"
                           : "the last good policy stays");

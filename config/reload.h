@@ -13,6 +13,7 @@ struct reloader {
     struct buffer seen; // the file at the last look, or why it could not be read
     bool awaited; // another source has yet to offer a good policy, so `current` must not be used
     bool changed, failed;
+    struct error rejection; // why it has failed
     mono_t look_at;
     uint64_t successes, failures;
 };

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "controller/report_drain.h"
+#include "controller/status.h"
 
 // On SIGTERM: time for answers, the ledger and Events; then for the Lease's release.
 #define FLUSH_WITHIN (700 * MILLISECOND)
@@ -110,6 +111,7 @@ mono_t controller_step(struct controller *controller)
     if (controller->options.guard && controller->feeds.node_list.succeeded && !stopping)
         wake_by(&wake, guard_step(&controller->guard, guard_duty(controller, now), dry_run,
                                   held_until, now));
+    wake_by(&wake, status_step(controller, now));
     wake_by(&wake, ledger_step(&controller->ledger, now, stopping));
     wake_by(&wake, events_step(&controller->events,
                                stopping ? LONG_AGO : controller->requests.last_sent_at, now));
@@ -204,11 +206,12 @@ void controller_init(struct controller *controller, struct controller_options op
         .requests = {client, engine, &controller->feeds},
         .probe = {client},
         .lease = {client, options.lease, LEASE_NAME, on_lease_failure, controller},
-        .ledger = {client, engine, policy},
+        .ledger = {client, engine, policy, &controller->reporter.history},
         .access = {client, &controller->fatal, engine},
         .guard = {client, options.namespace},
         .suspicion = {client, engine, &controller->reporter},
         .events = {client},
+        .outage_reads = {client, &controller->reporter.history},
         .reviews = {client, engine, policy, &controller->feeds, options.namespace,
                     options.pod_name},
         .started = moment_now().wall};
@@ -241,6 +244,7 @@ void controller_stop(struct controller *controller)
 
 void controller_free(struct controller *controller)
 {
+    outage_reads_stop(&controller->outage_reads);
     reviews_free(&controller->reviews);
     suspicion_free(&controller->suspicion);
     guard_free(&controller->guard);

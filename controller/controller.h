@@ -5,6 +5,7 @@
 #include "config/policy_watch.h"
 #include "controller/guard.h"
 #include "controller/ledger.h"
+#include "controller/outage_reads.h"
 #include "controller/report.h"
 #include "controller/requests.h"
 #include "controller/reviews.h"
@@ -48,11 +49,13 @@ struct controller {
     struct suspicion suspicion;
     struct events events;
     struct reporter reporter;
+    struct outage_reads outage_reads;
 
     enum controller_phase phase;
     mono_t stopping_since;
     bool ready, leading, acting;
     bool webhook_active; // by its self-test
+    mono_t status_at;    // when the status in the ledger is next worked out
     wall_t started;
     struct error fatal; // stops the controller once it has text
 };

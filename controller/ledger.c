@@ -19,6 +19,7 @@ static struct ledger_version current_version(const struct ledger *ledger)
     struct moment now = moment_now();
     return (struct ledger_version){engine_ledger_revision(ledger->engine),
                                    ledger->withdrawn ? UINT64_MAX : ledger->policy->successes,
+                                   ledger->history->revision + ledger->status_revision,
                                    now.wall.ms - now.mono / MILLISECOND};
 }
 
@@ -27,6 +28,7 @@ static bool is_dirty(const struct ledger *ledger)
 {
     struct ledger_version now = current_version(ledger);
     return now.engine != ledger->written.engine || now.policy != ledger->written.policy ||
+           now.news != ledger->written.news ||
            llabs(now.wall_offset_ms - ledger->written.wall_offset_ms) > 500;
 }
 
@@ -103,6 +105,7 @@ static void restore(struct ledger *ledger, struct visit *visit)
     engine_visit_clocks(ledger->engine, restore_clock, visit);
     engine_restore_waits(ledger->engine, &visit->contents.waits, visit->now);
     engine_reconsider(ledger->engine, visit->now.mono);
+    history_restore(ledger->history, visit->contents.history);
     ledger->state = LEDGER_RESTORED;
     version_watch_start(&ledger->watch);
 }
@@ -186,6 +189,8 @@ static void write_record(struct ledger *ledger)
     visit.contents.policy = ledger->withdrawn ? NULL : xstrdup(ledger->policy->current->compact);
     visit.contents.cannot_detach = !engine_may_patch_pods(ledger->engine);
     visit.contents.dry_run = ledger->policy->force_dry_run && !ledger->withdrawn;
+    visit.contents.status = ledger->withdrawn ? NULL : json_incref(ledger->status);
+    visit.contents.history = history_encode(ledger->history);
     AUTO_JSON body = json_copy(ledger->record);
     json_object_set_new(body, "data", ledger_encode(&visit.contents));
     ledger_contents_free(&visit.contents);
@@ -259,6 +264,13 @@ static mono_t step_requests(struct ledger *ledger, mono_t now, bool hurry)
     return ledger->request ? NEVER : ledger->checked_at + CHECK_EVERY;
 }
 
+void ledger_set_status(struct ledger *ledger, json_t *status)
+{
+    ledger->status_revision += !json_equal(status, ledger->status);
+    json_decref(ledger->status);
+    ledger->status = status;
+}
+
 mono_t ledger_step(struct ledger *ledger, mono_t now, bool hurry)
 {
     if (ledger->state == LEDGER_CLOSED)
@@ -289,6 +301,8 @@ void ledger_close(struct ledger *ledger)
     ledger->failing = false;
     client_cancel(&ledger->request);
     version_watch_stop(&ledger->watch);
+    ledger_set_status(ledger, NULL);
+    history_clear(ledger->history);
     forget_record(ledger);
     keep_data(ledger, NULL);
 }

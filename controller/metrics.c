@@ -159,16 +159,12 @@ static void write_draining(struct page *page, const struct counters *counters,
 
 static void write_census(struct page *page, const struct engine *engine, mono_t now)
 {
-    static const char *const states[STATE_COUNT] = {
-        "staying",          "skipped",   "scheduled", "held",    "due",
-        "limited",          "paused",    "blocked",   "dry-run", "leaving",
-        "waiting-for-wave", "replacing", "floor",     "unready"};
     struct census census;
-    engine_census(engine, now, &census);
+    engine_census(engine, now, (struct census_visitor){0}, &census);
     family(page, "evictd_pods", "gauge",
            "Pods on tainted nodes, and those whose Eviction is held.");
     for (size_t i = 0; i < STATE_COUNT; i++)
-        write_by_pod(page, "state", states[i], census.pods[i]);
+        write_by_pod(page, "state", pod_state_names[i], census.pods[i]);
     family(page, "evictd_unrecovered_pods", "gauge",
            "Pods that have left and have no Ready replacement yet.");
     for (size_t i = 0; i < UNRECOVERED_COUNT; i++)

@@ -73,6 +73,8 @@ static void tell_removal(const struct subject *s, const char *message, enum meth
     log_line(s, warning ? LEVEL_WARN : LEVEL_INFO, message, "overrode", overridden, s->fate_text);
     if (method == METHOD_DRY_RUN)
         return;
+    if (method == METHOD_DELETE)
+        history_note_forced_delete(&s->reporter->history, s->notice->pod, refusal);
     histogram_observe(&counters->lateness, lateness_bounds, -s->left);
     if (refusal)
         counters_add_override(counters, &s->reporter->policy->current->policy,
@@ -132,6 +134,8 @@ static void tell_held_eviction(const struct subject *s)
     AUTO_FREE char *detail = xasprintf("it waits for %.700s%s%s", notice->detail,
                                        notice->span == NEVER ? "" : ", for at most ",
                                        notice->span == NEVER ? "" : span_format(notice->span).text);
+    history_note_drain(&s->reporter->history, notice->pod->node, &eviction_taint, notice->user,
+                       mono_now());
     log_line(s, LEVEL_INFO, "eviction held", "user", notice->user, detail);
     post_event(s, "EvictionHeld", false, "Eviction by %s held: %s", notice->user, detail);
 }

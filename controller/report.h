@@ -1,14 +1,16 @@
-// Turns the engine's notices into log lines, Events and counters.
+// Turns the engine's notices into log lines, Events, counters and the history.
 #pragma once
 
 #include "config/reload.h"
 #include "controller/counters.h"
 #include "controller/events.h"
+#include "controller/history.h"
 
 struct reporter {
     const struct reloader *policy;
     struct events *events;
     struct counters counters;
+    struct history history;
     mono_t limited_at[LIMIT_COUNT]; // when each limit last held a pod back
 };
 

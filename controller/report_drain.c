@@ -27,6 +27,12 @@ void report_node(void *reporter, const struct node_notice *notice)
     bool warning = notice->drain == DRAIN_OUTLASTED;
     AUTO_FREE char *taint = taint_format(notice->taint);
     const char *detail = texts[notice->drain].detail;
+    struct history *history = &((struct reporter *)reporter)->history;
+    if (notice->drain == DRAIN_UNDER_WAY && taint_kind(notice->taint) == TAINT_OTHER)
+        history_note_drain(history, notice->node->name, notice->taint, notice->node->tainted_by,
+                           mono_now());
+    else if (notice->drain == DRAIN_DONE)
+        history_note_empty_node(history, notice->node->name);
     LOG(warning ? LEVEL_WARN : LEVEL_INFO, texts[notice->drain].message, "node", notice->node->name,
         "taint", taint, "detail", detail);
     AUTO_FREE char *message = xasprintf("%s (taint %s)", detail, taint);
@@ -45,8 +51,7 @@ void report_suspect(struct reporter *reporter, const struct node *node, bool sus
               suspect ? "NodeSuspect" : "NodeNoLongerSuspect", suspect, detail);
 }
 
-// The caller frees.
-static char *explain_stuck(const char *node, bool pins_volume)
+char *explain_stuck(const char *node, bool pins_volume)
 {
     return xasprintf("it is stuck: %s, which the dead node can't confirm; once the machine is off, "
                      "run `evictd drain %s --powered-off`",
@@ -55,9 +60,9 @@ static char *explain_stuck(const char *node, bool pins_volume)
                      node);
 }
 
-static const char *explain(const struct recovery_notice *notice)
+const char *explain_unrecovered(enum unrecovered reason)
 {
-    switch (notice->reason) {
+    switch (reason) {
     case UNRECOVERED_UNSCHEDULABLE:
         return "its replacement can't be scheduled";
     case UNRECOVERED_STARTING:
@@ -85,13 +90,13 @@ void report_recovery(void *context, const struct recovery_notice *notice)
     const char *more = kept                                ? notice->finalizers
                        : is_set(notice->message) && !stuck ? notice->message
                                                            : "";
-    AUTO_FREE char *detail = notice->recovered
-                                 ? NULL
-                                 : xasprintf("%s%s%s", stuck ? stuck : explain(notice),
-                                             kept    ? "; it has the finalizer "
-                                             : *more ? ": "
-                                                     : "",
-                                             more);
+    AUTO_FREE char *detail =
+        notice->recovered ? NULL
+                          : xasprintf("%s%s%s", stuck ? stuck : explain_unrecovered(notice->reason),
+                                      kept    ? "; it has the finalizer "
+                                      : *more ? ": "
+                                              : "",
+                                      more);
     char seconds[32];
     snprintf(seconds, sizeof seconds, "%.3f", span_seconds(notice->after));
     LOG(notice->recovered ? LEVEL_INFO : LEVEL_WARN,
@@ -135,6 +140,7 @@ void report_workload_down(void *context, const struct downtime_notice *notice)
     AUTO_FREE char *seconds = xasprintf("%.3f", span_seconds(notice->lasted));
     AUTO_FREE char *why = explain_downtime(notice);
     AUTO_FREE char *detail = xasprintf("it has no available pod: %s", why);
+    history_note_outage(&reporter->history, notice, why);
     LOG(notice->ended ? LEVEL_INFO : LEVEL_WARN, notice->ended ? "workload up" : "workload down",
         "namespace", notice->namespace, "owner", owner, "workload", workload, "node_state",
         notice->node_failed ? "failed" : "healthy", "seconds", seconds, "detail",

@@ -13,7 +13,8 @@ static void on_reply_with_body(void *context, const struct reply *reply)
     const struct shape *shape =
         SHAPE({"metadata", SHAPE({"resourceVersion"}, {"labels", every_member},
                                  {"annotations", every_member}, {"managedFields"})},
-              {"spec"}, {"status", SHAPE({"conditions"})}, {"items", SHAPE({"spec"})});
+              {"spec"}, {"status", SHAPE({"conditions"}, {"userInfo"})},
+              {"items", SHAPE({"spec"}, {"status"})});
     on_reply(answer, reply);
     answer->body = reply_ok(reply) ? skim(text, shape) : NULL;
 }
@@ -30,18 +31,34 @@ void wait_for(const struct answer *answer)
         ev_run(EV_DEFAULT, EVRUN_ONCE);
 }
 
-struct answer exchange(struct client *client, const char *path, const json_t *patch)
+static struct answer send_and_wait(struct client *client, const char *method, const char *path,
+                                   const json_t *body)
 {
     struct answer answer;
     struct call call = call_for(&answer);
-    call.method = patch ? "PATCH" : NULL;
+    call.method = method;
     call.path = path;
-    call.body = patch;
-    call.content_type = patch ? "application/merge-patch+json" : NULL;
+    call.body = body;
+    call.content_type = streq(method, "PATCH") ? "application/merge-patch+json" : NULL;
+    call.stores_nothing = streq(method, "POST");
     call.on_reply = on_reply_with_body;
     client_send(client, &call);
     wait_for(&answer);
     return answer;
+}
+
+struct answer exchange(struct client *client, const char *path, const json_t *patch)
+{
+    return send_and_wait(client, patch ? "PATCH" : NULL, path, patch);
+}
+
+char *ask_own_name(struct client *client)
+{
+    AUTO_JSON review =
+        json_pack("{ss ss}", "apiVersion", "authentication.k8s.io/v1", "kind", "SelfSubjectReview");
+    AUTO_ANSWER answer =
+        send_and_wait(client, "POST", "/apis/authentication.k8s.io/v1/selfsubjectreviews", review);
+    return xstrdup(json_string_value(json_at(answer.body, "status.userInfo.username")));
 }
 
 void answer_free(struct answer *answer)

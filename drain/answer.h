@@ -21,6 +21,9 @@ void wait_for(const struct answer *answer);
 struct answer exchange(struct client *client, const char *path, const json_t *patch);
 void answer_free(struct answer *answer);
 
+// The user that the API server takes the caller for, or NULL. The caller frees.
+char *ask_own_name(struct client *client);
+
 // Serves the loop until something happens, but for no longer than `span`.
 void serve_loop(span_t span);
 void serve_loop_for(span_t span);

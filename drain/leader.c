@@ -14,7 +14,7 @@ span_t lease_lasts(const json_t *lease)
 }
 
 // A change since `earlier` shows a leader whatever its clock says.
-static enum leader judge(const json_t *leases, const json_t *earlier, wall_t now)
+static enum leader judge(const json_t *leases, const json_t *earlier, wall_t now, char **holder)
 {
     enum leader best = LEADER_NONE;
     size_t i;
@@ -25,14 +25,18 @@ static enum leader judge(const json_t *leases, const json_t *earlier, wall_t now
             continue;
         bool fresh = llabs(now.ms - renewed.ms) < lease_lasts(lease) / MILLISECOND;
         bool changed = earlier && !json_equal(lease, json_array_get(earlier, i));
-        if (*json_text_at(lease, "spec.holderIdentity") && (fresh || changed))
+        const char *identity = json_text_at(lease, "spec.holderIdentity");
+        if (*identity && (fresh || changed)) {
+            if (holder)
+                *holder = xstrdup(identity);
             return LEADER_LIVE;
+        }
         best = LEADER_LAPSED;
     }
     return best;
 }
 
-enum leader leader_find(struct client *client, const char *namespace)
+enum leader leader_find(struct client *client, const char *namespace, char **holder)
 {
     AUTO_FREE char *path = listing_path("/apis/coordination.k8s.io/v1", namespace, "leases",
                                         "metadata.name", LEASE_NAME);
@@ -42,7 +46,7 @@ enum leader leader_find(struct client *client, const char *namespace)
         if (!list.body)
             return LEADER_UNKNOWN;
         json_t *leases = json_at(list.body, "items");
-        enum leader leader = judge(leases, earlier, client_server_time(client));
+        enum leader leader = judge(leases, earlier, client_server_time(client), holder);
         if (leader != LEADER_LAPSED || mono_now() >= until)
             return leader;
         json_decref(earlier);

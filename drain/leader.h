@@ -11,7 +11,8 @@ enum leader {
 };
 
 // Looks in `namespace`, or in all if that is NULL. A Lease that seems to have lapsed is given 3 s.
-enum leader leader_find(struct client *client, const char *namespace);
+// `holder` may be NULL. Else it gets a live leader's identity, which the caller frees.
+enum leader leader_find(struct client *client, const char *namespace, char **holder);
 
 // How long after its last renewal the Lease lapses. 0 if it was never held.
 span_t lease_lasts(const json_t *lease);

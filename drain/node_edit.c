@@ -24,7 +24,7 @@ static json_t *patch_for(const struct node_edit *edit, const json_t *node, struc
         return patch_to_undrain(node);
     default:
         return patch_to_drain(node, edit->workloads,
-                              wall_format(client_server_time(client), 0).text);
+                              wall_format(client_server_time(client), 0).text, edit->by);
     }
 }
 

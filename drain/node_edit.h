@@ -17,6 +17,7 @@ struct node_edit {
     enum edit_kind kind;
     const char *node;
     const json_t *workloads;
+    const char *by;                 // the user who drains it; may be NULL
     bool needs_cordon, needs_taint; // else someone has undrained it, and it is left as it is
 
     // What it found.

@@ -165,7 +165,7 @@ static bool accepts_danger(const json_t *workloads)
     return false;
 }
 
-json_t *patch_to_drain(const json_t *node, const json_t *workloads, const char *now)
+json_t *patch_to_drain(const json_t *node, const json_t *workloads, const char *now, const char *by)
 {
     AUTO_JSON spec = json_object();
     AUTO_JSON record = read_record(node);
@@ -186,6 +186,9 @@ json_t *patch_to_drain(const json_t *node, const json_t *workloads, const char *
     json_object_set_new(record, "since", json_string(since));
     json_object_set_new(record, "workloads", json_deep_copy(workloads));
     json_object_del(record, "late");
+    json_object_del(record, "by");
+    if (by && !old)
+        json_object_set_new(record, "by", json_safe_string(by, 300));
     if (old)
         json_object_set_new(record, "late", json_true());
     return make_patch(node, spec, record);

@@ -8,9 +8,10 @@
 
 // Each of these six gives a merge patch for the node, or NULL if there is nothing to change. The
 // patch holds the node's version, so it is refused if someone else has written since.
-// `workloads` is an array of the record's entries.
+// `workloads` is an array of the record's entries. `by` is the user, or NULL.
 json_t *patch_to_cordon(const json_t *node);
-json_t *patch_to_drain(const json_t *node, const json_t *workloads, const char *now);
+json_t *patch_to_drain(const json_t *node, const json_t *workloads, const char *now,
+                       const char *by);
 json_t *patch_to_fence(const json_t *node, const char *now);          // the taint out-of-service
 json_t *patch_to_record(const json_t *node, const json_t *workloads); // only while it drains
 json_t *patch_to_exclude(const json_t *node); // from load balancers; it must be cordoned

@@ -113,6 +113,7 @@ struct downtime_notice {
     const char *namespace, *owner_name, *owner_uid;
     bool node_failed; // that of its last pod
     span_t lasted;
+    mono_t began_at;
 
     const struct pod *last; // that is still on a failed node, or NULL
     bool tolerates_for_ever;

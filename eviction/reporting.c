@@ -288,6 +288,11 @@ bool report_has_said_removal(const struct pod_report *report)
     return report->said_notices & BIT(NOTICE_EVICTED);
 }
 
+bool report_has_said_failure(const struct pod_report *report)
+{
+    return report->said_notices & BIT(NOTICE_FAILED);
+}
+
 void report_forget_answers(struct pod_report *report)
 {
     report->said_notices &= ~(BIT(NOTICE_REFUSED) | BIT(NOTICE_FAILED));

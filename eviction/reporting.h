@@ -75,6 +75,7 @@ void report_note_alive(struct pod_report *report); // as it can be again after e
 bool report_removal(struct report_subject subject);
 
 bool report_has_said_removal(const struct pod_report *report);
+bool report_has_said_failure(const struct pod_report *report);
 void report_forget_answers(struct pod_report *report);  // the next refusal or failure is news
 void report_forget_deadline(struct pod_report *report); // and so is the next deadline
 void report_free(struct pod_report *report);

@@ -86,5 +86,8 @@ bool gather_related(struct survey *survey, const struct query *query, const stru
     const char *home = json_text_at(snapshot->ledger, "metadata.namespace");
     survey->forecast.guard =
         guard_status_fetch(query->client, *home ? home : query->controller_namespace);
+    // It has less than a minute left.
+    if (survey->leaderless && survey->forecast.guard == GUARD_STATUS_ACTIVE)
+        survey->forecast.guard = GUARD_STATUS_INACTIVE;
     return true;
 }

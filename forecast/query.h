@@ -24,4 +24,5 @@ struct query {
     bool only_new_outages; // a workload that is down already is no danger
     bool untainted_too;    // where no node is named or selected
     struct policy_file tried;
+    bool (*leader_has_lapsed)(struct client *client, const char *namespace); // may be NULL
 };

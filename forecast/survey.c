@@ -54,6 +54,13 @@ static const struct policy *choose_policy(struct survey *survey, const struct qu
             forecast,
             "There are %zu ledgers; %s has the newest. --controller-namespace picks another.",
             snapshot->ledger_count, home);
+    bool elects = !ledger->status || json_at(ledger->status, "leader");
+    survey->leaderless = *home && elects && query->leader_has_lapsed &&
+                         query->leader_has_lapsed(query->client, home);
+    if (survey->leaderless)
+        forecast_note(forecast,
+                      "No controller is at work, so evictd does none of this until one is. "
+                      "`evictd status` says more.");
     if (is_dry_run(policy, ledger, query))
         forecast_note(forecast, "Dry run: evictd only logs these removals.");
     if (policy->paused)

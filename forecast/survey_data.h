@@ -13,6 +13,7 @@ struct survey {
     size_t chosen_count;
     struct policy_file *installed;
     struct policy *with_callers; // a shallow copy, to preview another tool's drain; or NULL
+    bool leaderless;             // the controller's Lease has lapsed
     struct subject subject;
     json_t *events; // of explain's pod, oldest first, where it has gone or its node can't be read
     struct forecast forecast;

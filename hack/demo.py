@@ -200,6 +200,11 @@ class Demo:
         say(f"The drain left the DaemonSet's pod on {DRAINED}. On {TAINTED} it stays gone")
         self.show_pods("-l app=log-agent ")
 
+    def play_status(self) -> None:
+        say("Is evictd healthy, and what has happened?")
+        wait_for(lambda: "was down for" in self.capture("evictd status"), "the history")
+        self.show("evictd status")
+
     def keep(self) -> None:
         say("The cluster stays up until Ctrl-C. In another terminal:")
         print(f'export KUBECONFIG={self.cluster.kubeconfig} PATH="{self.folders}:$PATH"\n'
@@ -224,6 +229,7 @@ def main() -> None:
             demo.play_drain()
             demo.play_kubectl()
             demo.play_taint()
+            demo.play_status()
         except (TimeoutError, subprocess.SubprocessError) as error:
             sys.exit(f"The demo failed: {error}. evictd's log:\n{demo.log.read_text()}")
         if options.keep:

@@ -15,7 +15,7 @@
 static const struct shape node_metadata[] = {
     {"name"}, {"uid"}, {"resourceVersion"}, {"creationTimestamp"}, {"labels", every_member},
     {"annotations", SHAPE({DRAIN_ANNOTATION})},
-    {"managedFields", SHAPE({"time"},
+    {"managedFields", SHAPE({"time"}, {"manager"},
         {"fieldsV1", SHAPE({"f:spec", SHAPE({"f:taints", SHAPE({"."})})})})},
     {NULL}};
 static const struct shape node_spec[] = {{"taints"}, {"unschedulable"}, {NULL}};
@@ -99,11 +99,15 @@ uint64_t decode_version(const json_t *object)
     return ok && version > 0 ? (uint64_t)version : 0;
 }
 
+static json_t *read_drain_annotation(const json_t *node)
+{
+    return json_read_text(json_string_value(
+        json_object_get(json_at(node, "metadata.annotations"), DRAIN_ANNOTATION)));
+}
+
 json_t *decode_recorded_workloads(const json_t *node)
 {
-    const char *text =
-        json_string_value(json_object_get(json_at(node, "metadata.annotations"), DRAIN_ANNOTATION));
-    AUTO_JSON record = json_read_text(text);
+    AUTO_JSON record = read_drain_annotation(node);
     json_t *workloads = json_at(record, "workloads");
     size_t i;
     const json_t *taint, *taints = json_is_array(workloads) ? json_at(node, "spec.taints") : NULL;
@@ -145,6 +149,8 @@ static void decode_readiness(struct node *node, const json_t *object)
     wall_t created = field_time(json_at(object, "metadata"), "creationTimestamp", &ignored);
     node->unready =
         field_equals(ready, "status", "False") || field_equals(ready, "status", "Unknown");
+    node->starting =
+        field_equals(ready, "status", "False") && changed.ms && changed.ms <= created.ms;
     if (node->unready || changed.ms > created.ms)
         node->ready_changed = changed;
 }
@@ -182,11 +188,19 @@ struct node *decode_node(const json_t *object)
     }
     table_free(&seen, NULL);
     const json_t *managers = field_typed(metadata, "managedFields", JSON_ARRAY, &ok);
+    const char *by = "";
     json_array_foreach(managers, i, each) {
         wall_t written = field_time(each, "time", &ok);
-        if (json_at(each, "fieldsV1.f:spec.f:taints") && written.ms > node->taints_written.ms)
+        if (json_at(each, "fieldsV1.f:spec.f:taints") && written.ms > node->taints_written.ms) {
             node->taints_written = written;
+            by = json_text_at(each, "manager");
+        }
     }
+    AUTO_JSON record = node->drain ? read_drain_annotation(object) : NULL;
+    by = record ? json_text_at(record, "by") : by;
+    // That one rewrites all the taints whenever a node is cordoned, whoever has set them.
+    if (*by && node->taint_count && !streq(by, "kube-controller-manager"))
+        node->tainted_by = intern_bytes(by, strnlen(by, MESSAGE_LIMIT));
     if (ok && *node->name)
         return node;
     node_free(node);

@@ -132,6 +132,7 @@ void node_free(struct node *node)
         return;
     intern_release(node->name);
     intern_release(node->uid);
+    intern_release(node->tainted_by);
     labels_free(&node->labels);
     for (size_t i = 0; i < node->taint_count; i++)
         taint_free(&node->taints[i]);

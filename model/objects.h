@@ -47,6 +47,7 @@ struct drain_record {
 
 struct node {
     const char *name, *uid;
+    const char *tainted_by; // who ran `drain`, else the field manager of its taints; may be NULL
     uint64_t version;
     struct labels labels;
     struct taint *taints;
@@ -56,7 +57,8 @@ struct node {
     wall_t ready_changed;        // its Ready condition's last change; unset if it has had none
     uint32_t taint_count;
     bool cordoned;
-    bool unready; // it has a Ready condition that is not True
+    bool unready;  // it has a Ready condition that is not True
+    bool starting; // that has been False ever since the node was created
 };
 
 enum SMALL workload {

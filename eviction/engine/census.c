@@ -1,6 +1,12 @@
-// Counts the cached pods by state.
+// Counts the cached pods by state, and names the nodes, workloads and pods that need attention.
+#include "eviction/engine/nodes.h"
 #include "eviction/engine/recovery.h"
 #include "eviction/engine/webhook.h"
+#include "eviction/rules/tools.h"
+
+const char *const pod_state_names[STATE_COUNT] = {
+    "staying", "skipped", "scheduled",        "held",      "due",   "limited", "paused", "blocked",
+    "dry-run", "leaving", "waiting-for-wave", "replacing", "floor", "unready"};
 
 static enum pod_state waiting_state(const struct pod_step *step)
 {
@@ -42,16 +48,42 @@ static enum pod_state state_of(const struct cached_pod *cached, const struct pac
     }
 }
 
+static void sight_pod(struct census_visitor visitor, const struct cached_pod *cached,
+                      enum pod_state state)
+{
+    const struct due_pod *due = cached->due;
+    bool for_caller = cached->held && !cached->held->ended && cached->held->refused_at != LONG_AGO;
+    bool failing = state == STATE_DUE && report_has_said_failure(&due->report);
+    bool waits =
+        state == STATE_FLOOR || state == STATE_REPLACING || state == STATE_WAITING_FOR_WAVE;
+    if (!visitor.on_pod ||
+        !(for_caller || failing || waits || state == STATE_HELD || state == STATE_LIMITED ||
+          state == STATE_PAUSED || state == STATE_BLOCKED))
+        return;
+    enum step_reason reason = state == STATE_WAITING_FOR_WAVE   ? AWAITS_WAVE
+                              : due->step.reason >= AWAITS_READ ? due->step.reason
+                                                                : AWAITS_START;
+    visitor.on_pod(visitor.context, &(struct pod_sight){cached->pod, state, for_caller, failing,
+                                                        for_caller ? cached->held->awaited
+                                                        : waits    ? awaited_texts[reason]
+                                                                   : NULL,
+                                                        due->report.refusal});
+}
+
 // On a node without a taint that evicts, only a pod whose Eviction is held counts.
-static void count_held_pod(struct census *census, const struct cached_pod *cached)
+static void count_held_pod(struct census *census, struct census_visitor visitor,
+                           const struct cached_pod *cached)
 {
     const struct pod_step *step = &cached->due->step;
     if (cached->held && !cached->held->ended &&
-        (step->action != POD_RELEASE || pod_is_detached(cached->pod) || cached->pod->set_unready))
+        (step->action != POD_RELEASE || pod_is_detached(cached->pod) || cached->pod->set_unready)) {
         census->pods[waiting_state(step)][cached->pod->workload][FATE_RESCHEDULES]++;
+        sight_pod(visitor, cached, waiting_state(step));
+    }
 }
 
-void engine_census(const struct engine *engine, mono_t now, struct census *census)
+void engine_census(const struct engine *engine, mono_t now, struct census_visitor visitor,
+                   struct census *census)
 {
     *census =
         (struct census){.suspect_nodes = engine_suspect_nodes(engine), .to_next_deadline = NEVER};
@@ -59,12 +91,12 @@ void engine_census(const struct engine *engine, mono_t now, struct census *censu
         census->tainted_nodes += node->evicts;
     for (const struct cached_workload *each = engine->workloads; each; each = each->hh.next) {
         if (each->followed)
-            count_departures(engine, each->followed, census);
+            count_departures(engine, each->followed, visitor, census);
     }
     for (const struct cached_pod *cached = engine->pods; cached; cached = cached->hh.next) {
         bool counts = cached->node && (cached->node->evicts || cached->node->failing);
         if (cached->node && !counts)
-            count_held_pod(census, cached);
+            count_held_pod(census, visitor, cached);
         if (!counts)
             continue;
         span_t left = time_add(cached->due->cause.deadline, -now);
@@ -74,6 +106,7 @@ void engine_census(const struct engine *engine, mono_t now, struct census *censu
         enum pod_state state =
             early ? STATE_REPLACING : state_of(cached, &engine->pacer, engine->policy);
         census->pods[state][cached->pod->workload][cached->due->cause.fate]++;
+        sight_pod(visitor, cached, state);
         if (early || state == STATE_SCHEDULED || state == STATE_HELD)
             census->to_next_deadline = MIN(census->to_next_deadline, MAX(left, 0));
         if (state == STATE_DUE || state == STATE_LIMITED || state == STATE_PAUSED ||
@@ -81,5 +114,32 @@ void engine_census(const struct engine *engine, mono_t now, struct census *censu
             census->oldest_overdue = MAX(census->oldest_overdue, -left);
         if (state == STATE_BLOCKED)
             census->oldest_blocked = MAX(census->oldest_blocked, -left);
+    }
+}
+
+void engine_sight_nodes(const struct engine *engine,
+                        void (*visit)(void *context, const struct node_sight *sight), void *context)
+{
+    for (const struct cached_node *node = engine->nodes; node; node = node->hh.next) {
+        if (!node->node->cordoned && !node->node->taint_count)
+            continue;
+        bool listed = node->knowledge == PODS_LISTED, empty = node_is_empty(node);
+        struct node_sight sight = {node->node,
+                                   node_gravest_failure_taint(node->node),
+                                   .failed_at = node->clocks.failure.began_at,
+                                   .is_marked = node->node->cordoned || node->held_evictions ||
+                                                node_autoscaler_annotation(node->node),
+                                   .has_pods_to_leave = listed && !empty,
+                                   .is_empty = listed && empty && node->drain != DRAIN_NONE};
+        for (size_t i = 0; i < node->clocks.count; i++) {
+            const struct taint_clock *clock = &node->clocks.items[i];
+            if (policy_evicts_for(engine->policy, &clock->taint) &&
+                taint_kind(&clock->taint) == TAINT_OTHER &&
+                (!sight.drain || taint_is_own_drain(&clock->taint))) {
+                sight.drain = &clock->taint;
+                sight.drained_at = clock->start;
+            }
+        }
+        visit(context, &sight);
     }
 }

@@ -123,7 +123,11 @@ size_t engine_suspect_nodes(const struct engine *engine);
 typedef void node_visitor(void *context, const struct node *node);
 void engine_visit_suspect_nodes(const struct engine *engine, node_visitor *visit, void *context);
 
-void engine_census(const struct engine *engine, mono_t now, struct census *census);
+void engine_census(const struct engine *engine, mono_t now, struct census_visitor visitor,
+                   struct census *census);
+void engine_sight_nodes(const struct engine *engine,
+                        void (*visit)(void *context, const struct node_sight *sight),
+                        void *context);
 bool engine_limited_by(const struct engine *engine, enum limit limit);
 bool engine_is_dirty(const struct engine *engine, mono_t now); // engine_next has work to do
 size_t engine_in_flight(const struct engine *engine);          // removal requests

@@ -49,7 +49,7 @@ static bool has_something_to_undo(const struct cached_node *node)
     return node->held_evictions || node->confirmation.listed_at < node->list_after;
 }
 
-static bool is_empty(const struct cached_node *node)
+bool node_is_empty(const struct cached_node *node)
 {
     for (const struct cached_pod *each = node->pods; each; each = each->next_on_node) {
         const struct cause *cause = &each->due->cause;
@@ -78,7 +78,7 @@ void reconcile_node(struct engine *engine, struct cached_node *node, mono_t now)
         if (each->due->may_wait_for_wave)
             mark_changed(engine, each, now);
     }
-    if (node->drain == DRAIN_UNDER_WAY && is_empty(node))
+    if (node->drain == DRAIN_UNDER_WAY && node_is_empty(node))
         set_drain(engine, node, DRAIN_DONE);
     note_fenced_node(engine, node);
     if (!node->evicts && !node->failing)

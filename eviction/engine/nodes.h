@@ -8,6 +8,7 @@ void give_back_unused_slot(struct engine *engine, struct cached_node *node);
 
 // Its taints or the policy have changed.
 void mark_pods_changed(struct engine *engine, struct cached_node *node, mono_t now);
+bool node_is_empty(const struct cached_node *node); // of the pods that are to leave
 void reconcile_node(struct engine *engine, struct cached_node *node, mono_t now);
 
 // Requeues the pods that have waited for its confirmation, if that has ended.

@@ -225,12 +225,29 @@ static bool report_departures(struct engine *engine, struct followed_workload *f
 }
 
 void count_departures(const struct engine *engine, const struct followed_workload *followed,
-                      struct census *census)
+                      struct census_visitor visitor, struct census *census)
 {
+    struct workload_sight sight = {followed->kind, followed->namespace->name, followed->name,
+                                   followed->downtime.down};
     census->workloads_down += followed->downtime.down;
-    for (const struct departure *each = followed->departures; each; each = each->next)
-        census->unrecovered[reason_of(engine, followed, whole(each))] +=
-            is_verified(followed, whole(each));
+    for (const struct departure *each = followed->departures; each; each = each->next) {
+        const struct followed_departure *pod = whole(each);
+        enum unrecovered reason = reason_of(engine, followed, pod);
+        if (!is_verified(followed, pod))
+            continue;
+        census->unrecovered[reason]++;
+        if (sight.stuck_on)
+            continue;
+        const struct cached_node *from = cache_find_node(engine, pod->node);
+        bool stuck =
+            reason == UNRECOVERED_OLD_POD_TERMINATING && from && node_strands_pods(from->node);
+        sight.unrecovered = true;
+        sight.reason = reason;
+        sight.stuck_on = stuck ? pod->node : NULL;
+        sight.pins_volume = pod->pins_volume;
+    }
+    if (visitor.on_workload && (sight.down || sight.stuck_on))
+        visitor.on_workload(visitor.context, &sight);
 }
 
 // ---- Downtime
@@ -268,7 +285,8 @@ static void notify_downtime(const struct engine *engine, const struct members *m
                                      followed->name,
                                      followed->owner->uid,
                                      followed->downtime.node_failed,
-                                     MAX(at - followed->downtime.stopped_at, 0)};
+                                     MAX(at - followed->downtime.stopped_at, 0),
+                                     MIN(followed->downtime.stopped_at, at)};
     for (const struct stepped_pod *pod = members->pods; pod < members->pods + members->count;
          pod++) {
         const struct cached_pod *cached = pod->cached;

@@ -18,7 +18,7 @@ mono_t track_recovery(struct engine *engine, const struct members *members, mono
                       mono_t *wake);
 
 void count_departures(const struct engine *engine, const struct followed_workload *followed,
-                      struct census *census);
+                      struct census_visitor visitor, struct census *census);
 
 // Follows the pod's workload when its node has failed, to see whether that was its last pod.
 void follow_failure(struct engine *engine, struct cached_pod *cached, mono_t now);

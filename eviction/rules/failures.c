@@ -54,6 +54,19 @@ bool node_has_early_failure_taint(const struct node *node)
     return false;
 }
 
+const struct taint *node_gravest_failure_taint(const struct node *node)
+{
+    const char *keys[] = {taint_keys[TAINT_OUT_OF_SERVICE], taint_keys[TAINT_UNREACHABLE],
+                          node->starting ? NULL : taint_keys[TAINT_NOT_READY], suspect_taint.key};
+    for (size_t k = 0; k < COUNT(keys); k++) {
+        for (size_t i = 0; i < node->taint_count; i++) {
+            if (streq(node->taints[i].key, keys[k]))
+                return &node->taints[i];
+        }
+    }
+    return NULL;
+}
+
 bool node_is_out_of_service(const struct node *node)
 {
     for (size_t i = 0; i < node->taint_count; i++) {

@@ -21,6 +21,10 @@ bool node_is_down(const struct node *node); // either of those two
 // sets slowly or never. If so, `failure` becomes that one.
 bool taint_foretells_failure(const struct taint *taint, struct taint *failure);
 bool node_has_early_failure_taint(const struct node *node);
+// The gravest of its taints that tell of a failure or a suspicion, of any effect. NULL without one,
+// and for a new node that has yet to become Ready.
+const struct taint *node_gravest_failure_taint(const struct node *node);
+
 bool node_is_out_of_service(const struct node *node);
 bool node_strands_pods(const struct node *node); // they stay terminating, as nothing ends them
 void node_counts_add(struct node_counts *counts, const struct node *node, int one_or_minus_one);

@@ -6,7 +6,8 @@
 // clang-format off
 #define METADATA {"metadata", SHAPE({"name"}, {"namespace"}, {"uid"}, {"deletionTimestamp"})}
 static const struct shape ledger_shape[] = {
-    {"metadata", SHAPE({"name"}, {"namespace"}, {"resourceVersion"})}, {"data"}, {NULL}};
+    {"metadata", SHAPE({"name"}, {"namespace"}, {"resourceVersion"}, {"labels", every_member})},
+    {"data"}, {NULL}};
 static const struct shape daemon_set_shape[] = {
     METADATA,
     {"spec", SHAPE({"template", SHAPE({"spec", SHAPE({"tolerations"}, {"hostNetwork"})})})},

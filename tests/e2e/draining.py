@@ -135,7 +135,8 @@ def revive_node(case, name=None):
     case.api.patch("Node", None, f"{name}/status",
                    {"status": {"conditions": [objects.node_ready()]}})
     for pod in case.api.items("Pod", case.namespace, fieldSelector=f"spec.nodeName={name}"):
-        case.api.set_pod_status(case.namespace, pod["metadata"]["name"])
+        if not is_leaving(pod):  # Else the kubelet is deleting it.
+            case.api.set_pod_status(case.namespace, pod["metadata"]["name"])
     eventually(lambda: not case.api.get("Node", None, name)["spec"].get("taints"), "no taints")
 
 

@@ -46,12 +46,12 @@ def environment(extra=None):
 
 
 def run(*words, env=None, code=0, binary=BINARY, stdin=b"", timeout=30, **options):
-    """Runs a command of evictd to its end, and checks its exit code."""
+    """Runs a command of evictd to its end, and checks its exit code unless that is None."""
     result = subprocess.run([binary, *map(str, words)], env=environment(env), input=stdin,
                             capture_output=True, timeout=timeout, **options)
     result.stdout, result.stderr = result.stdout.decode(), result.stderr.decode()
     assert not SANITIZER_REPORT.search(result.stderr), result.stderr
-    assert result.returncode == code, result.stderr + result.stdout
+    assert code in (None, result.returncode), result.stderr + result.stdout
     return result
 
 

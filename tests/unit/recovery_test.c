@@ -13,7 +13,7 @@ static void drain(int replicas)
 static uint64_t unrecovered(enum unrecovered reason)
 {
     struct census census;
-    engine_census(w.engine, w.now, &census);
+    engine_census(w.engine, w.now, (struct census_visitor){0}, &census);
     return census.unrecovered[reason];
 }
 

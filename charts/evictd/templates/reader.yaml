@@ -1,5 +1,5 @@
 {{- if .Values.rbac.create -}}
-# For people who run `evictd plan`, `explain` and `wait`. The chart binds nobody to it.
+# For people who run `evictd status`, `plan`, `explain` and `wait`. The chart binds nobody to it.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 {{ include "evictd.metadata" (dict "root" . "cluster" true "suffix" "-reader") }}

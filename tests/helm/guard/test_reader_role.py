@@ -23,3 +23,10 @@ def test_a_reader_sees_what_an_administrator_sees(scene, release):
 
     assert plan(f"--as={reader}") == plan()
     assert plan()[0] == "active"
+
+    def status(*flags):
+        report = json.loads(scene.evictd_command("status", "-ojson", *flags, code=None).stdout)
+        return report["leader"], report["guard"], report["replicas"]
+
+    assert status(f"--as={reader}") == status()
+    assert all(status())

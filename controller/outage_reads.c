@@ -1,0 +1,76 @@
+#include "controller/outage_reads.h"
+
+#include "base/text.h"
+#include "k8s/url.h"
+#include "model/kinds.h"
+
+// The pause between rounds is a twentieth of the youngest outage's age, up to this.
+#define LONGEST_PAUSE MINUTE
+
+static void read_next(struct outage_reads *reads);
+
+static void on_read(void *context, const struct reply *reply)
+{
+    struct outage_reads *reads = context;
+    AUTO_JSON owner = reply_ok(reply) ? json_read(&reply->body) : NULL;
+    AUTO_JSON outage = reads->reading;
+    reads->request = NULL;
+    reads->reading = NULL;
+    if (reply->status == 404 ||
+        (owner && (json_integer_value(json_at(owner, "status.availableReplicas")) ||
+                   !json_integer_value(json_at(owner, "spec.replicas")))))
+        history_end_outage(reads->history, outage, "ended");
+    read_next(reads);
+}
+
+static void read_next(struct outage_reads *reads)
+{
+    while (!reads->request && json_array_size(reads->waiting)) {
+        AUTO_JSON outage = json_incref(json_array_get(reads->waiting, 0));
+        json_array_remove(reads->waiting, 0);
+        AUTO_FREE char *text = xstrdup(json_text_at(outage, "workload"));
+        char *name = text;
+        int index = text_index(strsep(&name, "/"), workload_names);
+        const struct workload_kind *kind = &workload_kinds[index < 0 ? WORKLOAD_OTHER : index];
+        if (!name || !kind->resource) {
+            history_end_outage(reads->history, outage, "lastSeen");
+            continue;
+        }
+        AUTO_FREE char *scope = url_escape(json_text_at(outage, "namespace"));
+        AUTO_FREE char *escaped = url_escape(name);
+        AUTO_FREE char *path = xasprintf("/apis/%s/namespaces/%s/%s/%s", kind->api_version, scope,
+                                         kind->resource, escaped);
+        reads->reading = json_incref(outage);
+        reads->request = client_send(reads->client, &(struct call){.path = path,
+                                                                   .timeout = 10 * SECOND,
+                                                                   .unmetered = true,
+                                                                   .on_reply = on_read,
+                                                                   .context = reads});
+    }
+}
+
+void outage_reads_offer(struct outage_reads *reads, json_t *outages, mono_t now)
+{
+    if (reads->request || now < reads->next_round_at || !json_array_size(outages))
+        return;
+    span_t pause = LONGEST_PAUSE;
+    size_t i;
+    const json_t *outage;
+    json_array_foreach(outages, i, outage) {
+        wall_t began = {0};
+        wall_parse(json_text_at(outage, "began"), &began);
+        pause = MIN(pause, (now - mono_from_wall(began, moment_now())) / 20);
+    }
+    reads->next_round_at = now + pause;
+    json_decref(reads->waiting);
+    reads->waiting = json_copy(outages);
+    read_next(reads);
+}
+
+void outage_reads_stop(struct outage_reads *reads)
+{
+    client_cancel(&reads->request);
+    json_decref(reads->waiting);
+    json_decref(reads->reading);
+    *reads = (struct outage_reads){reads->client, reads->history};
+}

@@ -1,0 +1,140 @@
+#include "controller/status.h"
+
+#include "controller/report_drain.h"
+
+#define EVERY (2 * SECOND)
+
+// The rest are only counted, so that the ledger stays small.
+enum { MOST_LISTED = 20, LONGEST_TEXT = 400 };
+
+// Each list has the more urgent ones first.
+struct findings {
+    const struct history *history;
+    json_t *outages; // the history's entries of the workloads that are down
+    json_t *workloads, *pods;
+    size_t workload_count, down_workloads, pod_count, urgent_pods, failing_pods;
+};
+
+static json_t *text_json(const char *text)
+{
+    return json_safe_string(text, LONGEST_TEXT);
+}
+
+// Those that are down come first. `outage` is the history's entry, or NULL.
+static void add_workload(struct findings *found, const char *namespace, const char *workload,
+                         bool down, const json_t *outage, const char *cause)
+{
+    size_t place = down ? found->down_workloads++ : found->workload_count;
+    found->workload_count++;
+    if (place >= MOST_LISTED)
+        return;
+    json_array_insert_new(found->workloads, place,
+                          json_pack("{so so ss sO? so}", "namespace", text_json(namespace),
+                                    "workload", text_json(workload), "state",
+                                    down ? "down" : "stuck", "since", json_at(outage, "began"),
+                                    "cause",
+                                    text_json(cause ? cause : json_text_at(outage, "cause"))));
+    json_array_remove(found->workloads, MOST_LISTED);
+}
+
+static void on_workload(void *context, const struct workload_sight *sight)
+{
+    struct findings *found = context;
+    json_t *outage = sight->down ? history_find_outage(found->history, sight) : NULL;
+    json_array_append(found->outages, outage);
+    AUTO_FREE char *owner = xasprintf("%s/%s", workload_names[sight->workload], sight->name);
+    AUTO_FREE char *stuck =
+        sight->stuck_on ? explain_stuck(sight->stuck_on, sight->pins_volume) : NULL;
+    add_workload(found, sight->namespace, owner, sight->down, outage,
+                 !stuck && sight->unrecovered ? explain_unrecovered(sight->reason) : stuck);
+}
+
+// The caller frees.
+static char *explain_wait(const struct pod_sight *sight)
+{
+    if (sight->awaited)
+        return xasprintf("%s waits for %s", sight->for_caller ? "another tool's Eviction" : "it",
+                         sight->awaited);
+    switch (sight->state) {
+    case STATE_BLOCKED:
+        return xasprintf("its Eviction is refused%s%s", sight->refusal ? ": " : "",
+                         sight->refusal ? sight->refusal : "");
+    case STATE_HELD:
+        return xasprintf("its annotation evictd/hold-until says %s",
+                         sight->pod->hold_until ? sight->pod->hold_until : "so");
+    case STATE_LIMITED:
+        return xstrdup("it waits its turn under the policy's limits");
+    case STATE_PAUSED:
+        return xstrdup("it is due, but the policy pauses removals");
+    default:
+        return xstrdup(sight->failing ? "its Eviction fails, and is being retried"
+                                      : "it waits for its workload");
+    }
+}
+
+static void on_pod(void *context, const struct pod_sight *sight)
+{
+    struct findings *found = context;
+    bool urgent = sight->failing || sight->state == STATE_BLOCKED;
+    size_t place = urgent ? found->urgent_pods++ : found->pod_count;
+    found->pod_count++;
+    found->failing_pods += sight->failing;
+    if (place >= MOST_LISTED)
+        return;
+    const struct pod *pod = sight->pod;
+    AUTO_FREE char *cause = explain_wait(sight);
+    json_array_insert_new(found->pods, place,
+                          json_pack("{so so so ss so}", "namespace", text_json(pod->namespace),
+                                    "name", text_json(pod->name), "node", text_json(pod->node),
+                                    "state", pod_state_names[sight->state], "cause",
+                                    text_json(cause)));
+    json_array_remove(found->pods, MOST_LISTED);
+}
+
+static json_t *status_of(struct controller *controller, mono_t now)
+{
+    struct history *history = &controller->reporter.history;
+    AUTO_JSON outages = json_array();
+    struct findings found = {history, outages, json_array(), json_array()};
+    engine_census(controller->engine, now, (struct census_visitor){on_workload, on_pod, &found},
+                  &(struct census){0});
+    AUTO_JSON others = history_other_outages(history, outages);
+    size_t i;
+    const json_t *outage;
+    json_array_foreach(others, i, outage)
+        add_workload(&found, json_text_at(outage, "namespace"), json_text_at(outage, "workload"),
+                     true, outage, NULL);
+    // By then the engine has found those that it can.
+    if (now >= controller->ledger.opened_at + EVERY)
+        outage_reads_offer(&controller->outage_reads, others, now);
+    history_forget_old_entries(history, now);
+    const struct reloader *policy = controller->policy;
+    return json_pack(
+        "{ss so* ss so* sb sI so sI so sI}", "version", EVICTD_VERSION, "leader",
+        controller->options.leader_elect ? text_json(controller->lease.identity) : NULL, "webhook",
+        !controller->options.webhook ? "off"
+        : controller->webhook_active ? "active"
+                                     : "inactive",
+        "policyError", policy->failed ? text_json(policy->rejection.text) : NULL, "watching",
+        feeds_are_working(&controller->feeds, now), "failingPods", (json_int_t)found.failing_pods,
+        "workloads", found.workloads, "workloadCount", (json_int_t)found.workload_count, "pods",
+        found.pods, "podCount", (json_int_t)found.pod_count);
+}
+
+mono_t status_step(struct controller *controller, mono_t now)
+{
+    struct history *history = &controller->reporter.history;
+    if (!controller->acting) {
+        outage_reads_stop(&controller->outage_reads);
+        return NEVER;
+    }
+    bool due = now >= controller->status_at || !controller->ledger.status;
+    mono_t wake = NEVER;
+    if (due || history->nodes_seen_at_revision != engine_ledger_revision(controller->engine))
+        wake = history_follow_nodes(history, controller->engine, now);
+    if (due) {
+        ledger_set_status(&controller->ledger, status_of(controller, now));
+        controller->status_at = now + EVERY;
+    }
+    return MIN(wake, controller->status_at);
+}
