@@ -2,6 +2,8 @@ IMAGE ?= evictd
 TAG ?= $(VERSION)
 BUILDER ?= docker
 HELM_VERSIONS ?= 3.19.0 4.2.0
+# The commit of the last release, from which an upgrade is tested.
+LAST_RELEASE := b18e701
 
 # The programs are fetched first, since nothing can be fetched from the node's namespaces.
 HELM_TEST_ENV = PYTHONDONTWRITEBYTECODE=1 EVICTD=build/evictd \
@@ -25,10 +27,16 @@ test-chart: ## Test the chart's templates, schema and alerts, without a cluster
 	$(MAKE) -j$(JOBS) build/evictd
 	$(HELM_TEST_ENV) $(HELM_PYTEST) tests/helm $(addprefix --ignore=tests/helm/,node guard traffic)
 
+build/last-release/build/evictd:
+	mkdir -p build/last-release
+	git archive $(LAST_RELEASE) | tar -x -C build/last-release
+	$(MAKE) -C build/last-release build/evictd CFLAGS=-O0
+
 test-guard: ## Test the guard beside the real built-in controller (PYTEST_ARGS, KUBE_VERSION)
 	hack/deps.sh build cluster test helm
 	hack/tools.sh cluster
-	$(MAKE) -j$(JOBS) build/asan/evictd
+	$(MAKE) -j$(JOBS) build/asan/evictd \
+		$$(git cat-file -e $(LAST_RELEASE) 2>/dev/null && echo build/last-release/build/evictd)
 	$(HELM_TEST_ENV) EVICTD=build/asan/evictd $(HELM_PYTEST) tests/helm/guard
 
 # A binary that EVICTD names is used as it is.

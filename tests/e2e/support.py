@@ -63,7 +63,7 @@ class Evictd:
     """
 
     def __init__(self, cluster, *flags, policy=None, kubeconfig=None, namespace=None, env=None,
-                 leader_elect=False, **options):
+                 leader_elect=False, binary=BINARY, **options):
         kubeconfig = kubeconfig(cluster) if callable(kubeconfig) else kubeconfig
         self.dir = cluster.dir / unique("evictd")
         self.dir.mkdir()
@@ -79,7 +79,7 @@ class Evictd:
             flags = (f"--config={self.policy_path}", *flags)
         self._ended_by_test = False
         self.process = cluster.sandbox.spawn(
-            [BINARY, "run", f"--kubeconfig={kubeconfig or cluster.write_kubeconfig('evictd')}",
+            [binary, "run", f"--kubeconfig={kubeconfig or cluster.write_kubeconfig('evictd')}",
              f"--namespace={self.namespace}", "--http-address=127.0.0.1:0", "--logging-format=json",
              f"--leader-elect={str(leader_elect).lower()}", *flags],
             self.log_path, env=environment(env), **options)

@@ -17,6 +17,7 @@ class ReplicaNode:
         self.name = f"{namespace}-node"
         self.env = {}
         self.image_starts = True
+        self.binaries = {}  # by image; any other image has the binary under test
         self.started = {}  # by the pod's name
         self._closed = threading.Event()
         self.api.add_node(self.name, {"kubernetes.io/os": "linux", "runs": namespace})
@@ -67,7 +68,8 @@ class ReplicaNode:
         assert command == "run"
         return Evictd(self.cluster, *flags, "--http-address=127.0.0.1:0", namespace=self.namespace,
                       kubeconfig=self._kubeconfig(name, spec), leader_elect=True,
-                      env={"POD_NAME": name, **self.env})
+                      env={"POD_NAME": name, **self.env},
+                      binary=self.binaries.get(spec["containers"][0]["image"], BINARY))
 
     def close(self):
         self._closed.set()
