@@ -25,12 +25,15 @@ CREATED = b'{"kind":"Status","apiVersion":"v1","metadata":{},"status":"Success",
 SAMPLE_SECONDS = 987654
 HASH = "7d9c6b5f48"
 STARTS_IN = 5
+NODE_LEASES, RENEWED_EVERY = "kube-node-lease", 10
 OWNERS = re.compile(r'"ownerReferences":\[.*?\]')
-TIMES = {"creationTimestamp": "born", "lastTransitionTime": "born", "deletionTimestamp": "ends"}
+TIMES = {"creationTimestamp": "born", "lastTransitionTime": "born", "deletionTimestamp": "ends",
+         "renewTime": "renewed"}
 
 
 def capture(fleet):
-    """Returns the real server's text of a node and a pod in each state, as format strings."""
+    """Returns the real server's text of a Lease, and of a node and a pod in each state, as format
+    strings."""
     pod = Pod("sample-pod", "sample-node", "sample-app",
               (objects.toleration(objects.UNREACHABLE, SAMPLE_SECONDS),))
 
@@ -52,6 +55,13 @@ def capture(fleet):
     fleet.add_pods([pod])
     texts = {"healthy": template("Node", None, pod.node),
              "running": template("Pod", shapes.NAMESPACE, pod.name)}
+    fleet.api.call("POST", path("Lease", NODE_LEASES) + "?fieldManager=kubelet",
+                   shapes.lease(fleet.api.get("Node", None, pod.node)))
+    fleet.api.set_taints(pod.node,
+                         objects.taint("evictd/suspect", effect="NoSchedule", added=time.time()))
+    texts.update(lease=template("Lease", NODE_LEASES, pod.node),
+                 suspect=template("Node", None, pod.node))
+    fleet.api.delete("Lease", NODE_LEASES, pod.node)
     fleet.api.set_taints(pod.node, objects.taint(objects.UNREACHABLE, effect="NoSchedule"),
                          objects.taint(objects.UNREACHABLE, added=time.time()))
     fleet.evict(pod)
@@ -69,7 +79,7 @@ def capture(fleet):
 
 @dataclass
 class Item:
-    """A node or a pod. `fields` fill the template that `state` names."""
+    """A node, a pod or a Lease. `fields` fill the template that `state` names."""
     state: str
     fields: dict
     changed_at: Optional[float] = None
@@ -185,9 +195,10 @@ class Replay:
         metadata = {"resourceVersion": str(self.version),
                     **({"continue": str(end)} if end < len(items) else {})}
         kind = resource[:-1].title()
-        texts = ",".join(self._text(item).replace(f'"kind":"{kind}","apiVersion":"v1",', "", 1)
+        api = f'"apiVersion":"{objects.API_VERSIONS.get(kind, "v1")}"'
+        texts = ",".join(self._text(item).replace(f'"kind":"{kind}",{api},', "", 1)
                          for item in items[first:end])
-        stream.reply(f'{{"kind":"{kind}List","apiVersion":"v1","metadata":{json.dumps(metadata)},'
+        stream.reply(f'{{"kind":"{kind}List",{api},"metadata":{json.dumps(metadata)},'
                      f'"items":[{texts}]}}\n'.encode())
 
     def _list_app(self, stream, **query):
@@ -284,4 +295,61 @@ class Replay:
         (r"GET /livez", lambda _, stream, **query: stream.reply(b"ok")),
         (r"POST .*/selfsubjectaccessreviews",
          lambda _, stream, **query: stream.reply(b'{"status":{"allowed":true}}', 201)),
+    ]
+
+
+class Heartbeats(Replay):
+    """The nodes hold no pods, and take turns to renew their Leases. The first one can be `dead`."""
+
+    def __init__(self, texts, node_count):
+        super().__init__(texts, node_count, 1, [], 1)
+        renewed = objects.timestamp(precision="microseconds")
+        self.leases = {name: Item("lease", self._fields(node=name, namespace=NODE_LEASES,
+                                                        renewed=renewed)) for name in self.nodes}
+        self.watches["leases"] = []
+        self.first, self.dead = self.leases[node_name(0)], False
+        self.sent, self.marked_after = 0, None
+
+    async def renew(self):
+        """Renewals are spread evenly, so that each can wake evictd."""
+        began = time.monotonic()
+        for turn, lease in enumerate(itertools.cycle(self.leases.values())):
+            await asyncio.sleep(began + turn * RENEWED_EVERY / len(self.leases) - time.monotonic())
+            if self.dead and lease is self.first:
+                continue
+            self.version += 1
+            lease.changed_at = time.time()
+            lease.fields.update(version=self.version,
+                                renewed=objects.timestamp(precision="microseconds"))
+            for stream in self.watches["leases"]:
+                if stream.is_open:
+                    stream.write(self._event(lease))
+                    self.sent += 1
+
+    def _leases(self, stream, **query):
+        if "watch" not in query:
+            return self._list(stream, "leases", list(self.leases.values()), query)
+        stream.begin()
+        self.watches["leases"].append(stream)
+        for lease in sorted(self.leases.values(), key=lambda each: each.fields["version"]):
+            if lease.fields["version"] > int(query["resourceVersion"]):
+                stream.write(self._event(lease))
+
+    def _get_lease(self, stream, name, **_):
+        stream.reply(self._text(self.leases[name]).encode())
+
+    def _mark(self, stream, name, **_):
+        node = self.nodes[name]
+        if self.dead and self.leases[name] is self.first and node.state == "healthy":
+            self.marked_after = time.time() - self.first.changed_at
+            self._change("nodes", node, "suspect")
+        else:
+            self.faults.append(f"{name}: patched though it is alive, or twice")
+        stream.reply(self._text(node).encode())
+
+    ROUTES = [
+        (rf"GET .*/{NODE_LEASES}/leases", _leases),
+        (rf"GET .*/{NODE_LEASES}/leases/([^/]+)", _get_lease),
+        (r"PATCH /api/v1/nodes/([^/]+)", _mark),
+        *Replay.ROUTES,
     ]

@@ -7,6 +7,7 @@
   failover    the same with replaceAfter: 5s, and every pod is detached before the first is due
   ten-times   zone, beside a run a tenth its size; CPU counts from the failure on
   growth      failover, with 500 and then 5,000 pods that all belong to one Deployment
+  leases      what suspectAfter adds, while each node renews its Lease every 10 s; then one dies
   untainted   peak memory after the first list and 1,000 node status updates
   permanent   one pod on each tainted node; counting begins once a new leader has made its lists
   blocked     50 owners on 100 nodes, while two other nodes a second are tainted
@@ -16,6 +17,7 @@ from pathlib import Path
 
 import crowd
 import fleet as fleets
+import leases
 import report
 import zone
 from report import say
@@ -23,7 +25,7 @@ from report import say
 # The replays come first, while the real server is empty and takes no CPU from them.
 CASES = {"zone": (zone.zone_fails, "replaying"), "failover": (zone.zone_fails_over, "replaying"),
          "ten-times": (zone.ten_times, "replaying"),
-         "growth": (zone.one_workload, "replaying"),
+         "growth": (zone.one_workload, "replaying"), "leases": (leases.watched, "replaying"),
          "untainted": (crowd.untainted, "real"), "permanent": (crowd.permanent, "real"),
          "blocked": (crowd.blocked, "real")}
 

@@ -44,6 +44,17 @@ def node(name):
     return item
 
 
+def lease(its_node):
+    """The Lease that a kubelet renews."""
+    name, uid = its_node["metadata"]["name"], its_node["metadata"]["uid"]
+    return objects.resource(
+        "Lease", "kube-node-lease", name,
+        metadata={"ownerReferences": [
+            {"apiVersion": "v1", "kind": "Node", "name": name, "uid": uid}]},
+        spec={"holderIdentity": name, "leaseDurationSeconds": 40,
+              "renewTime": objects.timestamp(precision="microseconds")})
+
+
 def pod(name, node_name, app, tolerations=(), namespace=NAMESPACE, tier="web"):
     """A pod of the Deployment `app`."""
     probe = {"httpGet": {"path": "/healthz", "port": 8080}}
