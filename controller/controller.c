@@ -152,6 +152,11 @@ static void watch_all_pods(void *context, bool all)
     pod_feed_watch_all(&((struct controller *)context)->feeds.pods, all);
 }
 
+static bool node_is_overdue(void *context, const char *node, mono_t now)
+{
+    return suspicion_node_is_overdue(&((struct controller *)context)->suspicion, node, now);
+}
+
 static void on_regained(void *context, span_t lost_for)
 {
     struct controller *controller = context;
@@ -191,8 +196,8 @@ static void on_policy_failure(void *context, const struct reply *reply, unsigned
 void controller_init(struct controller *controller, struct controller_options options,
                      struct client *client, struct reloader *policy)
 {
-    struct engine_hooks hooks = {follow_pods,   unfollow_pods,  relist_nodes,
-                                 abort_request, watch_all_pods, controller};
+    struct engine_hooks hooks = {follow_pods,    unfollow_pods, relist_nodes,   abort_request,
+                                 watch_all_pods, controller,    node_is_overdue};
     struct notice_sink sink = {report_notice,        report_node,        report_recovery,
                                report_workload_down, report_taint_ended, &controller->reporter};
     struct engine *engine = engine_create(hooks, sink, &policy->current->policy, random_bits());

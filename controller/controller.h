@@ -54,8 +54,9 @@ struct controller {
     enum controller_phase phase;
     mono_t stopping_since;
     bool ready, leading, acting;
-    bool webhook_active; // by its self-test
-    mono_t status_at;    // when the status in the ledger is next worked out
+    bool webhook_active;        // by its self-test
+    mono_t status_at;           // when the status in the ledger is next worked out
+    uint64_t status_of_history; // the history's revision when it last was
     wall_t started;
     struct error fatal; // stops the controller once it has text
 };

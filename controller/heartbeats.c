@@ -32,6 +32,7 @@ void heartbeats_note(struct heartbeats *heartbeats, const char *node, uint64_t v
     } else {
         beat = xcalloc(1, sizeof *beat + strlen(node) + 1);
         beat->list_round = heartbeats->list_round;
+        beat->marked_at = LONG_AGO;
         stpcpy(beat->node, node);
         HASH_ADD_STR(heartbeats->by_node, node, beat);
     }

@@ -10,6 +10,7 @@
 struct heartbeat {
     uint64_t version, list_round;
     mono_t changed_at;  // or when it was first seen
+    mono_t marked_at;   // so that a tool which strips the taint starts no tug of war
     bool seen_changing; // so `changed_at` is a sign of life
     struct flaps flaps; // of its node's suspicions
     struct heartbeat *prev, *next;

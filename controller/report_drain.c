@@ -126,10 +126,12 @@ static char *explain_downtime(const struct downtime_notice *notice)
         return xstrdup(notice->node_failed ? "the last one was on a node that has failed"
                                            : "the last one has left its node, or is not Ready");
     AUTO_FREE char *stuck = explain_stuck(pod->node, notice->workload == WORKLOAD_DEPLOYMENT);
+    AUTO_FREE char *for_ever = xasprintf(
+        "tolerates that for ever, so nothing replaces it; once the machine is off, delete the pod "
+        "and run `evictd drain %s --powered-off`",
+        pod->node);
     return xasprintf("the last one, %s, is on a node that has failed, and %s", pod->name,
-                     notice->stuck ? stuck
-                                   : "tolerates that for ever, so nothing replaces it; delete the "
-                                     "pod, or give its toleration a tolerationSeconds");
+                     notice->stuck ? stuck : for_ever);
 }
 
 void report_workload_down(void *context, const struct downtime_notice *notice)

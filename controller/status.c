@@ -3,6 +3,7 @@
 #include "controller/report_drain.h"
 
 #define EVERY (2 * SECOND)
+#define WITH_THE_HISTORY (350 * MILLISECOND)
 
 // The rest are only counted, so that the ledger stays small.
 enum { MOST_LISTED = 20, LONGEST_TEXT = 400 };
@@ -128,6 +129,9 @@ mono_t status_step(struct controller *controller, mono_t now)
         outage_reads_stop(&controller->outage_reads);
         return NEVER;
     }
+    // The ledger is about to be written for the history, and the two should agree.
+    if (history->revision != controller->status_of_history)
+        controller->status_at = MIN(controller->status_at, now + WITH_THE_HISTORY);
     bool due = now >= controller->status_at || !controller->ledger.status;
     mono_t wake = NEVER;
     if (due || history->nodes_seen_at_revision != engine_ledger_revision(controller->engine))
@@ -135,6 +139,7 @@ mono_t status_step(struct controller *controller, mono_t now)
     if (due) {
         ledger_set_status(&controller->ledger, status_of(controller, now));
         controller->status_at = now + EVERY;
+        controller->status_of_history = history->revision;
     }
     return MIN(wake, controller->status_at);
 }

@@ -7,7 +7,10 @@
 
 // A kubelet renews its Lease every 10 s, and up to 4% later.
 #define RENEWED_WITHIN (10500 * MILLISECOND)
-// While a node is silent or suspect, all of them are looked at this often.
+// That leaves room for a slow API server, and is under the least suspectAfter.
+#define OVERDUE_AFTER (13 * SECOND)
+#define BLIND_FOR (30 * SECOND)
+// While a node is overdue or suspect, all of them are looked at this often.
 #define ROUND (250 * MILLISECOND)
 #define REQUEST_TIMEOUT (5 * SECOND)
 
@@ -47,7 +50,7 @@ static bool is_to_be_marked(const struct suspicion *suspicion, const struct hear
                             mono_t majority_at, mono_t now)
 {
     const struct policy *policy = policy_of(suspicion);
-    mono_t since = MAX(beat->changed_at, suspicion->doubted_at);
+    mono_t since = MAX(MAX(beat->changed_at, beat->marked_at), suspicion->doubted_at);
     return suspicion->acting && !policy->paused && !policy->dry_run &&
            now >= time_add(since + flaps_wait(&beat->flaps, since), policy->suspect_after) &&
            majority_at > beat->changed_at + RENEWED_WITHIN &&
@@ -63,9 +66,19 @@ static bool is_to_be_cleared(const struct suspicion *suspicion, const char *node
     if (!policy->suspect_after || policy->dry_run)
         return true;
     // Without the Leases, nothing would ever take the taint off.
+    const struct heartbeats *heartbeats = &suspicion->heartbeats;
     if (!beat)
-        return suspicion->heartbeats.listed || suspicion->heartbeats.leases.failures >= 5;
+        return heartbeats->listed || heartbeats->leases.failures >= 5;
+    if (now - watch_last_alive_at(&heartbeats->leases.watch) > BLIND_FOR)
+        return true;
     return beat->seen_changing && now < beat->changed_at + RENEWED_WITHIN;
+}
+
+bool suspicion_node_is_overdue(const struct suspicion *suspicion, const char *node, mono_t now)
+{
+    const struct heartbeat *beat = heartbeat_of(&suspicion->heartbeats, node);
+    return beat && now > beat->changed_at + OVERDUE_AFTER &&
+           now > suspicion->doubted_at + ROUND * 2;
 }
 
 // ---- Requests
@@ -119,7 +132,9 @@ static void on_patched(void *context, const struct reply *reply)
     slot->shown_by = now + SECOND;
     if (node)
         report_suspect(suspicion->reporter, node, slot->marks);
-    if (beat && !slot->marks) {
+    if (beat && slot->marks) {
+        beat->marked_at = now;
+    } else if (beat) {
         beat->flaps.replaced = true;
         flaps_note_end(&beat->flaps, now, now);
     }
@@ -183,7 +198,7 @@ static void free_answered_slots(struct suspicion *suspicion, mono_t now)
 static void mark_silent_nodes(struct suspicion *suspicion, mono_t now)
 {
     mono_t majority_at = majority_heard_at(suspicion);
-    if (majority_at < now - RENEWED_WITHIN || heartbeats_are_in_doubt(&suspicion->heartbeats, now))
+    if (majority_at < now - OVERDUE_AFTER || heartbeats_are_in_doubt(&suspicion->heartbeats, now))
         suspicion->doubted_at = now;
     for (const struct heartbeat *beat = suspicion->heartbeats.oldest_first;
          beat && beat->changed_at < now - RENEWED_WITHIN && now >= suspicion->retry_at;
@@ -207,7 +222,7 @@ mono_t suspicion_step(struct suspicion *suspicion, mono_t now)
     span_t after = policy_of(suspicion)->suspect_after;
     mono_t wake = heartbeats_step(&suspicion->heartbeats, suspicion->client, after, now);
     const struct heartbeat *oldest = suspicion->heartbeats.oldest_first;
-    mono_t silent_at = oldest ? time_add(oldest->changed_at, after) : NEVER;
+    mono_t silent_at = oldest ? time_add(oldest->changed_at, OVERDUE_AFTER) : NEVER;
     bool clears = suspicion->acting && engine_suspect_nodes(suspicion->engine);
     free_answered_slots(suspicion, now);
     if (now < silent_at && !clears)

@@ -1,5 +1,5 @@
 // suspectAfter: sets the taint evictd/suspect on a node whose Lease has fallen silent, and takes it
-// off again. That taint is its only output.
+// off again. That taint is all that it writes.
 #pragma once
 
 #include "controller/heartbeats.h"
@@ -29,4 +29,6 @@ struct suspicion {
 };
 
 mono_t suspicion_step(struct suspicion *suspicion, mono_t now);
+// Whether it has missed a heartbeat that most nodes have not, and so may be suspect soon.
+bool suspicion_node_is_overdue(const struct suspicion *suspicion, const char *node, mono_t now);
 void suspicion_free(struct suspicion *suspicion);

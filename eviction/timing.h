@@ -133,3 +133,5 @@ enum { LARGE_WORKLOAD = 64 };
 // An owner that keeps putting pods back gets a wait that doubles between these two.
 #define FIRST_LOOP_WAIT (5 * SECOND)
 #define LONGEST_LOOP_WAIT (5 * MINUTE)
+
+#define KUBELET_RENEWS_EVERY (10 * SECOND) // its Lease

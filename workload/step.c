@@ -21,6 +21,7 @@ const char *const awaited_texts[] = {
     [AWAITS_WAVE] = "the pods of a lower wave to leave its node",
     [AWAITS_ROUTES] = "its Services to stop sending it requests",
     [AWAITS_BUDGET] = "its disruption budget to count a pod that has been set unready",
+    [AWAITS_KUBELET] = "its kubelet to report it Ready again, as its node was silent",
 };
 
 const char standby_text[] =
@@ -284,7 +285,7 @@ static struct pod_step step_pod(const struct scene *scene, const struct member *
 bool workload_matters(const struct candidate *candidate, mono_t now)
 {
     const struct pod *pod = candidate->pod;
-    if (pod_is_detached(pod) || candidate->on_suspect_node)
+    if (pod_is_detached(pod) || candidate->on_suspect_node || candidate->unready_on_suspicion)
         return true;
     if (!candidate->due)
         return candidate->early;

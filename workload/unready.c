@@ -50,8 +50,13 @@ struct pod_step before_eviction(const struct standing *s, struct pod_step releas
     if (pod->awaits_wave)
         return but_wait(release, AWAITS_WAVE, NEVER);
 
-    // B. Nothing keeps a pod that serves nobody, or has no time left.
-    if (!member->ready || member->node_down || pod->due_to_failure || pod->at_hard_end)
+    // B. Nothing keeps a pod that serves nobody, or has no time left. But one that is unready only
+    // on suspicion would slip past its budget, so it waits for Kubernetes or its kubelet to decide.
+    if (!member->ready || pod->due_to_failure || pod->at_hard_end)
+        return release;
+    if (pod->unready_on_suspicion && now < pod->unready_at + UNREADY_BLIP)
+        return but_wait(release, AWAITS_KUBELET, pod->unready_at + UNREADY_BLIP);
+    if (member->node_down)
         return release;
     bool lacks_read =
         is_known(s) ? pod->services_unread && !release.by_floor : release.reason < AWAITS_READ;

@@ -29,6 +29,7 @@ enum SMALL step_reason {
     AWAITS_WAVE,
     AWAITS_ROUTES,
     AWAITS_BUDGET,
+    AWAITS_KUBELET,
 };
 
 // What must have been read lately when a request is sent. Each has a bit.
@@ -104,6 +105,7 @@ struct candidate {
     bool awaits_wave;                  // a lower wave has yet to leave its node
     bool has_service, services_unread; // the first only if each has another pod to turn to
     bool on_suspect_node;              // and the policy sets such a pod unready
+    bool unready_on_suspicion;         // it has been, and no budget was asked
     bool unready_to_go_back;           // as it does one that its ReplicaSet is about to delete
     bool stays_ready;                  // as its Eviction or the patch may be refused
     bool passed_dry_run;               // of its Eviction, just now

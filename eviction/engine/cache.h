@@ -45,7 +45,7 @@ struct due_pod {
     struct pod_clock clock;
     bool arrived_after_first_list, in_first_list; // the second until its first reconcile
     bool leaving_noted, departure_followed, failure_followed;
-    bool left_suspect_services; // in this suspicion of its node
+    bool left_suspect_services; // in this suspicion of its node, or since the last one
     struct loop_delay loop_delay;
     mono_t orphaned_at; // as in struct candidate
 
@@ -61,6 +61,7 @@ struct due_pod {
     struct pacer_entry entry;
     struct confirmation_waiter waiter;
     bool budget_refused;     // since it came due
+    bool annotation_refused; // an autoscaler's, perhaps; so it is detached without one
     uint8_t detach_failures; // in a row; a refusal counts for several
     enum SMALL { REFUSED_NOTHING, REFUSED_DETACH, REFUSED_GIVE_BACK } last_patch;
 

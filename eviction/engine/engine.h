@@ -17,6 +17,7 @@ struct engine_hooks {
     void (*abort_request)(void *context, void *ticket); // close it, and give no answer
     void (*watch_all_pods)(void *context, bool all);    // of the followed namespaces
     void *context;
+    bool (*node_is_overdue)(void *context, const char *node, mono_t now); // may be NULL
 };
 
 struct engine;

@@ -27,8 +27,12 @@ static void note_stop(const struct engine *engine, const struct cached_pod *cach
     const struct pod *pod = cached->pod;
     bool failed = node_is_reported_down(cached->node->node);
     mono_t at = MIN(cached->due->clock.left_at, now);
+    // A suspect node had missed a heartbeat this long before it was marked.
+    span_t silent_for = node_is_suspect(cached->node->node)
+                            ? MAX(engine->policy->suspect_after - KUBELET_RENEWS_EVERY, 0)
+                            : 0;
     if (failed)
-        at = MIN(at, cached->node->clocks.failure.began_at);
+        at = MIN(at, cached->node->clocks.failure.began_at - silent_for);
     // A pod stops being Ready as it terminates, and that time is only to the second.
     if (!pod->ready && pod->ready_since.ms)
         at = MIN(at, past_api_time(pod->ready_since, moment_at_time(engine, now)));
@@ -311,6 +315,18 @@ static bool has_pod_on_failed_node(const struct members *members)
     return false;
 }
 
+static bool has_pod_on_suspect_node(const struct members *members)
+{
+    for (const struct stepped_pod *pod = members->pods; pod < members->pods + members->count;
+         pod++) {
+        const struct cached_node *node = pod->cached->node;
+        if (node && pod->member.state == MEMBER_ACTIVE && node_is_suspect(node->node) &&
+            !node_is_reported_down(node->node))
+            return true;
+    }
+    return false;
+}
+
 static mono_t report_downtime(struct engine *engine, const struct members *members, mono_t now)
 {
     struct followed_workload *followed = members->workload->followed;
@@ -320,6 +336,9 @@ static mono_t report_downtime(struct engine *engine, const struct members *membe
     bool failed = has_pod_on_failed_node(members);
     if (kind->resource ? kind->ends : !failed && !downtime->down)
         return LONG_AGO;
+    // Whether that pod has served meanwhile shows only when its node returns, or has failed.
+    if (!downtime->down && has_pod_on_suspect_node(members))
+        return NEVER;
     mono_t since = available_since(engine, members, now);
     bool suspected = downtime->suspected_at != NEVER;
     bool is_read =

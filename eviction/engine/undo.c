@@ -72,8 +72,9 @@ void schedule_undoing(struct engine *engine, struct cached_pod *cached, mono_t n
         due->clearing.at = now + DELETED_AFTER_CONDITION_WITHIN;
     if (!due->step.set_unready)
         due->unreadying.tries = 0;
-    due->left_suspect_services = node_is_suspect(cached->node->node) &&
-                                 (due->left_suspect_services || cached->pod->set_unready);
+    due->left_suspect_services = node_is_suspect(cached->node->node)
+                                     ? due->left_suspect_services || cached->pod->set_unready
+                                     : due->left_suspect_services && cached->pod->set_unready;
     if (write && write->kind == ACTION_CLEAR_DISRUPTION && !stale)
         write_abort(engine, write, now);
     mono_t at = MIN(MIN(give_back_at(cached), due->clearing.at), set_unready_at(due));

@@ -28,6 +28,9 @@ static bool has_other_endpoint(const struct engine *engine, const struct cached_
             is_leaving_services(each, now) || !service_selects(service, each->pod))
             continue;
         const struct cached_node *node = cache_find_node(engine, each->pod->node);
+        const struct engine_hooks *hooks = &engine->hooks;
+        if (hooks->node_is_overdue && hooks->node_is_overdue(hooks->context, each->pod->node, now))
+            continue;
         if (!node || !node_is_down(node->node))
             return true;
     }
@@ -65,6 +68,10 @@ void propose_unready(const struct engine *engine, struct stepped_pod *pod, mono_
     if (due->for_caller)
         candidate->stays_ready |=
             cached->held->is_slow || now >= due->asked_at + CALLER_BACK_WITHIN;
+    candidate->unready_on_suspicion =
+        cached->pod->set_unready &&
+        (due->left_suspect_services || node_is_suspect(cached->node->node)) &&
+        !node_is_reported_down(cached->node->node);
     candidate->passed_dry_run = now < due->dry_run_holds_until;
     candidate->unready_at = due->clock.unready_at;
     candidate->budget_spent_until =

@@ -84,7 +84,7 @@ def test_a_lone_replica_is_reported_while_it_tolerates_the_failure(case, kind, s
     line, event = down(case), case.wait_event("web", "WorkloadDown")
     assert line["node_state"] == "failed" and case.evictd.metric("evictd_workloads_down") >= 1
     assert ("for ever" in line["detail"]) == ("for ever" in event["message"]) == (not seconds)
-    assert ("--powered-off" in event["message"]) == bool(kind == "StatefulSet" and seconds)
+    assert ("--powered-off" in event["message"]) == (kind == "StatefulSet" or not seconds)
     assert "downtime" in plan(case, 3)["items"][0]["dangers"]
     report_node(case, "True")
     case.api.set_pod_status(case.namespace, pods(case)[0]["metadata"]["name"])

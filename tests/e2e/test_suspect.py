@@ -9,8 +9,8 @@ from cluster import objects
 from cluster.kubelet import is_set_unready
 from cluster.objects import taint
 from commanding import Command
-from draining import (add_spare, delays, deploy, edit, eventually, is_leaving, is_ready, pods,
-                      watching)
+from draining import (add_spare, delays, deploy, edit, eventually, is_leaving, is_ready,
+                      kill_node, pods, watching)
 from replacing import assert_settles, patches, wait_detached
 from scene import SLACK
 from suspecting import (AFTER, HEARTBEAT, POLICY, is_suspect, silence, suspecting_user,
@@ -124,3 +124,73 @@ def test_other_taints_are_left_as_they_are(case):
     case.kubelet.revive(case.node)
     wait_suspect(case, False)
     assert case.api.get("Node", None, case.node)["spec"]["taints"] == own
+
+
+def outages(case):
+    return case.evictd.logs("workload down", namespace=case.namespace)
+
+
+def test_a_death_that_was_failed_over_is_reported_once_it_is_certain(case):
+    set_up(case, "web", 1, annotations=delays(starts=3))
+    silence(case)
+    eventually(lambda: unready(case), "the old pod to be unready")
+    assert outages(case) == []
+    case.api.patch("Node", None, case.node, {"metadata": {"labels": {
+        "topology.kubernetes.io/zone": case.node}}})
+    kill_node(case)
+    line = case.evictd.wait_log("workload up", namespace=case.namespace)
+    assert line["node_state"] == "failed"
+    assert AFTER - 10 + 2 <= float(line["seconds"]) <= AFTER + SLACK  # from the missed heartbeat
+
+
+def test_a_false_suspicion_in_a_drain_is_no_outage(case):
+    [old] = set_up(case, "web", 1)
+    for node in case.nodes[1:]:
+        case.kubelet.stall(node)
+    case.taint(taint("evictd/drain", effect="NoSchedule"))
+    wait_detached(case)
+    silence(case)
+    wait_suspect(case)
+    time.sleep(3)
+    case.kubelet.revive(case.node)
+    wait_suspect(case, False)
+    for node in case.nodes[1:]:
+        case.kubelet.resume(node)
+    case.removal(old)
+    assert outages(case) == []
+
+
+def test_a_suspicion_opens_no_budget(case):
+    [old] = set_up(case, "db", 1, elsewhere=2, kind="StatefulSet")
+    case.create(objects.budget(case.namespace, "db", minAvailable=3,
+                               unhealthyPodEvictionPolicy="AlwaysAllow"))
+    silence(case)
+    eventually(lambda: unready(case) == [old], "the pod to be unready")
+    case.taint(*case.api.get("Node", None, case.node)["spec"]["taints"],
+               taint("evictd/drain", effect="NoSchedule"))
+    time.sleep(4)
+    case.kubelet.revive(case.node)
+    case.wait_log("blocked", old, timeout=60)
+    assert not any(map(is_leaving, pods(case)))
+
+
+def test_a_pod_stays_in_its_service_if_the_other_node_is_silent_too(case):
+    set_up(case, "db", 1, elsewhere=1, kind="StatefulSet")
+    [other] = set(case.running("db").values()) - {case.node}
+    case.add_node(), case.add_node()
+    silence(case, other)  # The first to be marked finds the other overdue, or marked.
+    silence(case)
+    wait_suspect(case), wait_suspect(case, node=other)
+    time.sleep(2)
+    assert unready(case) == []
+
+
+def test_a_tool_that_strips_the_taint_starts_no_tug_of_war(case):
+    set_up(case, "web", 1)
+    silence(case)
+    wait_suspect(case)
+    case.taint()
+    wait_suspect(case)
+    case.evictd.wait_log("node suspect", 2, node=case.node)
+    first, second = case.evictd.logs("node suspect", node=case.node)
+    assert objects.epoch(second["ts"]) - objects.epoch(first["ts"]) >= AFTER - 0.1

@@ -1,8 +1,10 @@
 """When evictd marks no node, and who takes its taint off again."""
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from cluster import objects
 from commanding import Command
 from scene import SLACK, sleep_until
 from suspecting import (AFTER, HEARTBEAT, POLICY, SUSPECT, is_suspect, silence, suspecting_user,
@@ -79,3 +81,30 @@ def test_without_the_key_no_lease_of_a_node_is_read(scene):
     scene.start()
     time.sleep(1)
     assert scene.audit.requests(began, "kube-node-lease", agent="evictd") == []
+
+
+def test_a_short_silence_of_all_nodes_gives_each_its_time_again(scene):
+    nodes = [scene.add_node() for _ in range(5)]
+    start(scene, POLICY.replace(f"{AFTER}s", "20s"))
+    time.sleep(2 * HEARTBEAT)
+    sleep_until(silence(scene, *nodes) + 15)
+    for node in nodes[1:]:
+        scene.kubelet.revive(node)
+    back = time.time()
+    assert wait_suspect(scene) - back >= 19
+
+
+def test_slow_heartbeats_do_not_stop_the_marking(scene):
+    nodes = [scene.add_node() for _ in range(3)]
+    start(scene)
+    began = silence(scene, *nodes)
+
+    def renew(node, phase):
+        for turn in range(4):
+            sleep_until(began + phase + 11 * turn)
+            scene.api.patch("Lease", "kube-node-lease", node, {"spec": {
+                "renewTime": objects.timestamp(precision="microseconds")}})
+
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(renew, nodes[1:], (1, 2)))
+    assert [is_suspect(scene, node) for node in nodes] == [True, False, False]
