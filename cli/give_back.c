@@ -84,7 +84,12 @@ static void run_round(struct client *client, const struct snapshot *snapshot, st
         AUTO_FREE char *key = xasprintf("%s/%s", pod->namespace, pod->owner_name);
         const char *need = why_pod_is_needed(snapshot, pod, moment_now());
         struct error why;
-        if (need) {
+        if (need && pod->annotated) { // It would keep an autoscaler from draining the node.
+            struct answer answer;
+            call_annotate(client, call_for(&answer), pod, NULL);
+            wait_for(&answer);
+            *(answer.status / 100 == 2 ? &round->changed : &round->failed) += 1;
+        } else if (need) {
             buffer_printf(&round->needed, "%s/%s is needed, and stays detached: %s.\n",
                           pod->namespace, pod->name, need);
         } else if (pod_is_detached(pod) && json_object_get(served, key)) {

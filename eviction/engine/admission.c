@@ -110,7 +110,7 @@ enum admission engine_admit_eviction(struct engine *engine, const struct asked_e
     if (now >= hold_ends_at(held))
         return let_through(engine, held,
                            held->warning ? held->warning
-                           : held->in_vain
+                           : held->in_vain_since != NEVER
                                ? "forceAfter has passed, and waiting longer would not help"
                                : "forceAfter has passed",
                            now);

@@ -2,6 +2,9 @@
 
 #include "eviction/timing.h"
 
+// A kubelet tries a failed pull again after 10 s, and then after 20 s.
+#define TROUBLE_PASSES_WITHIN (35 * SECOND)
+
 // A node has fewer pods than this, but they can come and go under a mark that stays.
 enum { REMEMBERED_PER_NODE = 256 };
 
@@ -28,7 +31,8 @@ mono_t hold_ends_at(const struct held_eviction *held)
     const struct hold_limits *limits = &held->limits;
     mono_t since = limits->shared ? held->node->first_held_at : hold_restarted_at(held);
     return MIN(time_add(since, limits->longest),
-               held->in_vain ? time_add(held->since, limits->in_vain) : NEVER);
+               MAX(time_add(held->since, limits->in_vain),
+                   time_add(held->in_vain_since, TROUBLE_PASSES_WITHIN)));
 }
 
 // A tool that has tried again is no slow one. It was stopped, and its next drain is a new one.
@@ -49,13 +53,19 @@ void forget_holds(struct cached_node *node)
     node->last_held_at = LONG_AGO;
 }
 
-bool waiting_is_in_vain(const struct pod_step *step, mono_t now)
+bool waiting_is_in_vain(const struct held_eviction *held, const struct pod_step *step, mono_t now)
 {
     const struct member *awaited = step->awaited;
+    const struct followed_workload *followed = held->cached->workload->followed;
+    if (held->lets_finish)
+        return reason_is_failure(held->cached->pod->waiting) ||
+               node_is_reported_down(held->node->node);
     if (step->action == POD_RELEASE || step->reason < AWAITS_READ || step->reason >= AWAITS_WAVE)
         return false;
+    bool awaits_turn = followed && followed->owner && followed->owner->over_quota &&
+                       now < followed->namespace->room_expected_until;
     if (!awaited)
-        return is_set(step->failure) || step->reason == AWAITS_PATCH;
+        return (is_set(step->failure) && !awaits_turn) || step->reason == AWAITS_PATCH;
     // A replacement that has no node may get one from an autoscaler.
     return awaited->landed_on_tainted_node || awaited->kept_out || awaited->node_down ||
            (!awaited->unschedulable && reason_is_failure(awaited->trouble)) ||

@@ -13,4 +13,4 @@ void hold_remember(const struct held_eviction *held);
 void forget_holds(struct cached_node *node); // its mark has gone
 
 // Whether the pod that its step waits for can't be expected to come, however long the wait.
-bool waiting_is_in_vain(const struct pod_step *step, mono_t now);
+bool waiting_is_in_vain(const struct held_eviction *held, const struct pod_step *step, mono_t now);

@@ -211,9 +211,14 @@ void engine_node_read(struct engine *engine, void *ticket, struct node *read, bo
 }
 
 static void note_detach_answer(struct engine *engine, struct cached_pod *cached,
-                               enum outcome outcome)
+                               enum outcome outcome, mono_t now)
 {
     struct due_pod *due = cached->due;
+    // A cluster's policy may forbid only the annotation, so the next patch goes without it.
+    if (outcome == OUTCOME_ADMISSION && cached->node && annotation_for(cached, now, &(mono_t){0})) {
+        due->annotation_refused = true;
+        return;
+    }
     bool accepted = outcome == OUTCOME_ACCEPTED;
     bool refused = outcome == OUTCOME_FORBIDDEN || outcome == OUTCOME_ADMISSION;
     engine->ledger_revision += accepted && !engine->may_patch_pods;
@@ -241,7 +246,7 @@ static void note_removal_answer(struct engine *engine, struct cached_pod *cached
     answer->force_after = force_waits_shortest(&removal->waits);
     due->budget_refused |= outcome == OUTCOME_BUDGET;
     if (answer->request == ACTION_DETACH)
-        note_detach_answer(engine, cached, outcome);
+        note_detach_answer(engine, cached, outcome, now);
     bool refused = answer->request == ACTION_EVICT || answer->request == ACTION_DELETE
                        ? outcome_is_refusal(outcome)
                        : answer->request == ACTION_DRY_RUN && outcome == OUTCOME_BUDGET;

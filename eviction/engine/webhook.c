@@ -73,7 +73,8 @@ static void end(struct engine *engine, struct held_eviction *held, const char *w
     mark_changed(engine, held->cached, now);
     mark_node_dirty(engine, held->node, now);
     held->node->held_evictions--;
-    held->node->last_held_at = now;
+    if (node_is_marked_for(held->node->node, held->cached->pod))
+        held->node->last_held_at = now;
     held->cached->held = NULL;
     engine->ledger_revision += held->refused_at != LONG_AGO;
     HASH_DEL(engine->held_evictions, held);
@@ -98,6 +99,7 @@ void hold_eviction(struct engine *engine, struct cached_pod *cached, struct cach
                                    .since = now,
                                    .refused_at = LONG_AGO,
                                    .allowed_at = NEVER,
+                                   .in_vain_since = NEVER,
                                    .reading_since = now};
     HASH_ADD(hh, engine->held_evictions, key, sizeof held->key, held);
     struct stamp *stamp = inherited_stamp(engine, pod);
@@ -191,7 +193,8 @@ void note_held_step(const struct engine *engine, struct held_eviction *held,
     if (landing && !held->warning)
         report_landed_again(subject_of_held(engine, held), landing);
     replace_string(&held->warning, landing);
-    held->in_vain = waiting_is_in_vain(step, now);
+    held->in_vain_since =
+        waiting_is_in_vain(held, step, now) ? MIN(held->in_vain_since, now) : NEVER;
     bool reading =
         step->action == POD_WAIT && (step->reason == AWAITS_READ || step->reason == AWAITS_CLAIMS);
     held->reading_since = reading ? MIN(held->reading_since, now) : NEVER;
@@ -212,7 +215,10 @@ const char *annotation_for(const struct cached_pod *cached, mono_t now, mono_t *
         streq(key, DO_NOT_DISRUPT_ANNOTATION) ? pod->has_do_not_disrupt : pod->has_daemon_set_pod;
     *until = cached->due->asked_at + CALLER_BACK_WITHIN;
     // A new leader leaves it on for a while, though it has yet to be asked.
-    return !teams && now < *until && (cached->held || streq(pod->annotated, key)) ? key : NULL;
+    return !teams && !cached->due->annotation_refused && now < *until &&
+                   (cached->held || streq(pod->annotated, key))
+               ? key
+               : NULL;
 }
 
 void save_held_evictions(const struct engine *engine, struct stamps *saved, struct moment now)

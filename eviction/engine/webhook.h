@@ -19,10 +19,10 @@ struct held_eviction {
 
     struct hold_limits limits;
     bool lets_finish; // its pod is waited for until it ends by itself
-    bool in_vain;     // by its last step
     bool is_slow;     // its caller was long away before its last try
     bool timed_out;
     mono_t since;         // the first Eviction
+    mono_t in_vain_since; // by its steps; NEVER while waiting can help
     mono_t abandoned_at;  // unless it is asked for again
     mono_t refused_at;    // the last 429, or LONG_AGO
     mono_t allowed_at;    // the first Eviction that was let through, or NEVER

@@ -24,9 +24,9 @@ class ApiError(Exception):
 def path(kind: str, namespace: Optional[str] = None, name: Optional[str] = None) -> str:
     """The URL path of a collection or an object. `name` may end in a subresource: "web/status"."""
     version = objects.API_VERSIONS.get(kind, "v1")
+    plural = f"{kind[:-1]}ies" if kind.endswith("y") else kind + ("es" if kind[-1] == "s" else "s")
     parts = ["/api" if version == "v1" else "/apis", version,
-             namespace and f"namespaces/{namespace}",
-             kind.lower() + ("es" if kind.endswith("s") else "s"), name]
+             namespace and f"namespaces/{namespace}", plural.lower(), name]
     return "/".join(part for part in parts if part)
 
 

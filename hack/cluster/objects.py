@@ -18,6 +18,7 @@ API_VERSIONS = {
     "Lease": "coordination.k8s.io/v1", "PriorityClass": "scheduling.k8s.io/v1",
     "ValidatingWebhookConfiguration": "admissionregistration.k8s.io/v1",
     "MutatingWebhookConfiguration": "admissionregistration.k8s.io/v1",
+    "ValidatingAdmissionPolicy": "admissionregistration.k8s.io/v1",
     "ValidatingAdmissionPolicyBinding": "admissionregistration.k8s.io/v1",
     **dict.fromkeys(["Role", "RoleBinding", "ClusterRole", "ClusterRoleBinding"],
                     "rbac.authorization.k8s.io/v1"),

@@ -1,8 +1,9 @@
 """Pods that another evictd left detached go back: by `evictd hand-back`, or at an upgrade."""
 import pytest
 
+from calling import Webhook, is_held
 from cluster import objects
-from cluster.objects import rule
+from cluster.objects import rule, taint
 from draining import REPLACE, add_spare, deploy, eventually, pods
 from replacing import assert_settles, detach_as_first_release, serving, wait_detached
 from support import OWNER_RULES, READ_RULES, RULES, STATE_RULES, run, unique
@@ -67,3 +68,17 @@ def test_an_upgrade_in_the_middle_of_a_drain_has_no_downtime_and_leaves_no_pod(s
         assert_settles(scene, "web", 1, [spare])
         assert_settles(scene, "deleted", 0, [])
     assert fewest("web") == 1
+
+
+def test_a_pod_that_stays_detached_loses_the_autoscalers_annotation(scene):
+    hook = Webhook(scene, count=1)
+    [name] = deploy(scene, "web")
+    add_spare(scene, stalled=True)
+    scene.taint(taint("karpenter.sh/disrupted", effect="NoSchedule"))
+    assert is_held(scene, name)
+    wait_detached(scene)
+    hook.leader.kill()
+    scene.api.set_pod_status(scene.namespace, name, ready=False)
+    run("hand-back", f"--kubeconfig={scene.cluster.kubeconfig}", "--yes")
+    assert set(scene.api.get("Pod", scene.namespace, name)["metadata"]["annotations"]) == {
+        "evictd/detached"}

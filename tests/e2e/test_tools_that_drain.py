@@ -36,6 +36,18 @@ def annotations(case, name):
     return case.api.get("Pod", case.namespace, name)["metadata"].get("annotations", {})
 
 
+def set_waiting(case, name, reason):
+    case.api.patch("Pod", case.namespace, f"{name}/status", {"status": {"containerStatuses": [{
+        "name": "app", "image": "app", "imageID": "", "ready": False, "restartCount": 0,
+        "state": {"waiting": {"reason": reason}}}]}})
+
+
+def ask_until(case, name, moment):
+    while time.time() < moment:
+        assert is_held(case, name), f"let through {moment - time.time():.0f} s early"
+        time.sleep(2)
+
+
 def room_asked_for(case, present, annotation):
     """The pods that the tool wants a place for: those on its node, and those that are elsewhere."""
     return sum(not is_leaving(pod) and not (
@@ -75,12 +87,60 @@ def test_a_replacement_that_fails_is_not_waited_for_long(case):
     began = time.time()
     assert is_held(case, name)
     [new] = wait_replacements(case, [name])
-    case.api.patch("Pod", case.namespace, f"{new}/status", {"status": {"containerStatuses": [{
-        "name": "app", "image": "app", "imageID": "", "ready": False, "restartCount": 0,
-        "state": {"waiting": {"reason": "ImagePullBackOff"}}}]}})
+    set_waiting(case, new, "ImagePullBackOff")
     evict_until_gone(case, [name], lambda _: 2)
     assert BRIEF_HOLD <= time.time() - began < BRIEF_HOLD + 2 + 2 * SLACK
     assert "would not help" in case.wait_log("eviction let through", name)["detail"]
+
+
+def test_one_failed_pull_late_in_a_hold_does_not_end_it(case):
+    [name] = deploy(case, "web")
+    add_spare(case, stalled=True)
+    cordon(case)
+    ask_until(case, name, time.time() + BRIEF_HOLD + 2)
+    set_waiting(case, wait_replacements(case, [name])[0], "ErrImagePull")
+    ask_until(case, name, time.time() + 4)
+
+
+def test_a_second_scale_down_gets_its_own_90_s(case):
+    [name] = deploy(case, "web")
+    add_spare(case, stalled=True)
+    began = case.taint(TOOLS["cluster-autoscaler"][0])
+    ask_until(case, name, began + 4)
+    case.taint()
+    case.wait_log("given back", name)
+    sleep_until(began + BRIEF_HOLD + 2)
+    ask_until(case, name, case.taint(TOOLS["cluster-autoscaler"][0]) + 4)
+
+
+def test_a_run_once_pod_that_cannot_start_is_not_waited_for_long(case):
+    case.kubelet.stall(case.node)
+    case.pod("ci", phase="Pending", ready=False, restartPolicy="Never",
+             annotations={DO_NOT_DISRUPT: "true"})
+    set_waiting(case, "ci", "ImagePullBackOff")
+    cordon(case)
+    assert BRIEF_HOLD <= evict_until_gone(case, ["ci"], lambda _: 2) < BRIEF_HOLD + 2 + SLACK
+
+
+def test_a_cluster_that_forbids_the_annotation_still_replaces_first(case):
+    [name] = deploy(case, "web", annotations=delays(starts=4))
+    add_spare(case)
+    case.create(objects.resource("ValidatingAdmissionPolicy", None, case.namespace, spec={
+        "matchConstraints": {"namespaceSelector": {"matchLabels": case.labels}, "resourceRules": [{
+            "apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE", "UPDATE"],
+            "resources": ["pods"]}]},
+        "validations": [{
+            "expression": f"!('{DO_NOT_DISRUPT}' in object.metadata.?annotations.orValue({{}}))"}]}))
+    case.create(objects.resource("ValidatingAdmissionPolicyBinding", None, case.namespace, spec={
+        "policyName": case.namespace, "validationActions": ["Deny"]}))
+    probe = objects.pod(case.namespace, "probe", None, annotations={DO_NOT_DISRUPT: "true"})
+    eventually(lambda: case.api.raw("POST", f"/api/v1/namespaces/{case.namespace}/pods?dryRun=All",
+                                    probe)[0] == 422, "the policy")
+    case.taint(KARPENTER)
+    with watching(case, "Pod") as history:
+        evict_until_gone(case, [name], lambda _: 2)
+    assert all(any(is_ready(pod) and not is_leaving(pod) for pod in present.values())
+               for _, present in history)
 
 
 def test_a_replacement_on_the_drained_node_is_none(case):

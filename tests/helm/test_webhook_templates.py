@@ -38,3 +38,26 @@ def test_the_network_policy_lets_reviews_and_relays_through(helm):
 
 def test_it_needs_admission_policies(helm):
     assert "Kubernetes 1.30" in helm.template(webhook={"enabled": True}, check=False).stderr
+
+
+def test_the_ports_and_the_hosts_network(helm):
+    def deployment(*flags):
+        spec = helm.render(*WITH_WEBHOOK, *flags)["Deployment/evictd"]["spec"]
+        pod = spec["template"]["spec"]
+        return (sorted(port["containerPort"] for port in pod["containers"][0]["ports"]),
+                pod.get("hostNetwork", False), spec["strategy"]["rollingUpdate"]["maxUnavailable"])
+
+    assert deployment() == ([8080, 10250], False, 0)
+    assert deployment("--set=webhook.port=9443") == ([8080, 9443], False, 0)
+    assert deployment("--set=hostNetwork=true") == ([10261, 10262], True, 1)
+    assert "are the same" in helm.template(*WITH_WEBHOOK, "--set=webhook.port=8080",
+                                           check=False).stderr
+
+
+def test_only_suspect_after_brings_the_right_to_patch_nodes(helm):
+    def may_patch_nodes(**policy):
+        rules = helm.render(*WITH_WEBHOOK, policy=policy)["ClusterRole/evictd-ops"]["rules"]
+        return any("nodes" in rule["resources"] and "patch" in rule["verbs"] for rule in rules)
+
+    assert may_patch_nodes(suspectAfter="20s")
+    assert not may_patch_nodes() and not may_patch_nodes(suspectAfter="never")

@@ -1,3 +1,6 @@
+{{- if and (include "evictd.webhook" .) (eq (include "evictd.webhookPort" .) (include "evictd.httpPort" .)) }}
+{{- fail "webhook.port and httpPort are the same; give each a port of its own" }}
+{{- end -}}
 {{- $affinity := deepCopy (.Values.affinity | default dict) }}
 {{- range $terms := concat (values ($affinity.podAffinity | default dict)) (values ($affinity.podAntiAffinity | default dict)) }}
 {{- include "evictd.selectOwnPods" (dict "root" $ "terms" $terms) }}
@@ -13,6 +16,9 @@ spec:
   strategy:
     {{- if eq .Values.strategy.type "Recreate" }}
     type: Recreate
+    {{- else if and .Values.hostNetwork (has (dig "rollingUpdate" "maxUnavailable" 1 .Values.strategy | toString) (list "0" "0%")) }}
+    {{- /* A new pod needs the host's ports, and there may be no node without an old pod. */}}
+    {{- mustMergeOverwrite (deepCopy .Values.strategy) (dict "rollingUpdate" (dict "maxUnavailable" 1)) | toYaml | nindent 4 }}
     {{- else }}
     {{- toYaml .Values.strategy | nindent 4 }}
     {{- end }}

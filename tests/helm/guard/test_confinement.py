@@ -88,7 +88,8 @@ def test_it_can_change_only_a_pods_owner_and_its_own_marks(scene, release):
     assert [send(hands_to("Deployment", "web", **each)) for each in [
         annotates("other"), annotates(KARPENTER, "1h"), annotates(KARPENTER, marker=AUTOSCALER),
         {"annotations": {KARPENTER: "true"}}, annotates(KARPENTER)]] == [False] * 4 + [True]
-    scene.api.patch("Pod", scene.namespace, name, {"metadata": {"annotations": {KARPENTER: "true"}}})
+    scene.api.patch("Pod", scene.namespace, name,
+                    {"metadata": {"annotations": {KARPENTER: "true"}}})
     assert send(hands_to("Deployment", "web", **annotates(AUTOSCALER)), dry="")
     assert [send({"metadata": each}) for each in [
         annotates(KARPENTER, None), annotates(KARPENTER), annotates(AUTOSCALER, None)]] == [
