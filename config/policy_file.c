@@ -348,20 +348,21 @@ static void read_rule(struct parser *parser, struct field field, size_t index)
     read_settings(parser, &field, &rule->settings);
 }
 
+static const char *const policy_keys[] = {"dryRun",
+                                          "paused",
+                                          "builtinIsOff",
+                                          "maxEvictionsPerSecond",
+                                          "maxNodesPerMinute",
+                                          "drainTaints",
+                                          "suspectAfter",
+                                          "defaults",
+                                          "rules",
+                                          NULL};
+
 static void read_policy(struct parser *parser, const struct field *root)
 {
-    static const char *const keys[] = {"dryRun",
-                                       "paused",
-                                       "builtinIsOff",
-                                       "maxEvictionsPerSecond",
-                                       "maxNodesPerMinute",
-                                       "drainTaints",
-                                       "suspectAfter",
-                                       "defaults",
-                                       "rules",
-                                       NULL};
     struct policy *policy = &parser->file->policy;
-    if (!expect_map(parser, root, keys))
+    if (!expect_map(parser, root, policy_keys))
         return;
     policy->dry_run = read_switch(parser, get(root, "dryRun"));
     policy->paused = read_switch(parser, get(root, "paused"));
@@ -408,31 +409,54 @@ static void write_compact(struct buffer *out, const struct yaml *node)
     buffer_puts(out, map ? "}" : "]");
 }
 
-bool policy_file_parse(struct policy_file *file, const char *name, const struct buffer *text,
-                       struct error *error)
+// The chart's other values are Helm's to check. But a key of the policy that stands beside them has
+// lost its indentation, and would have no effect.
+static struct field find_policy_in_values(struct parser *parser, const struct field *root)
+{
+    expect_map(parser, root, NULL);
+    for (size_t i = 0; i < root->node->count; i += 2) {
+        struct field at = member(root, root->node->items[i]->text, root->node->items[i]);
+        if (text_index(at.node->text, policy_keys) >= 0)
+            problem(parser, &at, "stands beside the key policy; indent it under that key");
+    }
+    return get(root, "policy");
+}
+
+static bool parse(struct policy_file *file, const char *name, const struct buffer *text,
+                  bool may_be_values, struct error *error)
 {
     *file = (struct policy_file){0};
     struct parser parser = {file, name};
     AUTO_YAML documents = yaml_parse(text, limits, error);
     file->blank = documents && !documents->count;
+    struct field root = {documents && documents->count ? documents->items[0] : NULL};
+    if (may_be_values && root.node && root.node->kind == YAML_MAP &&
+        yaml_member(root.node, "policy"))
+        root = find_policy_in_values(&parser, &root);
     if (!documents)
         *APPEND(file->problems, file->problem_count) = xasprintf("%s:%s", name, error->text);
     else if (documents->count > 1)
         problem(&parser, &(struct field){documents->items[1]},
                 "a second YAML document; keep one policy in the file");
-    else if (documents->count)
-        read_policy(&parser, &(struct field){documents->items[0]});
+    else
+        read_policy(&parser, &root);
     if (file->problem_count > 1)
         return fail(error, "%.900s (and %zu more: run evictd check-config)", file->problems[0],
                     file->problem_count - 1);
     if (file->problem_count)
         return fail(error, "%s", file->problems[0]);
     struct buffer compact = {0};
-    write_compact(&compact, file->blank ? &(struct yaml){YAML_MAP} : documents->items[0]);
+    write_compact(&compact, root.node ? root.node : &(struct yaml){YAML_MAP});
     file->compact = buffer_take(&compact);
-    if (!file->blank)
-        file->warnings = policy_warnings(&file->policy, name, documents->items[0]);
+    if (root.node)
+        file->warnings = policy_warnings(&file->policy, name, root.node);
     return true;
+}
+
+bool policy_file_parse(struct policy_file *file, const char *name, const struct buffer *text,
+                       struct error *error)
+{
+    return parse(file, name, text, false, error);
 }
 
 bool policy_file_load(struct policy_file *file, const char *path, struct error *error)
@@ -440,7 +464,7 @@ bool policy_file_load(struct policy_file *file, const char *path, struct error *
     *file = (struct policy_file){0};
     AUTO_BUFFER text = {0};
     return buffer_read_file(&text, path, POLICY_SIZE_LIMIT, error) &&
-           policy_file_parse(file, path, &text, error);
+           parse(file, path, &text, true, error);
 }
 
 void policy_file_free(struct policy_file *file)

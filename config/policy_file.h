@@ -18,5 +18,7 @@ struct policy_file {
 // `error` gets the first problem. Free the file even after a failure.
 bool policy_file_parse(struct policy_file *file, const char *name, const struct buffer *text,
                        struct error *error);
+
+// For the commands. It also takes the chart's values, if they have the key `policy`.
 bool policy_file_load(struct policy_file *file, const char *path, struct error *error);
 void policy_file_free(struct policy_file *file);

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from support import run
+from support import ROOT, run
 from variants import YAML_VARIANTS, each
 
 
@@ -94,3 +94,20 @@ def test_limits(check, text, limit):
                                         ("/dev/zero", "64")])
 def test_unreadable_file(tmp_path, file, said):
     assert said in run("check-config", file, code=1, cwd=tmp_path).stderr
+
+
+@each({"plain": str.encode, **YAML_VARIANTS})
+def test_errors_in_helm_values_have_their_lines(check, save):
+    data = save("image: {tag: a}\nrules: []\npolicy:\n  # a comment\n  pausd: true\n")
+    first = 3 if data.startswith(b"#") else 1
+    beside, slip = check(data, 1)
+    assert beside.startswith(f"p.yaml:{first + 1}: rules: stands beside the key policy")
+    assert slip.startswith(f"p.yaml:{first + 4}: policy.pausd: unknown key")
+
+
+@pytest.mark.parametrize("text", [
+    "policy:\n", (ROOT / "charts/evictd/values.yaml").read_text(),
+    re.search(r"```yaml\n(.*?)```", (ROOT / "README.md").read_text(), re.S)[1]],
+    ids=["null", "chart", "readme"])
+def test_helm_values_are_valid(check, text):
+    assert check(text, 0) == []
