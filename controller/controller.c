@@ -219,6 +219,7 @@ void controller_init(struct controller *controller, struct controller_options op
     reviews_init(&controller->reviews);
     guard_init(&controller->guard, options.pod_name);
     feeds_init(&controller->feeds, client, engine, &controller->fatal);
+    controller->feeds.guard = &controller->guard.test;
     feeds_set_policy(&controller->feeds, &policy->current->policy);
     lease_init(&controller->lease, options.namespace);
     ledger_init(&controller->ledger, options.namespace);

@@ -49,9 +49,12 @@ static void on_node_list(void *context, const struct list_result *result, bool w
     feeds->node_list.succeeded = true;
 }
 
+// The guard passes a pod that someone's Eviction has given the condition already. The built-in
+// controller then writes its own reason over that one, though it has not caused the removal.
 static void look_for_built_in(struct feeds *feeds, const struct pod *pod)
 {
-    if (pod->disruption != DISRUPTION_BUILT_IN || feeds->built_in_seen)
+    if (pod->disruption != DISRUPTION_BUILT_IN || feeds->built_in_seen ||
+        feeds->guard->state == GUARD_ACTIVE)
         return;
     feeds->built_in_seen = true;
     AUTO_FREE char *name = xasprintf("%s/%s", pod->namespace, pod->name);

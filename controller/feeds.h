@@ -2,6 +2,7 @@
 #pragma once
 
 #include "controller/access.h"
+#include "controller/self_test.h"
 #include "eviction/engine/engine.h"
 #include "k8s/pod_feed.h"
 #include "k8s/reflector.h"
@@ -13,6 +14,7 @@ struct feeds {
     struct pod_feed pods;
     struct startup_step node_list;
     const struct policy *policy;
+    const struct self_test *guard;
     bool built_in_seen;
 };
 

@@ -74,6 +74,23 @@ def test_a_grace_period_a_raised_toleration_a_hold_and_skip_keep_their_pods(scen
     assert scene.exists("skip") and not scene.deletes_by_built_in()
 
 
+def test_no_alarm_for_a_pod_that_was_leaving_anyway(scene, installed):
+    """The guard lets the built-in write its reason over that of an Eviction."""
+    scene.pod("leaving", objects.toleration(TAINT["key"], 3))
+    scene.kubelet.stall(scene.node)
+    scene.api.call("POST", f"{path('Pod', scene.namespace)}/leaving/eviction", {
+        "apiVersion": "policy/v1", "kind": "Eviction", "metadata": {"name": "leaving"}})
+    scene.taint(TAINT)
+    scene.assert_built_in_deletes("leaving")
+    conditions = scene.api.get("Pod", scene.namespace, "leaving")["status"]["conditions"]
+    assert "DeletionByTaintManager" in [each.get("reason") for each in conditions]
+    scene.pod("later")
+    scene.removal("later")  # so evictd has seen all that came before
+    assert installed.leader().metric("evictd_builtin_controller_detected") == 0
+    assert not installed.leader().logs("built-in controller detected")
+    scene.kubelet.resume(scene.node)
+
+
 def test_the_eviction_limit_keeps_pods_until_their_turn(scene, retune):
     retune("maxEvictionsPerSecond", "0.5")
     names = [f"web-{number}" for number in range(3)]
