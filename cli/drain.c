@@ -1,14 +1,12 @@
 // The command `drain`.
 #include "cli/commands.h"
+#include "cli/consent.h"
 #include "cli/powered_off.h"
-#include "cli/question.h"
 #include "cli/table.h"
 #include "cli/wait.h"
 #include "drain/leader.h"
 #include "drain/node_edit.h"
 #include "drain/round.h"
-
-#include <unistd.h>
 
 static bool check_controller(const struct targets *targets, struct error *error)
 {
@@ -58,6 +56,7 @@ static bool show_plan(const struct targets *targets, struct survey *survey, stru
         {{taint_keys[TAINT_OUT_OF_SERVICE], "nodeshutdown", EFFECT_NO_EXECUTE}}};
     query.edit_texts = (const char *[]){DRAIN_TAINT_KEY ":NoSchedule", "out-of-service:NoExecute"};
     query.edit_count = 1U + targets->options->powered_off;
+    query.accept = &targets->options->accept;
     query.cordon = query.only_new_outages = true;
     // The plan is for the nodes that will be drained, though labels may have changed since.
     query.node_names = (char **)targets->names;
@@ -82,7 +81,7 @@ static json_t *concessions_of(const struct forecast *plan)
     json_t *entries = json_array();
     for (const struct impact *each = plan->impacts; each; each = each->hh.next) {
         // Only what was shown can be accepted.
-        bool lowers = each->dangers & (1U << DANGER_DOWNTIME | 1U << DANGER_DEGRADED);
+        bool lowers = each->dangers & FLOOR_DANGERS && !(each->dangers & ~each->accepted);
         struct drained_workload workload = {
             each->key, .accepted_floor = lowers ? each->accepted_floor : INT64_MAX,
             .accepted_pending = each->pending, .unready_before = lowers && each->has_standby};
@@ -90,31 +89,6 @@ static json_t *concessions_of(const struct forecast *plan)
             json_array_append_new(entries, workload_encode(&workload, NULL));
     }
     return entries;
-}
-
-static bool accept_dangers(const struct targets *targets, unsigned shown, struct error *error)
-{
-    unsigned dangers = targets->options->yes ? 0 : shown & ~targets->options->accept;
-    AUTO_BUFFER flag = {0};
-    for (size_t i = 0; i < DANGER_COUNT; i++) {
-        const char *name = danger_names[dangers_worst_first[i]];
-        if (!(shown & 1U << dangers_worst_first[i]))
-            continue;
-        json_array_append_new(json_at(targets->summary, "dangers"), json_string(name));
-        buffer_printf(&flag, "%s%s", flag.length ? "," : "", name);
-    }
-    AUTO_FREE char *names = describe_dangers(dangers);
-    AUTO_FREE char *question = xasprintf("The plan has dangers: %s. Drain anyway?", names);
-    // The question goes to standard error. A script that names its dangers is not asked.
-    bool asks = !targets->options->accept && isatty(STDIN_FILENO) && isatty(STDERR_FILENO);
-    if (!dangers || (asks && user_agrees(question)))
-        return true;
-    error->status = STATUS_DANGER;
-    return asks ? fail(error, "nothing was changed")
-                : fail(error,
-                       "the plan has dangers (%s), so nothing was changed; --accept %s or --yes "
-                       "goes on",
-                       names, flag.data);
 }
 
 static const char *describe_drain(const struct node_edit *edit)
@@ -191,7 +165,7 @@ bool command_drain(struct targets *targets, struct error *error)
     struct survey plan;
     bool accepted = show_plan(targets, &plan, error) &&
                     (!powered_off || confirm_powered_off(targets, &plan.forecast, error)) &&
-                    accept_dangers(targets, forecast_dangers(&plan.forecast), error);
+                    get_consent(targets, &plan.forecast, error);
     AUTO_JSON concessions = accepted ? concessions_of(&plan.forecast) : NULL;
     survey_free(&plan);
     if (!accepted)
@@ -199,5 +173,9 @@ bool command_drain(struct targets *targets, struct error *error)
     AUTO_WAITING waiting;
     if (!waiting_start(&waiting, targets, error))
         return fail_within(error, "nothing was changed");
+    if (targets->options->dry_run) {
+        screen_say("A drain would begin. This is a dry run, so nothing was changed.");
+        return true;
+    }
     return mark_nodes(&waiting, concessions, error) && waiting_follow(&waiting, error);
 }

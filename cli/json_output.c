@@ -52,11 +52,6 @@ static json_t *row_json(const struct row *row, struct moment now)
     const struct pod *pod = row->input.pod;
     const struct taint_decision *cause = &row->decision.cause;
     bool leaves = row->decision.verdict == VERDICT_EVICT;
-    json_t *dangers = json_array();
-    for (size_t i = 0; i < DANGER_COUNT; i++) {
-        if (row->dangers[i])
-            json_array_append_new(dangers, json_string(danger_names[i]));
-    }
     AUTO_FREE char *taint = cause->clock ? taint_format(&cause->clock->taint) : NULL;
     AUTO_FREE char *owner = pod_format_owner(pod);
     json_t *item = json_pack(
@@ -67,7 +62,10 @@ static json_t *row_json(const struct row *row, struct moment now)
         leaves ? json_integer(seconds_left(cause->deadline, now.mono)) : NULL, "deadline",
         time_json(cause->deadline, now), "taint", taint, "rule", cause->effective.rule, "reason",
         row->state == ROW_UNKNOWN ? "its node can't be read" : reason_texts[cause->reason],
-        "budget", budget_json(row), "dangers", dangers, "daemonSetDeletesFirst", row->preempted);
+        "budget", budget_json(row), "dangers", dangers_json(row_dangers(row)),
+        "daemonSetDeletesFirst", row->preempted);
+    json_object_set_new(item, "accepted", dangers_json(row->accepted));
+    json_object_set_new(item, "laterDangers", dangers_json(row->later_dangers));
     add_landing(item, &row->landing);
     add_state(item, row, now);
     return item;

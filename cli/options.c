@@ -27,7 +27,8 @@ static const struct {
      "  evictd explain -n shop web-7d9c-x2x\n"
      "  evictd explain -n shop deploy/web\n"},
     {" NODE...", "Show the plan, then empty nodes and wait for their workloads", 0, SIZE_MAX,
-     "  evictd drain node-3 --accept data-loss,pending\n"
+     "  evictd drain node-3 --dry-run\n"
+     "  evictd drain node-3 --accept pending,downtime:monitoring/grafana\n"
      "  evictd drain -l topology.kubernetes.io/zone=b --yes --timeout 20m\n"},
     {" NODE...", "Wait until tainted nodes are empty and their workloads Ready", 0, SIZE_MAX,
      "  evictd wait node-3 --timeout 10m && ssh node-3 reboot\n"},
@@ -35,14 +36,27 @@ static const struct {
      "  evictd undrain node-3 --wait --timeout 15m\n"},
     {"", "Give held and detached pods back to Kubernetes' own controllers", 0, 0,
      "  evictd hand-back --yes\n"},
-    {" FILE", "Check a policy file", 1, 1, "  evictd check-config policy.yaml\n"},
+    {" FILE", "Check a policy file, or the policy in Helm values", 1, 1,
+     "  evictd check-config values.yaml\n"},
     {" URL", "Wait up to 30 s for a running evictd to answer 200", 1, 1,
      "  evictd health http://localhost:8080/readyz\n"},
     {"", "Print the version", 0, 0},
     {" [COMMAND]", "Print help", 0, 1},
 };
 
-enum flag_kind { TEXT, TEXTS, SWITCH, SPAN, TIMEOUT, NUMBER, LOG_FORMAT, OUTPUT, DANGERS, LEVEL };
+enum flag_kind {
+    TEXT,
+    TEXTS,
+    SWITCH,
+    SPAN,
+    TIMEOUT,
+    NUMBER,
+    LOG_FORMAT,
+    OUTPUT,
+    DANGERS,
+    ACCEPTANCE,
+    LEVEL
+};
 enum {
     RUN = 1 << COMMAND_RUN,
     PLAN = 1 << COMMAND_PLAN,
@@ -107,7 +121,10 @@ static const struct flag {
     {"logging-format", 0, RUN, LOG_FORMAT, AT(json_logs), "text|json", "log format (text)"},
     {"yes", 'y', HAND_BACK, SWITCH, AT(yes), "", "don't ask first"},
     {"yes", 'y', DRAIN, SWITCH, AT(yes), "", "accept every danger that the plan shows"},
-    {"accept", 0, DRAIN, DANGERS, AT(accept), "DANGER,...", "go on past these, and stop at others"},
+    {"accept", 0, DRAIN, ACCEPTANCE, AT(accept), "DANGER[:NAMESPACE/NAME]",
+     "go on past it; repeatable, or with commas"},
+    {"dry-run", 0, DRAIN, SWITCH, AT(dry_run), "",
+     "show the plan and check it, but change nothing"},
     {"powered-off", 0, DRAIN, SWITCH, AT(powered_off), "",
      "the machine is off: free its pods and volumes"},
     {"balancer-delay", 0, DRAIN, TIMEOUT, AT(balancer_delay), "TIME",
@@ -154,6 +171,8 @@ static bool set(struct options *options, const struct flag *flag, const char *va
         return true;
     case DANGERS:
         return dangers_parse(value, field, error) || fail_within(error, "--%s", flag->name);
+    case ACCEPTANCE:
+        return acceptance_parse(field, value, error) || fail_within(error, "--%s", flag->name);
     case TIMEOUT:
         if (span_parse(value, field))
             return true;
@@ -356,6 +375,7 @@ bool options_parse(struct options *options, int argc, char **argv, struct error 
 
 void options_free(struct options *options)
 {
+    acceptance_free(&options->accept);
     free(options->taints.items);
     free(options->files.items);
     free(options->kube.as_groups.items);

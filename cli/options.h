@@ -1,6 +1,7 @@
 // The command line.
 #pragma once
 
+#include "forecast/acceptance.h"
 #include "k8s/lease.h"
 
 enum command {
@@ -43,7 +44,7 @@ struct options {
     bool watch, all_namespaces;
 
     bool yes, wait, powered_off;
-    unsigned accept; // a bit for each enum danger
+    struct acceptance accept;
     span_t balancer_delay;
     span_t timeout; // 0 is none
 };

@@ -41,7 +41,7 @@ char *describe_leaving(const struct row *row, mono_t now)
     }
     if (row->leaves_at == NEVER)
         return xstrdup(row->state == ROW_WAVE    ? "never (wave)"
-                       : row->state == ROW_FLOOR ? "never (floor)"
+                       : row->state == ROW_FLOOR ? "never (must stay up)"
                                                  : "never");
     if (row->needs_accepting)
         return xstrdup("if accepted");
@@ -57,10 +57,9 @@ char *describe_leaving(const struct row *row, mono_t now)
         return row->replaced_first
                    ? xasprintf("once replaced%s", at_most(row, " (max ", ")", now).text)
                    : xstrdup(in(row->wait_ends, now).text);
-    case ROW_FLOOR:
-        return xstrdup("in its turn (floor)");
     case ROW_UNREADY:
         return xasprintf("%s (unready)", in(row->wait_ends, now).text);
+    case ROW_FLOOR:
     case ROW_BUDGET:
         return xstrdup("in its turn");
     case ROW_SCHEDULED:
@@ -119,6 +118,13 @@ static char *describe_terminating(const struct row *row)
                      finalizers, stuck ? "; it is stuck: " : "", stuck ? stuck : "");
 }
 
+static char *describe_floor_wait(const struct floor_wait *wait, const char *bound)
+{
+    return wait->floor ? xasprintf("waits for %s (%lld of %lld must stay up)%s", wait->awaited,
+                                   (long long)wait->floor, (long long)wait->wanted, bound)
+                       : xasprintf("waits for %s%s", wait->awaited, bound);
+}
+
 char *describe_state(const struct row *row, mono_t now)
 {
     struct time_text bound = at_most(row, ", for at most ", "", now);
@@ -139,18 +145,17 @@ char *describe_state(const struct row *row, mono_t now)
     case ROW_PAUSED:
         return xstrdup("waits until the pause ends");
     case ROW_LIMIT:
-        return xasprintf("waits for %s, until about %s from now", row->limit,
-                         countdown(MAX(row->wait_ends, now + 1), now).text);
+        return xasprintf("waits about %s for the limit %s",
+                         countdown(MAX(row->wait_ends, now + 1), now).text, row->limit);
     case ROW_WAVE:
-        return xasprintf("waits for %s/%s of a lower wave%s", row->waits_for->namespace,
-                         row->waits_for->name, bound.text);
+        return xasprintf("waits for %s/%s to leave first (a lower wave)%s",
+                         row->waits_for->namespace, row->waits_for->name, bound.text);
     case ROW_REPLACEMENT:
         return xasprintf("waits for its replacement to be Ready%s", bound.text);
     case ROW_FLOOR:
-        return xasprintf("is held by its workload's floor, and waits for %s%s", row->awaited,
-                         bound.text);
+        return describe_floor_wait(&row->floor_wait, bound.text);
     case ROW_UNREADY:
-        return xasprintf("is set unready, so that its Services drop it, and leaves %s",
+        return xasprintf("has been taken out of its Services, and leaves %s",
                          in(row->wait_ends, now).text);
     case ROW_BUDGET:
         return describe_budget_wait(row, now);
@@ -166,6 +171,8 @@ char *describe_landing(const struct row *row, size_t most)
     const struct landing *landing = &row->landing;
     if (row->decision.fate == FATE_RETURNS || (landing->may_return && !landing->count))
         return xstrdup(row->dangers[DANGER_LOOP] ? "the same node: will loop" : "-");
+    if (row->later_dangers)
+        return xstrdup("-");
     if (row->dangers[DANGER_JOB_FAILS])
         return xstrdup("nowhere: its Job fails");
     if (row->dangers[DANGER_PENDING] || (landing->pending_reason && !row->replaced_first))
@@ -193,7 +200,8 @@ char *describe_landing_briefly(const struct row *row)
     const struct landing *landing = &row->landing;
     if (row->dangers[DANGER_PENDING] || row->dangers[DANGER_LOOP])
         return xstrdup(row->dangers[DANGER_LOOP] ? "will loop" : "Pending");
-    if (!landing->count || row->dangers[DANGER_JOB_FAILS] || pod_is_detached(row->input.pod))
+    if (!landing->count || row->dangers[DANGER_JOB_FAILS] || row->later_dangers ||
+        pod_is_detached(row->input.pod))
         return xstrdup("-");
     return xasprintf("%.*s%s", (int)strcspn(landing->nodes[0], "."), landing->nodes[0],
                      landing->count > 1 ? " +" : "");
@@ -234,8 +242,10 @@ char *describe_danger(const struct row *row, enum danger danger, mono_t now)
         [DANGER_LOOP] = "the replacement can land on the tainted node",
         [DANGER_BLOCKED] = "a disruption budget refuses",
         [DANGER_DOWNTIME] = "the workload is left with no Ready pod",
-        [DANGER_FORCED] = "a budget or a floor on a healthy node is overridden",
-        [DANGER_DEGRADED] = "the workload goes below its floor, or loses its majority",
+        [DANGER_FORCED] =
+            "it leaves a healthy node though its budget or its workload can't spare it",
+        [DANGER_DEGRADED] =
+            "the workload has fewer Ready pods than must stay up, or loses its majority",
         [DANGER_STAYS] = "it is not moved, and so ends with the machine",
         [DANGER_DATA_LOSS] = "an emptyDir on disk is deleted",
         [DANGER_JOB_FAILS] = "the Job's backoffLimit or podFailurePolicy allows no other try"};
@@ -247,7 +257,7 @@ char *describe_danger(const struct row *row, enum danger danger, mono_t now)
     if (danger == DANGER_PENDING && row->landing.pending_reason)
         return xstrdup(row->landing.pending_reason);
     if (danger == DANGER_BLOCKED && row->budget_effect != BUDGET_BLOCKS)
-        return xstrdup("its replacement won't be available, and the floor keeps it until then");
+        return xstrdup("its replacement won't be Ready, and it must stay up until then");
     if (danger == DANGER_BUILT_IN)
         return xasprintf("the built-in controller deletes it %s, whatever its budget, unless the "
                          "guard is active or "
@@ -262,6 +272,14 @@ enum colour colour_of_dangers(unsigned set)
                      1U << DANGER_JOB_FAILS | 1U << DANGER_STUCK | 1U << DANGER_PENDING |
                      1U << DANGER_DATA_LOSS | 1U << DANGER_STAYS;
     return set & grave ? RED : set ? YELLOW : PLAIN;
+}
+
+static void add_accepted(struct buffer *line, const struct impact *impact, unsigned set,
+                         const char *means)
+{
+    AUTO_FREE char *names = describe_dangers(set == impact->dangers ? 0 : set);
+    if (set)
+        buffer_printf(line, " (%s%saccepted by %s)", names, *names ? " " : "", means);
 }
 
 void render_impact(struct screen *screen, const struct impact *impact)
@@ -283,10 +301,15 @@ void render_impact(struct screen *screen, const struct impact *impact)
     else if (impact->replace_at != NEVER || impact->first_up_at == LONG_AGO)
         buffer_puts(&line, ", replaced first");
     if (impact->accepted_floor != INT64_MAX)
-        buffer_printf(&line, ", only with a floor of %lld", (long long)impact->accepted_floor);
+        buffer_printf(&line, ", only if it may go down to %lld Ready",
+                      (long long)impact->accepted_floor);
     AUTO_FREE char *dangers = describe_dangers(impact->dangers);
     buffer_printf(&line, "%s%s", *dangers ? ": " : "", dangers);
-    screen_paragraph(screen, colour_of_dangers(impact->dangers), 2, buffer_text(&line));
+    add_accepted(&line, impact, impact->annotated, "the annotation evictd/accept");
+    add_accepted(&line, impact, impact->accepted & ~impact->annotated, "--accept");
+    unsigned open = impact->dangers & ~impact->accepted;
+    screen_paragraph(screen, impact->accepted && !open ? YELLOW : colour_of_dangers(open), 2,
+                     buffer_text(&line));
 }
 
 void render_notes(struct screen *screen, const struct forecast *forecast)

@@ -84,7 +84,7 @@ static bool run_query(const struct query *query, const struct options *options, 
         show(&survey, query, options, survey.forecast.now.mono, "");
     if (ok && options->watch)
         follow(&survey, query, options);
-    unsigned found = forecast_dangers(&survey.forecast) & options->fail_on;
+    unsigned found = forecast_unaccepted_dangers(&survey.forecast) & options->fail_on;
     if (ok && found) {
         AUTO_FREE char *names = describe_dangers(found);
         error->status = STATUS_DANGER;

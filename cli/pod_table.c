@@ -17,7 +17,7 @@ enum column {
     COLUMNS
 };
 #define SEVERAL_NODES "several nodes"
-enum { GAP = 2, NARROWEST = 12 };
+enum { GAP = 2, NARROWEST = 12, INDENT = 4 };
 
 // The cells are interned, since most repeat.
 struct line {
@@ -30,6 +30,7 @@ struct layout {
     struct line *lines;
     size_t count;
     size_t widths[COLUMNS]; // 0 for a column that is left out
+    unsigned wrapped;       // a bit for each column that goes on a line below its row
 };
 
 static char *describe_why(const struct row *row, mono_t now)
@@ -61,6 +62,7 @@ static char *describe_why(const struct row *row, mono_t now)
 static const char *fate_of(const struct row *row)
 {
     return !row_leaves(row)                             ? "-"
+           : row->later_dangers                         ? "may finish"
            : row->dangers[DANGER_JOB_FAILS]             ? danger_names[DANGER_JOB_FAILS]
            : row->input.pod->workload == WORKLOAD_OTHER ? "up to its owner"
                                                         : fate_names[row->decision.fate];
@@ -201,8 +203,8 @@ static void abbreviate(struct line *line)
         set_cell(line, BUDGET, xstrdup(budget_effect_names[row->budget_effect]));
 }
 
-// Gives up what matters least until the table fits: columns, then long phrases, then parts of
-// names.
+// Shortens long phrases, moves columns to a line below each row, and then shortens names, until the
+// table fits.
 static void fit(struct layout *table, const struct screen *screen)
 {
     static const enum column first_to_go[] = {WORKLOAD, WHY, NODE, FATE};
@@ -215,8 +217,11 @@ static void fit(struct layout *table, const struct screen *screen)
             abbreviate(&table->lines[i]);
         measure(table, screen);
     }
-    for (size_t i = 0; i < COUNT(first_to_go) && total_width(table) > screen->width; i++)
+    for (size_t i = 0; i < COUNT(first_to_go) && total_width(table) > screen->width; i++) {
+        if (first_to_go[i] != WORKLOAD)
+            table->wrapped |= 1U << first_to_go[i];
         table->widths[first_to_go[i]] = 0;
+    }
     shorten(table, screen->width, 1U << POD | 1U << LANDS_ON, NARROWEST);
 }
 
@@ -229,9 +234,9 @@ static enum colour colour_of(const struct row *row, enum column column)
     case LEAVES:
         return BOLD;
     case FATE:
-        return dangers & (1U << DANGER_LOST | 1U << DANGER_JOB_FAILS) ? RED
-               : row_is_replaced(row) && row_recovers(row)            ? GREEN
-                                                                      : YELLOW;
+        return dangers & (1U << DANGER_LOST | 1U << DANGER_JOB_FAILS)             ? RED
+               : row_is_replaced(row) && row_recovers(row) && !row->later_dangers ? GREEN
+                                                                                  : YELLOW;
     case LANDS_ON:
         return colour_of_dangers(dangers & (1U << DANGER_PENDING | 1U << DANGER_LOOP));
     case BUDGET:
@@ -257,6 +262,21 @@ static json_t *count_short_names(const struct layout *table)
     return counts;
 }
 
+static void print_wrapped(struct screen *screen, const struct line *line, unsigned columns)
+{
+    AUTO_BUFFER text = {0};
+    for (enum column column = 0; line->row && column < COLUMNS; column++) {
+        const char *cell = line->cells[column];
+        if (columns & 1U << column && !streq(cell, "-"))
+            buffer_printf(&text, "%s%s%s%s", text.length ? "; " : "", column == NODE ? "on " : "",
+                          cell, column == NODE && streq(cell, "several") ? " nodes" : "");
+    }
+    if (!text.length)
+        return;
+    screen_print(screen, PLAIN, "%*s", INDENT, "");
+    screen_paragraph(screen, DIM, INDENT, text.data);
+}
+
 void render_pod_table(struct screen *screen, const struct forecast *forecast)
 {
     struct layout table = {0};
@@ -278,6 +298,7 @@ void render_pod_table(struct screen *screen, const struct forecast *forecast)
             padding = table.widths[column] - screen_width_of(cell) + GAP;
         }
         screen_newline(screen);
+        print_wrapped(screen, line, table.wrapped);
         line_free(line);
     }
     free(table.lines);

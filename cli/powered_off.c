@@ -86,6 +86,8 @@ bool confirm_powered_off(const struct targets *targets, const struct forecast *p
     if (targets->options->yes)
         return true;
     bool asks = isatty(STDIN_FILENO) && isatty(STDERR_FILENO);
+    if (asks && targets->options->dry_run)
+        return true;
     // A machine may have come back while the question stood.
     if (asks && user_agrees(targets->count == 1 ? "Is the machine off?" : "Are the machines off?"))
         return check_nodes_are_silent(targets, error);

@@ -2,14 +2,17 @@
 
 #include "cli/progress_phrases.h"
 
-enum { STATE_WIDTH = 8, GAP = 2, NARROWEST_NAME = 12, NARROWEST_DETAIL = 8, DETAIL_LINES = 4 };
+enum { STATE_WIDTH = 8, GAP = 2, NARROWEST_NAME = 12, NARROWEST_DETAIL = 8, INDENT = 4 };
+// A detail that needs more lines goes below its row, unless its column has this much room.
+enum { ROOM_TO_WRAP = 40 };
+// The scheduler's message can fill a screen.
+enum { LONGEST_DETAIL = 600 };
 
 // Each is tried in turn, until the table fits.
 enum fit {
-    FIT_WRAPPED,
-    FIT_UNFINISHED, // wrapped, without the workloads that are done
-    FIT_CUT,
-    FIT_FEWER, // cut, and only the most urgent
+    FIT_ALL,
+    FIT_UNFINISHED, // without the workloads that are done
+    FIT_FEWER,      // only the most urgent
 };
 
 struct layout {
@@ -52,7 +55,7 @@ static void print_node(struct screen *screen, const struct drained_node *node)
         screen_print_whole(screen, BOLD, node->name);
     AUTO_FREE char *text = describe_node_progress(node);
     screen_print(screen, BOLD, "%s%s ", name, fits ? ":" : " ");
-    print_cut(screen, PLAIN, screen->width - MIN(screen_width_of(name) + GAP, screen->width), text);
+    screen_paragraph(screen, PLAIN, GAP, text);
 }
 
 // If they don't all fit, those that have pods left are shown.
@@ -102,6 +105,16 @@ static struct time_text ready_of(const struct drained_workload *workload)
     return fraction(workload->tally.serving, workload->wanted);
 }
 
+static size_t longest_word(const char *text)
+{
+    size_t longest = 0;
+    for (; *text; text += strspn(text, " ")) {
+        longest = MAX(longest, strcspn(text, " "));
+        text += strcspn(text, " ");
+    }
+    return longest;
+}
+
 static void print_row(const struct layout *table, const struct drained_workload *workload)
 {
     struct screen *screen = table->screen;
@@ -117,11 +130,13 @@ static void print_row(const struct layout *table, const struct drained_workload 
     screen_print(screen, PLAIN, "  %-*s  %-*s  ", table->count_width, gone_of(workload).text,
                  table->count_width, ready_of(workload).text);
     size_t room = screen->width - MIN(column, screen->width);
-    replace_string(&detail, cut_to(DETAIL_LINES * room, detail));
-    if (table->fit <= FIT_UNFINISHED)
-        screen_paragraph(screen, PLAIN, column, detail);
-    else
-        print_cut(screen, PLAIN, room, detail);
+    replace_string(&detail, cut_to(LONGEST_DETAIL, detail));
+    if (screen_width_of(detail) > room && (room < ROOM_TO_WRAP || longest_word(detail) > room)) {
+        column = INDENT;
+        screen_newline(screen);
+        screen_print(screen, PLAIN, "%*s", INDENT, "");
+    }
+    screen_paragraph(screen, PLAIN, column, detail);
 }
 
 enum urgency { URGENCY_DOWN, URGENCY_HELD, URGENCY_UNDER_WAY, URGENCY_DONE };
@@ -136,11 +151,15 @@ static enum urgency urgency_of(const struct drained_workload *workload)
                                                                                 : URGENCY_HELD;
 }
 
-static size_t lines_of_cut_row(const struct layout *table, const struct drained_workload *workload)
+static size_t lines_of_row(const struct layout *table, const struct drained_workload *workload)
 {
-    AUTO_FREE char *name = name_workload(workload);
-    size_t width = screen_width_of(name), most = table->screen->width;
-    return 1 + (width > (size_t)table->name_width ? (width + most - 1) / most : 0);
+    struct screen draft = {.width = table->screen->width, .now = table->screen->now};
+    struct layout trial = *table;
+    trial.screen = &draft;
+    print_row(&trial, workload);
+    size_t lines = count_lines(&draft);
+    buffer_free(&draft.text);
+    return lines;
 }
 
 static void print_most_urgent(const struct layout *table, size_t room)
@@ -150,7 +169,8 @@ static void print_most_urgent(const struct layout *table, size_t room)
         for (size_t i = 0; i < table->count; i++) {
             if (urgency_of(table->rows[i]) != urgency)
                 continue;
-            shown += lines_of_cut_row(table, table->rows[i]);
+            if (table->fit == FIT_FEWER && shown < room)
+                shown += lines_of_row(table, table->rows[i]);
             if (table->fit == FIT_UNFINISHED ? urgency < URGENCY_DONE : shown < room)
                 print_row(table, table->rows[i]);
             else
@@ -168,7 +188,7 @@ static void print_table(const struct layout *table, size_t room)
                  "WORKLOAD", STATE_WIDTH, "STATE", table->count_width, "GONE", table->count_width,
                  "READY");
     screen_newline(table->screen);
-    bool all = table->fit == FIT_WRAPPED || table->fit == FIT_CUT;
+    bool all = table->fit == FIT_ALL;
     if (!all)
         print_most_urgent(table, room - 1);
     for (size_t i = 0; all && i < table->count; i++)
@@ -192,7 +212,7 @@ static void print_workloads(struct screen *screen, const struct progress *progre
     }
     table.name_width = (int)name_width;
     table.count_width = (int)count_width;
-    for (table.fit = FIT_WRAPPED; table.count; table.fit++) {
+    for (table.fit = FIT_ALL; table.count; table.fit++) {
         size_t rows = table.fit == FIT_UNFINISHED ? unfinished : table.count;
         // With nothing unfinished, some rows say more than none.
         if ((!rows || rows >= room) && table.fit != FIT_FEWER)

@@ -22,12 +22,13 @@ static json_t *node_json(const struct drained_node *node)
 static json_t *workload_json(const struct drained_workload *workload, mono_t now)
 {
     AUTO_FREE char *detail = describe_workload_progress(workload, now);
-    return json_pack("{ss ss ss ss sI sI sf ss? so}", "namespace", workload->key.namespace, "name",
-                     workload->key.name, "workload", workload_names[workload->key.workload],
+    return json_pack("{ss ss ss ss sI sI sf ss? sb so}", "namespace", workload->key.namespace,
+                     "name", workload->key.name, "workload", workload_names[workload->key.workload],
                      "state", stage_word(workload), "ready", (json_int_t)workload->tally.serving,
                      "wanted", (json_int_t)workload->wanted, "downtimeSeconds",
                      span_seconds(workload_downtime(workload, now)), "notWaitedFor",
-                     excuse_word(workload), "detail", json_safe_string(detail, 1000));
+                     excuse_word(workload), "failed", workload->job_failure != NULL, "detail",
+                     json_safe_string(detail, 1000));
 }
 
 void summarize_progress(json_t *summary, const struct progress *progress)

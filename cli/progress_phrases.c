@@ -79,8 +79,11 @@ static char *describe_end(const struct drained_workload *workload)
         return xstrdup("nothing recreates it");
     if (workload->key.workload == WORKLOAD_DAEMON_SET)
         return xstrdup("its DaemonSet's pod stays gone");
+    if (workload->job_failure)
+        return xasprintf("the Job has failed%s%.300s", *workload->job_failure ? ": " : "",
+                         workload->job_failure);
     if (!workload->wanted)
-        return xstrdup("it has finished, or is deleted or scaled to 0");
+        return xstrdup(workload->why_unwanted);
     if (workload->key.workload == WORKLOAD_OTHER && workload_ready(workload) < workload->wanted)
         return xasprintf("its %s has made no replacement", workload->key.owner_kind);
     return tally->status.new_pods.newest
@@ -133,7 +136,6 @@ char *describe_workload_progress(const struct drained_workload *workload, mono_t
         if (tally->next->state == ROW_REPLACEMENT && tally->status.new_pods.newest &&
             workload_ready(workload) >= workload->wanted)
             return xasprintf("%s; the old one goes next", replacements);
-        // A narrow terminal cuts the end, so the cause comes first.
         if ((tally->next->state == ROW_REPLACEMENT || tally->next->state == ROW_FLOOR) &&
             (tally->status.new_pods.worst || workload->failure))
             return xasprintf("%s; the old pod %s", replacements, state);

@@ -75,12 +75,28 @@ static size_t print_unreplaced(struct screen *screen, const struct progress *pro
     size_t count = 0;
     for (const struct drained_workload *each = progress->workloads; each; each = each->hh.next) {
         bool missing = each->key.workload == WORKLOAD_OTHER && workload_ready(each) < each->wanted;
-        if (excuse_word(each) || (!missing && workload_is_replaced(each) && each->wanted))
+        if (excuse_word(each) || each->job_failure ||
+            (!missing && workload_is_replaced(each) && each->wanted))
             continue;
         if (!count++)
             print_line(screen, YELLOW, "Not replaced:");
         AUTO_FREE char *name = name_workload(each), *why = describe_replacements(each);
         print_line(screen, PLAIN, "  %s: %s", name, why);
+    }
+    return count;
+}
+
+static size_t print_failed_jobs(struct screen *screen, const struct progress *progress)
+{
+    size_t count = 0;
+    for (const struct drained_workload *each = progress->workloads; each; each = each->hh.next) {
+        if (!each->job_failure)
+            continue;
+        if (!count++)
+            print_line(screen, RED, "These Jobs have failed:");
+        AUTO_FREE char *name = name_workload(each);
+        print_line(screen, PLAIN, "  %s%s%.300s", name, *each->job_failure ? ": " : "",
+                   each->job_failure);
     }
     return count;
 }
@@ -109,6 +125,8 @@ void print_summary(const struct progress *progress, bool done, span_t took)
         print_staying(&screen, progress);
     size_t unreplaced = done ? print_unreplaced(&screen, progress) : 0;
     unreplaced += done ? print_excused(&screen, progress) : 0;
+    size_t failed = print_failed_jobs(&screen, progress);
+    unreplaced += failed;
     size_t down = print_downtime(&screen, progress), gone = 0,
            all = HASH_COUNT(progress->workloads);
     for (size_t i = 0; i < progress->node_count; i++)
@@ -123,6 +141,8 @@ void print_summary(const struct progress *progress, bool done, span_t took)
     if (all > unreplaced)
         buffer_printf(&text, ", %zu workload%s Ready again", all - unreplaced,
                       all - unreplaced == 1 ? "" : "s");
+    if (failed)
+        buffer_printf(&text, ", %zu Job%s failed", failed, failed == 1 ? "" : "s");
     if (down)
         buffer_printf(&text, ". %zu had downtime.", down);
     else
@@ -130,7 +150,7 @@ void print_summary(const struct progress *progress, bool done, span_t took)
                                ? ". No downtime while this command watched."
                                : ". No downtime.");
     if (done)
-        print_line(&screen, down ? YELLOW : GREEN, "%s", text.data);
+        print_line(&screen, down || failed ? YELLOW : GREEN, "%s", text.data);
     screen_flush(&screen);
 }
 

@@ -28,10 +28,12 @@ static char *essence_of(const struct drained_workload *workload)
     const struct pod_tally *tally = &workload->tally;
     AUTO_FREE char *replacements = describe_replacements(workload);
     const char *finalizers = tally->ending ? tally->ending->input.pod->finalizers : NULL;
-    return xasprintf("%s %zu %zu %zu %zu %d %s %s", stage_word(workload), tally->waiting,
+    const char *awaited =
+        tally->next && tally->next->state == ROW_FLOOR ? tally->next->floor_wait.awaited : NULL;
+    return xasprintf("%s %zu %zu %zu %zu %d %s %s %s", stage_word(workload), tally->waiting,
                      tally->terminating, tally->serving, workload->wanted,
                      tally->next ? (int)tally->next->state : -1, replacements,
-                     finalizers ? finalizers : "");
+                     finalizers ? finalizers : "", awaited ? awaited : "");
 }
 
 static void print_changes(struct progress_view *view, struct screen *screen,

@@ -57,7 +57,7 @@ static void print_danger(struct screen *screen, const struct forecast *forecast,
 
 static void print_totals(struct screen *screen, const struct forecast *forecast)
 {
-    size_t leaving = 0, going = 0, finishing = 0, held = 0, unsure = 0, failing = 0,
+    size_t leaving = 0, going = 0, finishing = 0, held = 0, unsure = 0, failing = 0, timed = 0,
            fates[FATE_COUNT] = {0};
     for (const struct row *row = forecast->rows; row < forecast->rows + forecast->count; row++) {
         going += row->input.pod->terminating;
@@ -66,6 +66,7 @@ static void print_totals(struct screen *screen, const struct forecast *forecast)
             continue;
         leaving += row->leaves_at != NEVER;
         ++*(row->leaves_at == NEVER                      ? &held
+            : row->later_dangers                         ? &timed
             : row->dangers[DANGER_JOB_FAILS]             ? &failing
             : row->input.pod->workload == WORKLOAD_OTHER ? &unsure
                                                          : &fates[row->decision.fate]);
@@ -79,6 +80,8 @@ static void print_totals(struct screen *screen, const struct forecast *forecast)
     }
     if (failing)
         buffer_printf(&rest, "%s %zu job-fails", rest.length ? "," : ":", failing);
+    if (timed)
+        buffer_printf(&rest, "%s %zu may finish first", rest.length ? "," : ":", timed);
     if (unsure)
         buffer_printf(&rest, "%s %zu up to the owner", rest.length ? "," : ":", unsure);
     buffer_puts(&rest, ".");

@@ -59,9 +59,10 @@ static bool run_with_summary(struct targets *targets, struct error *error)
     if (output >= 0)
         dup2(STDERR_FILENO, STDOUT_FILENO);
     mono_t began = mono_now();
-    AUTO_JSON summary = targets->summary = json_pack(
-        "{ss ss sn sf s[] s[] s[] s[]}", "command", command_names[options->command], "result",
-        "failed", "error", "seconds", 0.0, "dangers", "nodes", "workloads", "pods");
+    AUTO_JSON summary = targets->summary =
+        json_pack("{ss ss sn sf s[] s[] sn s[] s[] s[]}", "command",
+                  command_names[options->command], "result", "failed", "error", "seconds", 0.0,
+                  "dangers", "accepted", "accept", "nodes", "workloads", "pods");
     bool ok = with_cluster(options, run, targets, error);
     if (output < 0)
         return ok;
@@ -70,7 +71,7 @@ static bool run_with_summary(struct targets *targets, struct error *error)
     close(output);
     if (ok || error->status != STATUS_FAILURE)
         json_object_set_new(summary, "result",
-                            json_string(ok                                    ? "done"
+                            json_string(ok ? (options->dry_run ? "dry-run" : "done")
                                         : error->status == STATUS_DANGER      ? "dangers"
                                         : error->status == STATUS_INTERRUPTED ? "interrupted"
                                                                               : "failed"));

@@ -169,8 +169,9 @@ static void count_row(struct progress *progress, const struct row *row)
     bool stranded = pod->terminating && node_is_marked_failed(row->input.node);
     ++*(stranded ? &node->stranded : &node->left);
     tally->stranded += stranded;
+    tally->unreplaced += row->unreplaced;
     tally->terminating += pod->terminating && !stranded;
-    if (pod->terminating && (!tally->ending || pod->finalizers))
+    if (pod->terminating && (!tally->ending || pod->finalizers || row->unreplaced))
         tally->ending = row;
     tally->waiting += !pod->terminating;
     if (!pod->terminating && (!tally->next || row->state == ROW_UNREADY))

@@ -46,6 +46,7 @@ void workload_remove(struct drained_workload **all, struct drained_workload *wor
     free(workload->tally.members);
     json_decref(workload->unready_pods);
     free(workload->failure);
+    free(workload->job_failure);
     free(workload->said);
     free(workload);
 }
@@ -171,6 +172,27 @@ static int64_t count_still_unready(const struct drained_workload *workload,
     return count;
 }
 
+// A Job that has ended may be deleted at once, so what it last said is kept.
+static void note_end(struct drained_workload *workload, const json_t *owner)
+{
+    const json_t *failed = true_condition(owner, "Failed");
+    failed = failed ? failed : true_condition(owner, "FailureTarget");
+    if (failed)
+        replace_string(&workload->job_failure, xstrdup(json_text_at(failed, "message")));
+    if (workload->wanted)
+        workload->why_unwanted = NULL;
+    else if (!owner || json_at(owner, "metadata.deletionTimestamp"))
+        workload->why_unwanted =
+            workload->why_unwanted ? workload->why_unwanted : "it has been deleted";
+    else if (workload->key.workload != WORKLOAD_JOB ||
+             !json_integer_value(json_at(owner, "spec.parallelism")))
+        workload->why_unwanted = "it is scaled to 0";
+    else
+        workload->why_unwanted = json_is_true(json_at(owner, "spec.suspend"))
+                                     ? "the Job is suspended"
+                                     : "the Job has finished";
+}
+
 // Returns whether it has all the pods that it can be expected to get.
 static bool step_staying_pods(struct drained_workload *workload, const json_t *object,
                               mono_t new_since, mono_t now)
@@ -179,10 +201,15 @@ static bool step_staying_pods(struct drained_workload *workload, const json_t *o
     enum workload kind = (enum workload)workload->key.workload;
     struct owner *read = object ? decode_owner(object, kind) : NULL;
     bool unknown = !read && (object || kind == WORKLOAD_OTHER);
-    workload->wanted = read ? (size_t)read->replicas : unknown ? MAX(workload->ready_before, 1) : 0;
+    if (tally->unreplaced)
+        workload->most_pods = MAX(workload->most_pods, tally->member_count + tally->unreplaced);
+    size_t had = MAX(workload->ready_before, workload->most_pods);
+    workload->wanted = read ? (size_t)read->replicas : unknown ? MAX(had, 1) : 0;
+    note_end(workload, object);
     replace_string(&workload->failure, read && *read->failure ? xstrdup(read->failure) : NULL);
     bool guessed = workload->source == SOURCE_GUESS;
-    bool given_up = unknown && (guessed || now >= workload->lost_at + SUCCESSOR_CREATED_WITHIN);
+    bool given_up = unknown && !tally->unreplaced &&
+                    (guessed || now >= workload->lost_at + SUCCESSOR_CREATED_WITHIN);
     struct owner owner = {kind,
                           .replicas = (int64_t)(given_up ? tally->member_count : workload->wanted),
                           .min_ready = read ? read->min_ready : 0};

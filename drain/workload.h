@@ -24,6 +24,7 @@ enum workload_source {
 struct pod_tally {
     size_t waiting, terminating, gone; // of the pods that have or had a deadline
     size_t stranded;                   // of those; see struct drained_node
+    size_t unreplaced;                 // of those; see struct row
     const struct row *ending;          // one that is terminating; may be NULL
     const struct row *next;            // the first of those that wait
     size_t serving;                    // Ready pods, wherever they are
@@ -38,7 +39,10 @@ struct drained_workload {
     bool counted;        // it has been through a round
     size_t ready_before; // when it was first counted, or as the record says
     size_t wanted;
-    int64_t accepted_floor; // for the record; INT64_MAX unless the operator has lowered it
+    size_t most_pods; // of an unknown kind of owner, with those that a failed node has cost it
+    const char *why_unwanted; // a literal; NULL while its owner wants pods
+    char *job_failure;        // why its Job has failed, which may be empty; or NULL
+    int64_t accepted_floor;   // for the record; INT64_MAX unless the operator has lowered it
     size_t accepted_pending, unready_before; // so many replacements are not waited for
     json_t *unready_pods;                    // the node of each, by its name; may be NULL
     bool excused;                            // it is done, though it lacks those

@@ -108,9 +108,9 @@ void aftermath_of_terminating(struct aftermath *aftermath, struct row *row)
     if (pod->phase == PHASE_FINISHED || !owner_awaits_end(pod, job_of(aftermath, pod)) ||
         !policy_drains_node(row->input.policy, row->input.node)) {
         place(aftermath, row, NEED_NONE);
-        row->dangers[DANGER_STUCK] = pod->phase != PHASE_FINISHED && row->impact->unready &&
-                                     node_strands_pods(row->input.node) &&
-                                     pins_volume(aftermath, pod);
+        row->dangers[DANGER_STUCK] =
+            pod->phase != PHASE_FINISHED && node_strands_pods(row->input.node) &&
+            (row->unreplaced || (row->impact->unready && pins_volume(aftermath, pod)));
         return;
     }
     ask_owner(aftermath, row);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/json.h"
 
 enum danger {
     DANGER_LOST,
@@ -20,6 +21,13 @@ enum danger {
 };
 extern const char *const danger_names[]; // ends with NULL
 extern const enum danger dangers_worst_first[DANGER_COUNT];
+
+#define ALL_DANGERS ((1U << DANGER_COUNT) - 1)
+// To accept one of these lowers the workload's floor.
+#define FLOOR_DANGERS (1U << DANGER_DOWNTIME | 1U << DANGER_DEGRADED)
+
+unsigned dangers_named(const char *name); // one bit, all for "any", or 0 for any other word
+json_t *dangers_json(unsigned set);       // an array of their names
 
 // Adds a bit to `set` for each name of "a,b", or all for "any".
 bool dangers_parse(const char *text, unsigned *set, struct error *error);

@@ -8,6 +8,14 @@ unsigned forecast_dangers(const struct forecast *forecast)
     return set;
 }
 
+unsigned forecast_unaccepted_dangers(const struct forecast *forecast)
+{
+    unsigned set = 0;
+    for (const struct impact *impact = forecast->impacts; impact; impact = impact->hh.next)
+        set |= impact->dangers & ~impact->accepted;
+    return set;
+}
+
 void forecast_note(struct forecast *forecast, const char *format, ...)
 {
     va_list args;

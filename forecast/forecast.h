@@ -32,6 +32,7 @@ struct forecast {
 };
 
 unsigned forecast_dangers(const struct forecast *forecast); // a bit for each
+unsigned forecast_unaccepted_dangers(const struct forecast *forecast);
 void forecast_note(struct forecast *forecast, const char *format, ...) PRINTF(2, 3);
 void forecast_add_note(void *forecast, const char *text); // the same, as a callback
 void forecast_free(struct forecast *forecast);

@@ -83,6 +83,7 @@ bool gather_related(struct survey *survey, const struct query *query, const stru
         if (result != READ_OK && kind == KIND_BUDGET)
             forecast_note(&survey->forecast, "Budgets are left out: %s", error->text);
     }
+    snapshot_fetch_release(survey->snapshot, query->client);
     const char *home = json_text_at(snapshot->ledger, "metadata.namespace");
     survey->forecast.guard =
         guard_status_fetch(query->client, *home ? home : query->controller_namespace);

@@ -23,6 +23,7 @@ struct impact *impact_of(struct impact **impacts, const struct pod *pod)
                               .last_down_at = LONG_AGO,
                               .first_up_at = NEVER,
                               .replace_at = NEVER,
+                              .lost_at_ms = INT64_MAX,
                               .evicted_at = LONG_AGO,
                               .accepted_floor = INT64_MAX};
     HASH_ADD(hh, *impacts, key, sizeof impact->key, impact);
@@ -40,6 +41,22 @@ void impact_note_stalled(struct impact *impact, const struct pod *pod)
         (!impact->lowest_stalled ||
          pod_ordinal(pod->name) < pod_ordinal(impact->lowest_stalled->name)))
         impact->lowest_stalled = pod;
+}
+
+static void add_coming(struct impact *impact, mono_t ready_at)
+{
+    impact->first_up_at = MIN(impact->first_up_at, ready_at);
+    if (impact->key.workload == WORKLOAD_STATEFUL_SET)
+        *APPEND(impact->coming_at, impact->coming_count) = ready_at;
+}
+
+// Other owners don't wait for the old pod's end, and a StatefulSet makes none behind a stalled pod.
+void impact_note_missing(struct impact *impact, mono_t ready_at)
+{
+    if (impact->key.workload != WORKLOAD_STATEFUL_SET || impact->lowest_stalled)
+        return;
+    impact->missing++;
+    add_coming(impact, ready_at);
 }
 
 void impacts_count_pods(struct impact **impacts, const struct snapshot *snapshot,
@@ -63,7 +80,7 @@ void impacts_count_pods(struct impact **impacts, const struct snapshot *snapshot
         }
         // On a tainted node it may have to leave again.
         if (starting && (!node || taints_admit(pod, *node)))
-            impact->first_up_at = MIN(impact->first_up_at, pod_started_by(pod, now.mono));
+            add_coming(impact, pod_started_by(pod, now.mono));
     }
 }
 
@@ -89,11 +106,13 @@ static void add_displaced(struct impact *impact, const struct pod *pod, mono_t a
 // Whether a StatefulSet of three or more has a majority before this pod goes down, and none after.
 static bool loses_majority(struct impact *impact, mono_t down_at, mono_t back_at)
 {
-    size_t replicas = impact->ready + impact->unready, up = impact->ready;
+    size_t replicas = impact->ready + impact->unready + impact->missing, up = impact->ready;
+    for (size_t i = 0; i < impact->coming_count; i++)
+        up += impact->coming_at[i] <= down_at;
     for (size_t i = 0; i < impact->back_count; i++)
         up -= impact->back_at[i] > down_at;
     *APPEND(impact->back_at, impact->back_count) = back_at;
-    return replicas >= 3 && impact->ready > replicas / 2 && up - 1 <= replicas / 2;
+    return replicas >= 3 && MAX(impact->ready, up) > replicas / 2 && up - 1 <= replicas / 2;
 }
 
 void impact_add(struct impact **impacts, struct row *row, mono_t now)
@@ -145,6 +164,18 @@ static bool is_down_with_node(const struct row *row)
            pod->phase == PHASE_RUNNING && (!pod->terminating || row->dangers[DANGER_STUCK]);
 }
 
+static bool awaits_moved_pod(const struct row *row)
+{
+    const struct pod *stalled = row->impact->lowest_stalled;
+    const struct node *node = row->input.node;
+    if (!row->needs_accepting || !stalled || row->impact->failing || stalled->ready ||
+        !*stalled->node || !node_recorded_workload(node, row->input.pod))
+        return false;
+    const struct taint_clock *clock = row->decision.cause.clock;
+    return clock && taint_is_own_drain(&clock->taint) &&
+           stalled->created.ms >= clock->taint.added.ms;
+}
+
 void impact_conclude(struct row *row, bool only_new_outages)
 {
     row->dangers[DANGER_DOWNTIME] |= !only_new_outages && is_down_with_node(row);
@@ -154,6 +185,7 @@ void impact_conclude(struct row *row, bool only_new_outages)
     if (!row->shown)
         return;
     row->impact->dangers |= row_dangers(row);
+    row->impact->awaits_moved_pod |= awaits_moved_pod(row);
     row->impact->pending += row->dangers[DANGER_PENDING];
     row->impact->hit |= row_leaves(row) || row_dangers(row);
 }
@@ -194,6 +226,7 @@ void impacts_free(struct impact **impacts)
     while (impact) {
         struct impact *next = impact->hh.next;
         free(impact->back_at);
+        free(impact->coming_at);
         free(impact);
         impact = next;
     }

@@ -85,9 +85,10 @@ static struct owner *guess_owner(enum workload kind, int64_t pods)
     return decode_owner(object, kind);
 }
 
-static void add_owner(struct forecast_workload *workload, const struct pod *pod,
-                      const struct snapshot *snapshot, mono_t now)
+static void add_owner(struct impact *impact, const struct pod *pod, const struct snapshot *snapshot,
+                      mono_t now)
 {
+    struct forecast_workload *workload = impact->workload;
     enum object_kind kind = kind_with_floor(pod->workload);
     const json_t *object = kind == KIND_COUNT ? NULL : snapshot_owner(snapshot, pod);
     int64_t attached = 0, detached = 0;
@@ -109,8 +110,10 @@ static void add_owner(struct forecast_workload *workload, const struct pod *pod,
     workload->over_quota_at = owner->over_quota ? now : LONG_AGO;
     if (*owner->failure || (stranded && workload_kinds[pod->workload].awaits_end))
         return;
-    for (int64_t i = MIN(owner->replicas - attached, MISSING_PODS_LIMIT); i > 0; i--)
+    for (int64_t i = MIN(owner->replicas - attached, MISSING_PODS_LIMIT); i > 0; i--) {
         member_start(members_add(workload, now), pod_replaced_by(pod, now));
+        impact_note_missing(impact, pod_replaced_by(pod, now));
+    }
 }
 
 static int32_t spare_of(const struct row *row, int64_t available)
@@ -144,7 +147,7 @@ void members_gather(struct forecast *forecast, const struct forecast_input *inpu
         if (workload && !workload->owner) {
             workload->large = workload->count >= LARGE_WORKLOAD;
             workload->stepped_at = LONG_AGO;
-            add_owner(workload, row->input.pod, snapshot, forecast->now.mono);
+            add_owner(row->impact, row->input.pod, snapshot, forecast->now.mono);
             workload->available = members_step(workload, forecast->now.mono).available;
         }
         if (workload && has_say(row))

@@ -1,7 +1,9 @@
 #include "forecast/predict.h"
 
 #include "forecast/controllers.h"
+#include "forecast/finishing.h"
 #include "forecast/members.h"
+#include "forecast/successors.h"
 #include "forecast/timeline.h"
 #include "forecast/waits.h"
 
@@ -151,7 +153,6 @@ static void conclude(struct row *row, const struct forecast *forecast,
         forecast->guard != GUARD_STATUS_ACTIVE && !input->policy->builtin_is_off &&
         built_in_at <= (kept ? NEVER : row->leaves_at) && built_in_at != NEVER;
     row->dangers[DANGER_STAYS] = stays_through_drain(row);
-    impact_conclude(row, input->only_new_outages);
     if (paused) // Nobody knows when the pause will end.
         row->force_at = NEVER;
 }
@@ -181,6 +182,7 @@ void forecast_make(struct forecast *forecast, const struct forecast_input *input
     AUTO_FREE struct row **rows = xcalloc(forecast->count, sizeof *rows);
     for (size_t i = 0; i < forecast->count; i++)
         rows[i] = &forecast->rows[i];
+    successors_find(forecast, input->snapshot);
     members_gather(forecast, input);
     put_in_order(rows, forecast->count, input, forecast->now);
     timeline_run(forecast, input, rows, first_on_node);
@@ -188,6 +190,9 @@ void forecast_make(struct forecast *forecast, const struct forecast_input *input
         impact_add(&forecast->impacts, rows[i], forecast->now.mono);
     for (size_t i = 0; i < forecast->count; i++)
         conclude(&forecast->rows[i], forecast, input);
+    finishing_defer_dangers(forecast);
+    for (size_t i = 0; i < forecast->count; i++)
+        impact_conclude(&forecast->rows[i], input->only_new_outages);
     impacts_conclude_displaced(forecast->impacts);
     keep_shown_rows(forecast);
     impacts_sort(&forecast->impacts);

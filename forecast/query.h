@@ -2,6 +2,7 @@
 #pragma once
 
 #include "config/policy_file.h"
+#include "forecast/acceptance.h"
 #include "forecast/syntax.h"
 #include "k8s/client.h"
 
@@ -20,8 +21,9 @@ struct query {
     const char **edit_texts; // one for each edit
     struct taint_edit *edits;
     size_t edit_count;
-    bool cordon;           // previewed with the edits
-    bool only_new_outages; // a workload that is down already is no danger
-    bool untainted_too;    // where no node is named or selected
+    bool cordon;                     // previewed with the edits
+    bool only_new_outages;           // a workload that is down already is no danger
+    bool untainted_too;              // where no node is named or selected
+    const struct acceptance *accept; // may be NULL
     struct policy_file tried;
 };

@@ -46,6 +46,11 @@ enum SMALL row_step {
     STEP_DONE
 };
 
+struct floor_wait {
+    const char *awaited; // a pod's name, or else a phrase that follows "waits for"
+    int64_t floor, wanted;
+};
+
 struct row {
     struct decide_input input;
     struct decision decision;
@@ -64,16 +69,16 @@ struct row {
     mono_t asked_at, allowed_at; // its budget; the second is NEVER until a disruption is set aside
 
     enum row_state state;
-    mono_t wait_ends;            // at the latest; NEVER if time alone does not end it
-    const char *awaited;         // in ROW_FLOOR
-    int64_t floor;               // likewise
-    const char *limit;           // in ROW_LIMIT, the policy's key
-    const struct pod *waits_for; // a pod of a lower wave that holds it up
-    mono_t leaves_at;            // an estimate, as if there were no pause; may be NEVER
-    mono_t replace_at;           // when replaceAfter starts its replacement, or NEVER
-    mono_t hard_end;             // the earliest under any taint, or NEVER
-    mono_t held_until;           // by its workload: that, or when a held Eviction is let through
-    mono_t force_at;             // when a budget or its floor is overridden, or NEVER
+    mono_t wait_ends;             // at the latest; NEVER if time alone does not end it
+    struct floor_wait floor_wait; // in ROW_FLOOR
+    int64_t floor;                // at its last step
+    const char *limit;            // in ROW_LIMIT, the policy's key
+    const struct pod *waits_for;  // a pod of a lower wave that holds it up
+    mono_t leaves_at;             // an estimate, as if there were no pause; may be NEVER
+    mono_t replace_at;            // when replaceAfter starts its replacement, or NEVER
+    mono_t hard_end;              // the earliest under any taint, or NEVER
+    mono_t held_until;            // by its workload: that, or when a held Eviction is let through
+    mono_t force_at;              // when a budget or its floor is overridden, or NEVER
 
     struct landing landing;
     const char *not_replaced_first;  // why, where replaceFirst is set; else NULL
@@ -87,7 +92,10 @@ struct row {
     bool preempted;       // the DaemonSet controller deletes it at once, whatever evictd decides
     bool comes_back_due;  // its DaemonSet puts it back, with a deadline again
     bool shown;           // the others are on nodes or in namespaces that were not asked for
+    bool unreplaced;      // its node has failed, and its unknown kind of owner has made no new pod
     bool dangers[DANGER_COUNT];
+    unsigned accepted;      // of those, by the annotation evictd/accept
+    unsigned later_dangers; // that it has only if it is still running at its deadline
 };
 
 bool row_leaves(const struct row *row);

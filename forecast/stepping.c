@@ -3,6 +3,8 @@
 #include "eviction/rules/candidate.h"
 #include "eviction/timing.h"
 #include "forecast/waits.h"
+#include "model/kinds.h"
+#include "workload/counts.h"
 
 #include <utlist.h>
 
@@ -98,6 +100,24 @@ static void detach(struct forecast_workloads *workloads, struct row *row,
 
 // ---- Waiting and going
 
+static const char *name_awaited(const struct row *row, const struct pod_step *step)
+{
+    if (step->reason != AWAITS_SIBLINGS)
+        return awaited_texts[step->reason];
+    if (step->awaited && *step->awaited->name)
+        return step->awaited->name;
+    // A StatefulSet's pod that is on its way out comes back under the same name.
+    const struct forecast_workload *workload = row->impact->workload;
+    for (size_t i = 0; workload_kinds[row->input.pod->workload].keeps_names && i < workload->count;
+         i++) {
+        const struct member *member = workload->members[i];
+        if (member != row->member && *member->name &&
+            (member->state != MEMBER_ACTIVE || member_is_leaving(member)))
+            return member->name;
+    }
+    return "another pod to be Ready";
+}
+
 static void note_wait(struct row *row, const struct candidate *candidate, mono_t now)
 {
     const struct pod_step *step = &candidate->step;
@@ -106,7 +126,8 @@ static void note_wait(struct row *row, const struct candidate *candidate, mono_t
     if (row->state != ROW_DUE)
         return;
     row->state = step->by_floor ? ROW_FLOOR : ROW_REPLACEMENT;
-    row->awaited = awaited_texts[step->reason];
+    row->floor_wait = (struct floor_wait){name_awaited(row, step), step->floor,
+                                          row->impact->workload->owner->replicas};
     row->wait_ends = row->held_until;
 }
 

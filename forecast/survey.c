@@ -182,6 +182,30 @@ static void note_empty_namespace(struct survey *survey)
                       survey->subject.namespace);
 }
 
+// Without this, a plan in which nothing leaves would pass for that of a harmless drain.
+static void point_to_dry_run(struct survey *survey, const struct query *query,
+                             const struct policy *policy)
+{
+    if (query->subject || query->edit_count || !(query->node_name_count || query->selector_text))
+        return;
+    const char *first = NULL;
+    size_t untainted = 0;
+    for (size_t i = 0; i < survey->snapshot->node_count; i++) {
+        const struct node *node = survey->snapshot->nodes[i];
+        if (survey->chosen[i] && !policy_drains_node(policy, node) && !untainted++)
+            first = node->name;
+    }
+    if (!first || (!query->node_name_count && untainted < survey->chosen_count))
+        return;
+    AUTO_FREE char *nodes = untainted > 1 ? xasprintf("%s and %zu more have", first, untainted - 1)
+                                          : xasprintf("%s has", first);
+    AUTO_FREE char *advice = query->client ? xasprintf("run `evictd drain %s --dry-run`", first)
+                                           : xstrdup("add --taint " DRAIN_TAINT_KEY ":NoSchedule");
+    replace_string(
+        &survey->forecast.heading,
+        xasprintf("%s no taint that evicts. To see what a drain would do, %s.", nodes, advice));
+}
+
 static bool load_nodes(struct survey *survey, const struct query *query, struct error *error)
 {
     return query->client ? gather_nodes(survey, query, error)
@@ -220,6 +244,8 @@ bool survey_take(struct survey *survey, struct survey *previous, const struct qu
         try_patches(survey, previous, query->client, policy);
     start_clocks(survey, query->edit_count ? &(struct survey){0} : previous, &ledger);
     make_forecast(survey, query, policy, &ledger, nodes_unknown);
+    acceptance_apply(&survey->forecast, snapshot, query->accept);
+    point_to_dry_run(survey, query, policy);
     if (nodes_unknown)
         doubt_staying_pods(&survey->forecast);
     note_empty_namespace(survey);

@@ -27,7 +27,8 @@ const struct shape drained_node_shape[] = {
     {"status", SHAPE(NODE_CONDITIONS, {"volumesAttached", SHAPE({"name"})})}, {NULL}};
 const struct shape placed_node_shape[] = {
     {"metadata", node_metadata}, {"spec", node_spec},
-    {"status", SHAPE(NODE_CONDITIONS, {"allocatable", every_member})}, {NULL}};
+    {"status", SHAPE(NODE_CONDITIONS, {"allocatable", every_member},
+                     {"nodeInfo", SHAPE({"kubeletVersion"})})}, {NULL}};
 
 #define POD_METADATA {"name"}, {"namespace"}, {"uid"}, {"resourceVersion"}, {"creationTimestamp"}, \
     {"deletionTimestamp"}, {"deletionGracePeriodSeconds"}, {"finalizers"}, \
@@ -67,7 +68,7 @@ static const struct shape pod_spec[] = {
 static const struct shape resources[] = {
     {"requests", every_member}, {"limits", every_member}, {NULL}};
 static const struct shape container[] = {
-    {"resources", resources}, {"restartPolicy"},
+    {"resources", resources}, {"restartPolicy"}, {"restartPolicyRules", SHAPE({"action"})},
     {"ports", SHAPE({"hostPort"}, {"hostIP"}, {"protocol"})}, {NULL}};
 
 const struct shape pod_shape[] = {
@@ -75,13 +76,15 @@ const struct shape pod_shape[] = {
 const struct shape annotated_pod_shape[] = {
     {"metadata", annotated_pod_metadata}, {"status", pod_status}, {"spec", pod_spec}, {NULL}};
 const struct shape placed_pod_shape[] = {
-    {"metadata", annotated_pod_metadata}, {"status", SHAPE(POD_STATUS, {"nominatedNodeName"})},
+    {"metadata", annotated_pod_metadata},
+    {"status", SHAPE(POD_STATUS, {"nominatedNodeName"},
+        {"extendedResourceClaimStatus", SHAPE({"requestMappings", SHAPE({"resourceName"})})})},
     {"spec", SHAPE(POD_SPEC,
         {"volumes", SHAPE({"name"}, SHARED_VOLUMES, {"ephemeral", SHAPE({"."})},
                           {"emptyDir", SHAPE({"medium"})})},
         {"containers", container}, {"initContainers", container}, {"resources", resources},
         {"overhead", every_member}, {"affinity"}, {"schedulerName"}, {"preemptionPolicy"},
-        {"priorityClassName"},
+        {"priorityClassName"}, {"hostNetwork"}, {"hostUsers"}, {"schedulingGroup"},
         {"schedulingGates", SHAPE({"name"})}, {"resourceClaims", SHAPE({"name"})})},
     {NULL}};
 const struct shape budget_shape[] = {

@@ -248,6 +248,28 @@ static bool is_scratch_space(const json_t *annotations, const char *volume)
     return annotation_says(annotations, SAFE_TO_EVICT_ANNOTATION, true);
 }
 
+static bool restarts_all_containers(const json_t *containers)
+{
+    size_t i, j;
+    const json_t *container, *rule;
+    json_array_foreach(containers, i, container) {
+        const json_t *rules = json_object_get(container, "restartPolicyRules");
+        json_array_foreach(rules, j, rule) {
+            if (field_equals(rule, "action", "RestartAllContainers"))
+                return true;
+        }
+    }
+    return false;
+}
+
+static bool needs_node_feature(const json_t *spec)
+{
+    return restarts_all_containers(json_object_get(spec, "containers")) ||
+           restarts_all_containers(json_object_get(spec, "initContainers")) ||
+           (json_is_true(json_object_get(spec, "hostNetwork")) &&
+            json_is_false(json_object_get(spec, "hostUsers")));
+}
+
 struct placement *decode_placement(const json_t *object, const struct pod *pod)
 {
     bool ok = true;
@@ -269,6 +291,8 @@ struct placement *decode_placement(const json_t *object, const struct pod *pod)
         intern(*pod->node ? "" : json_text_at(object, "status.nominatedNodeName"));
     placement->never_preempts = field_equals(spec, "preemptionPolicy", "Never");
     placement->gated = json_array_size(json_object_get(spec, "schedulingGates"));
+    placement->needs_node_feature = needs_node_feature(spec);
+    placement->in_group = json_is_object(json_object_get(spec, "schedulingGroup"));
     placement->claims_devices = json_array_size(json_object_get(spec, "resourceClaims"));
     size_t i;
     const json_t *each, *volumes = json_object_get(spec, "volumes");

@@ -24,6 +24,7 @@ wall_t field_time(const json_t *parent, const char *key, bool *ok);
 struct labels field_labels(const json_t *parent, const char *name, bool *ok);
 
 #define OVERLAP_ANNOTATION "evictd/overlap"
+#define ACCEPT_ANNOTATION "evictd/accept"
 #define SAFE_TO_EVICT_ANNOTATION "cluster-autoscaler.kubernetes.io/safe-to-evict"
 bool annotation_says(const json_t *annotations, const char *key, bool truth);
 

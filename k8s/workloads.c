@@ -13,7 +13,7 @@ enum { SELECTOR_LIMIT = 2000 };
 // clang-format off
 const struct shape owner_shape[] = {
     {"metadata", SHAPE({"name"}, {"namespace"}, {"uid"}, {"deletionTimestamp"}, {"finalizers"},
-                       {"annotations", SHAPE({OVERLAP_ANNOTATION})},
+                       {"annotations", SHAPE({OVERLAP_ANNOTATION}, {ACCEPT_ANNOTATION})},
                        {"ownerReferences", SHAPE({"kind"}, {"uid"}, {"controller"})})},
     {"spec", SHAPE({"replicas"}, {"selector"}, {"strategy"}, {"updateStrategy"}, {"ordinals"},
                    {"minReadySeconds"}, {"parallelism"}, {"completions"}, {"suspend"},
@@ -114,7 +114,7 @@ static void decode_strategy(struct owner *owner, const struct workload_kind *kin
         decode_bound(update, "maxUnavailable", kind->usual_bound, owner->replicas, ok) / 100;
 }
 
-static const json_t *true_condition(const json_t *object, const char *type)
+const json_t *true_condition(const json_t *object, const char *type)
 {
     const json_t *condition = field_condition(json_at(object, "status"), type);
     return field_equals(condition, "status", "True") ? condition : NULL;

@@ -26,3 +26,5 @@ char *selector_format(const struct selector *selector);
 struct owner *decode_owner(const json_t *object,
                            enum workload workload); // NULL if it can't be read
 bool claim_is_exclusive(const json_t *claim);       // only one node or pod can mount it
+
+const json_t *true_condition(const json_t *object, const char *type); // or NULL

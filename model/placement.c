@@ -65,8 +65,13 @@ static void placement_fingerprint(const struct placement *placement, struct buff
     for (size_t i = 0; i < placement->limits.count; i++)
         FINGERPRINT(out, placement->limits.items[i]);
     FINGERPRINT(out, placement->priority_class);
-    bool flags[] = {placement->never_preempts, placement->gated, placement->claims_devices,
-                    placement->has_ephemeral_claim, placement->has_disk_empty_dir};
+    bool flags[] = {placement->never_preempts,
+                    placement->gated,
+                    placement->claims_devices,
+                    placement->has_ephemeral_claim,
+                    placement->has_disk_empty_dir,
+                    placement->needs_node_feature,
+                    placement->in_group};
     FINGERPRINT(out, placement->scored_cpu);
     FINGERPRINT(out, placement->scored_memory);
     FINGERPRINT(out, placement->scheduler);

@@ -59,7 +59,9 @@ struct placement {
     const char *scheduler;            // empty for the default one
     const char *nominated_node;       // of an unbound pod that has preempted others
     bool never_preempts, gated;
-    bool claims_devices; // through dynamic resource allocation
+    bool claims_devices;     // through dynamic resource allocation
+    bool needs_node_feature; // one that a node must declare in its status
+    bool in_group;           // it is scheduled together with other pods
     bool has_ephemeral_claim, has_disk_empty_dir;
     size_t users;
     void **slot; // its place among the shared ones

@@ -3,6 +3,8 @@
 #include "forecast/scheduler/tallies.h"
 #include "forecast/scheduler/volumes.h"
 
+enum { NEWEST_MODELLED_RELEASE = 36 };
+
 static const char *const texts[CAVEAT_COUNT] = {
     [CAVEAT_DISPLACED_PENDING] = "Displaced by preemption, with no room for a replacement",
     [CAVEAT_AUTOSCALER] = "A node autoscaler is not modelled; if there is one, it may add room",
@@ -13,6 +15,13 @@ static const char *const texts[CAVEAT_COUNT] = {
     [CAVEAT_UNBOUND_CLAIM] = "Where a new volume can be provisioned is not modelled",
     [CAVEAT_ATTACH_LIMIT] = "A node's limit on attached volumes is not modelled",
     [CAVEAT_DEVICES] = "Claims for devices are not modelled, and may leave a replacement Pending",
+    [CAVEAT_DEVICE_CLASS] =
+        "A DeviceClass is not modelled, so every node is taken to have its devices",
+    [CAVEAT_NODE_FEATURES] =
+        "The features that nodes declare are not modelled, and may rule a node out",
+    [CAVEAT_GROUP] = "Scheduling groups are not modelled, so each pod is placed by itself",
+    [CAVEAT_NEWER_RELEASE] =
+        "This release's scheduler is not modelled; that of 1.36 stands in for it",
     [CAVEAT_UNKNOWN_QUOTA] =
         "Resource quotas were not read; one may refuse a replacement that starts first",
     [CAVEAT_UNKNOWN_NAMESPACES] =
@@ -41,14 +50,22 @@ static bool needs_namespace_labels(const struct placement *placement)
 void caveats_add_placed(struct caveats *caveats, const struct pod *pod, const struct node *node)
 {
     const struct placement *placement = pod->placement;
-    bool bears[CAVEAT_COUNT] = {[CAVEAT_AUTOSCALER] = !node,
-                                [CAVEAT_OTHER_SCHEDULER] = *placement->scheduler,
-                                [CAVEAT_NO_ALLOCATABLE] = node && !node->allocatable,
-                                [CAVEAT_UNBOUND_CLAIM] = node && placement->has_ephemeral_claim,
-                                [CAVEAT_DEVICES] = node && placement->claims_devices,
-                                [CAVEAT_UNKNOWN_NAMESPACES] =
-                                    !caveats->snapshot->has[KIND_NAMESPACE] &&
-                                    needs_namespace_labels(placement)};
+    bool bears[CAVEAT_COUNT] = {
+        [CAVEAT_AUTOSCALER] = !node,
+        [CAVEAT_OTHER_SCHEDULER] = *placement->scheduler,
+        [CAVEAT_NO_ALLOCATABLE] = node && !node->allocatable,
+        [CAVEAT_UNBOUND_CLAIM] = node && placement->has_ephemeral_claim,
+        [CAVEAT_DEVICES] = node && placement->claims_devices,
+        [CAVEAT_NODE_FEATURES] = node && placement->needs_node_feature,
+        [CAVEAT_GROUP] = placement->in_group,
+        [CAVEAT_NEWER_RELEASE] = caveats->snapshot->release > NEWEST_MODELLED_RELEASE,
+        [CAVEAT_UNKNOWN_NAMESPACES] =
+            !caveats->snapshot->has[KIND_NAMESPACE] && needs_namespace_labels(placement)};
+    for (size_t i = 0; node && i < placement->requests.count; i++)
+        bears[CAVEAT_DEVICE_CLASS] |=
+            placement->requests.items[i].value > 0 &&
+            snapshot_leaves_to_device_class(caveats->snapshot, node,
+                                            placement->requests.items[i].resource);
     for (const char **name = pod->claims; node && name && *name; name++) {
         struct claim claim = claim_find(caveats->snapshot, pod->namespace, *name);
         bears[CAVEAT_UNKNOWN_CLAIM] |= claim.state == CLAIM_IS_UNKNOWN;

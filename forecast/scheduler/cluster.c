@@ -15,6 +15,14 @@ static double allocatable(const struct node *node, const char *resource)
     return amounts_get(node->allocatable, resource);
 }
 
+// Devices are not modelled, so a DeviceClass is taken to have enough on every node.
+static double capacity(const struct snapshot *snapshot, size_t node, const char *resource)
+{
+    return snapshot_leaves_to_device_class(snapshot, snapshot->nodes[node], resource)
+               ? INFINITY
+               : allocatable(snapshot->nodes[node], resource);
+}
+
 void cluster_start(struct cluster *cluster, const struct snapshot *snapshot)
 {
     *cluster = (struct cluster){snapshot, .lowest_priority = INT64_MAX};
@@ -68,7 +76,7 @@ struct gauge *cluster_gauge(struct cluster *cluster, const char *resource, int64
         drop_gauges(cluster);
     struct gauge *gauge = gauge_new(resource, priority, cluster->snapshot->node_count);
     for (size_t i = 0; i < gauge->node_count; i++) {
-        gauge_add(gauge, i, allocatable(cluster->snapshot->nodes[i], resource));
+        gauge_add(gauge, i, capacity(cluster->snapshot, i, resource));
         for (size_t j = 0; j < cluster->hosts[i].resident_count; j++)
             charge(gauge, cluster->hosts[i].residents[j], 1);
     }

@@ -44,6 +44,22 @@ static double percent_left(double used, double allocatable)
     return isinf(allocatable) ? TOP : floor((allocatable - used) * TOP / allocatable);
 }
 
+static double balance_of(const struct host *host, struct load added)
+{
+    double uneven =
+        fabs(used_part(host->requested.cpu + added.cpu, host->allocatable.cpu) -
+             used_part(host->requested.memory + added.memory, host->allocatable.memory));
+    return floor((1 - uneven / 2) * TOP);
+}
+
+// From 1.36 on, what counts is how much the pod improves the node's balance.
+static double score_balance(const struct host *host, struct load own, int release)
+{
+    double with = balance_of(host, own), half = TOP / 2.0;
+    return release < 36 ? with
+                        : half + floor((half + with - balance_of(host, (struct load){0})) / 2);
+}
+
 // The emptier a node, and the more evenly its cpu and memory are used, the better.
 static void score_resources(struct ranking *ranking, const struct attempt *attempt)
 {
@@ -55,11 +71,10 @@ static void score_resources(struct ranking *ranking, const struct attempt *attem
         struct load has = host->allocatable;
         double left = percent_left(host->scored.cpu + placement->scored_cpu, has.cpu) +
                       percent_left(host->scored.memory + placement->scored_memory, has.memory);
-        double uneven = fabs(used_part(host->requested.cpu + own.cpu, has.cpu) -
-                             used_part(host->requested.memory + own.memory, has.memory));
         ranking->items[i].score += floor(left / 2);
         if (own.cpu > 0 || own.memory > 0)
-            ranking->items[i].score += floor((1 - uneven / 2) * TOP);
+            ranking->items[i].score +=
+                score_balance(host, own, attempt->cluster->snapshot->release);
     }
 }
 

@@ -135,6 +135,27 @@ bool snapshot_fetch_ledger(struct snapshot *snapshot, struct client *client, con
            fail_within(error, "the controller's ledger, which holds its policy, was not read");
 }
 
+static void on_version(void *context, const struct reply *reply)
+{
+    struct fetch *fetch = context;
+    AUTO_JSON version = reply_ok(reply) ? json_read_text(buffer_text(&reply->body)) : NULL;
+    int release = release_of(json_text_at(version, "gitVersion"));
+    if (release)
+        fetch->snapshot->release = release;
+    fetch->done = true;
+}
+
+void snapshot_fetch_release(struct snapshot *snapshot, struct client *client)
+{
+    struct fetch fetch = {.snapshot = snapshot};
+    client_send(client, &(struct call){.path = "/version",
+                                       .timeout = 10 * SECOND,
+                                       .on_reply = on_version,
+                                       .context = &fetch});
+    while (!fetch.done)
+        ev_run(EV_DEFAULT, EVRUN_ONCE);
+}
+
 // An Event of the newer API has only an eventTime.
 static const char *time_of(const json_t *event)
 {

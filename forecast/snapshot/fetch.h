@@ -24,6 +24,9 @@ bool snapshot_fetch_pods(struct snapshot *snapshot, struct client *client, const
 bool snapshot_fetch_ledger(struct snapshot *snapshot, struct client *client, const char *namespace,
                            struct error *error);
 
+// Asks the server for its release. If it does not tell, that of the kubelets stands.
+void snapshot_fetch_release(struct snapshot *snapshot, struct client *client);
+
 // A pod's Events, oldest first. NULL, with `error` set, if they can't be listed.
 json_t *fetch_pod_events(struct client *client, const char *namespace, const char *name,
                          struct error *error);

@@ -1,10 +1,12 @@
 #include "forecast/snapshot/object_kinds.h"
 
 #include "k8s/decode.h"
+#include "k8s/fields.h"
 #include "k8s/workloads.h"
 
 // clang-format off
-#define METADATA {"metadata", SHAPE({"name"}, {"namespace"}, {"uid"}, {"deletionTimestamp"})}
+#define METADATA {"metadata", SHAPE({"name"}, {"namespace"}, {"uid"}, {"deletionTimestamp"}, \
+    {"annotations", SHAPE({ACCEPT_ANNOTATION})})}
 static const struct shape ledger_shape[] = {
     {"metadata", SHAPE({"name"}, {"namespace"}, {"resourceVersion"})}, {"data"}, {NULL}};
 static const struct shape daemon_set_shape[] = {

@@ -29,16 +29,39 @@ static bool add_object(struct snapshot *snapshot, enum object_kind kind, const j
     return *name && json_object_set_new(snapshot->objects[kind], key, json_deep_copy(object)) == 0;
 }
 
+int release_of(const char *version)
+{
+    version += *version == 'v';
+    return strncmp(version, "1.", 2) == 0 && strspn(version + 2, "0123456789") <= 4
+               ? (int)MAX(strtol(version + 2, NULL, 10), 0)
+               : 0;
+}
+
+static void add_class_resources(struct snapshot *snapshot, const json_t *pod)
+{
+    size_t i;
+    const json_t *each,
+        *mappings = json_at(pod, "status.extendedResourceClaimStatus.requestMappings");
+    json_array_foreach(mappings, i, each) {
+        // Only an extended resource has a domain in its name.
+        if (strchr(json_text_at(each, "resourceName"), '/'))
+            amounts_slot(&snapshot->class_resources, json_text_at(each, "resourceName"));
+    }
+}
+
 bool snapshot_add(struct snapshot *snapshot, enum object_kind kind, const json_t *object)
 {
     void *decoded = NULL;
     snapshot->has[kind] = true;
     switch (kind) {
     case KIND_NODE:
+        snapshot->release = MAX(snapshot->release,
+                                release_of(json_text_at(object, "status.nodeInfo.kubeletVersion")));
         if ((decoded = decode_placed_node(object)))
             *APPEND(snapshot->nodes, snapshot->node_count) = decoded;
         return decoded;
     case KIND_POD:
+        add_class_resources(snapshot, object);
         if ((decoded = decode_placed_pod(object)))
             *APPEND(snapshot->pods, snapshot->pod_count) = decoded;
         return decoded;
@@ -98,6 +121,13 @@ const json_t *snapshot_owner(const struct snapshot *snapshot, const struct pod *
                               : snapshot_object(snapshot, kind, pod->namespace, pod->owner_name);
 }
 
+bool snapshot_leaves_to_device_class(const struct snapshot *snapshot, const struct node *node,
+                                     const char *resource)
+{
+    return amounts_have(&snapshot->class_resources, resource) &&
+           !(node->allocatable && amounts_get(node->allocatable, resource) > 0);
+}
+
 static int by_name(const void *a, const void *b)
 {
     return strcmp((*(struct node *const *)a)->name, (*(struct node *const *)b)->name);
@@ -130,6 +160,7 @@ void snapshot_free(struct snapshot *snapshot)
     free(snapshot->budgets);
     json_decref(snapshot->ledger);
     json_decref(snapshot->patch_obstacles);
+    amounts_free(&snapshot->class_resources);
     for (size_t i = 0; i < KIND_COUNT; i++)
         json_decref(snapshot->objects[i]);
     *snapshot = (struct snapshot){0};

@@ -14,11 +14,15 @@ struct snapshot {
     size_t ledger_count;
     bool ledger_denied;
     json_t *patch_obstacles; // by the UID of a ReplicaSet: why its pods can't be detached, or null
+    int release; // the N of Kubernetes 1.N: the server's, or else its newest kubelet's; or 0
+    struct amounts class_resources; // the extended resources that some pod has from a DeviceClass
 
     // The other kinds are read seldom, so they stay JSON, by "namespace/name".
     json_t *objects[KIND_COUNT];
     bool has[KIND_COUNT]; // it was listed, or the dump holds one
 };
+
+int release_of(const char *version); // the N of "v1.N.2-eks", or 0
 
 // False if the object can't be decoded. It may hold more than its kind's shape.
 bool snapshot_add(struct snapshot *snapshot, enum object_kind kind, const json_t *object);
@@ -33,6 +37,11 @@ const json_t *snapshot_object(const struct snapshot *snapshot, enum object_kind 
                               const char *namespace, const char *name);
 
 const json_t *snapshot_owner(const struct snapshot *snapshot, const struct pod *pod); // or NULL
+
+// Whether a pod on this node would get the resource from a DeviceClass, and not from the node.
+bool snapshot_leaves_to_device_class(const struct snapshot *snapshot, const struct node *node,
+                                     const char *resource);
+
 void snapshot_sort_nodes(struct snapshot *snapshot);
 struct node **snapshot_find_node(const struct snapshot *snapshot, const char *name); // once sorted
 void snapshot_free(struct snapshot *snapshot);

@@ -1,4 +1,5 @@
 """`drain`, `wait` and `undrain`, under a controller with no policy and no guard."""
+import json
 import re
 import signal
 import subprocess
@@ -7,10 +8,10 @@ import time
 import pytest
 
 from cluster import objects, wait_for
-from cluster.objects import owner, rule, taint, toleration
+from cluster.objects import UNREACHABLE, owner, rule, taint, toleration
 from commanding import MARKED, UNMARKED, Command, marks
 from draining import (SETTLES, add_spare, allow_new_pods, create, delays, deploy, edit,
-                      eventually, forbid_new_pods, pods, watching)
+                      eventually, forbid_new_pods, kill_node, pods, watching)
 from replacing import assert_settles, serving
 from support import unique
 
@@ -317,3 +318,126 @@ def test_frames_fit_the_terminal(case, lines, columns):
         assert drawn < lines and max(map(len, rows)) < columns
     assert len(frames) > 1 and "8 of 8 pods gone" in frames[-1][1]
     assert ("more: 0 under way" in frames[-1][1]) == (lines == 8)
+
+
+def test_one_workloads_danger_is_accepted_by_a_flag_or_an_annotation(case):
+    deploy(case, "grafana", outer=RECREATE)
+    deploy(case, "payments", outer=RECREATE)
+    add_spare(case)
+    grafana, payments = (f"downtime:{case.namespace}/{app}" for app in ("grafana", "payments"))
+    refused = Command(case, "drain", case.node, "--accept", grafana).ends(3)
+    assert f"--accept {grafana},{payments} or --yes" in refused.stderr
+    assert re.search(r"/grafana: .*DOWNTIME \(accepted by --accept\)\n", refused.stdout)
+    assert re.search(r"/payments: .*DOWNTIME\n", refused.stdout)
+    Command(case, "drain", case.node, "--accept", f"{grafana},downtime:other/payments").ends(3)
+    assert marks(case) == UNMARKED
+    case.api.patch("Deployment", case.namespace, "payments",
+                   {"metadata": {"annotations": {"evictd/accept": "downtime"}}})
+    assert f"--accept {grafana} or" in Command(case, "drain", case.node).ends(3).stderr
+    done = Command(case, "drain", case.node, "--accept", grafana, "-ojson").ends(0)
+    assert json.loads(done.stdout)["accepted"] == [grafana, payments] and on_node(case) == []
+
+
+def test_an_annotation_lowers_only_its_own_workloads_floor(case):
+    node = case.add_node(disk="here")
+    item = objects.workload("Deployment", case.namespace, "grafana", 2,
+                            nodeSelector={**case.labels, "disk": "here"})
+    item["spec"].update(RECREATE)
+    item["spec"]["template"]["metadata"]["annotations"] = {"evictd/accept": "downtime, pending"}
+    case.create(item)
+    case.wait_running("grafana", [node] * 2, SETTLES)
+    deploy(case, "payments")
+    add_spare(case)
+    with serving(case, payments=1) as fewest:
+        assert "accepted by the annotation" in Command(case, "drain", node).ends(0).stdout
+    record = json.loads(case.api.get("Node", None, node)["metadata"]["annotations"]["evictd/drain"])
+    assert {each["name"]: each.get("floor") for each in record["workloads"]} == {
+        "grafana": 0, "payments": None}
+    assert fewest("payments") == 1
+
+
+@pytest.mark.parametrize("value", ["downtime:grafana", "downtime:a/", "downtime:a/deploy/b",
+                                   "downtim:a/b", ":a/b"])
+def test_a_slip_in_accept(case, value):
+    assert "--accept" in Command(case, "drain", "node", f"--accept={value}").ends(2).stderr
+
+
+def test_a_dry_run_exits_as_the_drain_would_begin(case):
+    case.pod("bare")
+    before = case.api.get("Node", None, case.node)["metadata"].get("annotations")
+    assert f"evictd drain {case.node} --dry-run" in Command(case, "plan", case.node).ends().stdout
+    refused = Command(case, "drain", case.node, "--dry-run", size=(24, 200)).ends(3).stdout
+    assert f"--accept lost:{case.namespace}/bare" in refused and "[y/N]" not in refused
+    passed = Command(case, "drain", case.node, "--dry-run", "--yes", "-ojson").ends(0)
+    assert json.loads(passed.stdout)["result"] == "dry-run" and "LOST" in passed.stderr
+    Command(case, "drain", case.node, "--dry-run", "--yes",
+            f"--controller-namespace={case.namespace}").ends(1)
+    assert marks(case) == UNMARKED and case.attempts() == []
+    assert case.api.get("Node", None, case.node)["metadata"].get("annotations") == before
+
+
+@pytest.mark.parametrize("slow", [False, True])
+def test_a_drain_of_a_stateful_set_is_run_again(case, slow):
+    deploy(case, "db", 3, kind="StatefulSet", outer={"podManagementPolicy": "Parallel"})
+    spare = add_spare(case, stalled=True)
+    with serving(case, db=3) as fewest:
+        Command(case, "drain", case.node, "--timeout=2s").ends(1)
+        [moved] = eventually(lambda: on_node(case, spare), "the first pod to move")
+        if slow:  # as if it had been starting for ten minutes
+            case.api.patch("Pod", case.namespace, f"{moved}/status", {"status": {"conditions": [
+                {"type": "Ready", "status": "False",
+                 "lastTransitionTime": objects.timestamp(time.time() - 600)}]}})
+        again = Command(case, "drain", case.node).sees(f"waits for {moved} (2 of 3 must stay up)")
+        assert ("DEGRADED" in again.stdout) == ("goes on waiting" in again.stdout) == slow
+        again.goes_on()
+        assert len(on_node(case)) == 2
+        case.kubelet.resume(spare)
+        again.ends(0)
+    assert fewest("db") == 2
+
+
+def test_a_job_that_the_drain_fails_is_said_to_have_failed(case):
+    deploy(case, "report", kind="Job", outer={"backoffLimit": 0})
+    add_spare(case)
+    done = Command(case, "drain", case.node, "--accept=job-fails", "-ojson").ends(0)
+    assert f"These Jobs have failed:\n  {case.namespace}/report: " in done.stderr
+    assert "1 pod gone, 1 Job failed." in done.stderr
+    assert json.loads(done.stdout)["workloads"][0]["failed"]
+
+
+def test_an_operators_pod_that_is_stuck_on_a_dead_node_is_waited_for(case):
+    broker = {"owned_by": owner("StrimziPodSet", "kafka")}
+    case.pod("kafka-0", toleration(UNREACHABLE, 0), **broker)
+    spare = add_spare(case)
+    for name in ("kafka-1", "kafka-2"):
+        case.pod(name, node=spare, **broker)
+    time.sleep(1)  # Creation times have whole seconds.
+    case.api.patch("Node", None, case.node,
+                   {"metadata": {"labels": {"topology.kubernetes.io/zone": case.namespace}}})
+    kill_node(case)
+    case.removal("kafka-0")
+    wait = Command(case, "wait", case.node).sees("2/3 Ready").sees("it is stuck").goes_on()
+    case.api.delete("Pod", case.namespace, "kafka-0", gracePeriodSeconds=0)
+    wait.goes_on()
+    case.pod("kafka-0", node=spare, **broker)
+    assert "moved, 3/3 Ready" in wait.ends(0).stdout
+
+
+def test_the_servers_release_outranks_a_kubelets(case):
+    deploy(case, "web")
+    case.api.patch("Node", None, f"{add_spare(case)}/status",
+                   {"status": {"nodeInfo": {"kubeletVersion": "v1.99.0"}}})
+    plan = Command(case, "drain", case.node, "--dry-run").ends(0).stdout
+    assert case.nodes[1] in plan and "stands in" not in plan
+
+
+def test_a_long_detail_is_wrapped_on_80_columns(case):
+    deploy(case, "web-with-a-name")
+    case.taint(DRAIN_TAINT)
+    eventually(lambda: [each for each in pods(case) if not each["spec"].get("nodeName")
+                        and each["status"].get("conditions")], "the replacement")
+    shown = Command(case, "wait", case.node, "--timeout=1s", size=(24, 80)).ends(1).stdout
+    frame = re.sub(r"\033\[\d*[mKA]", "", re.findall(r"\033\[\?7l(.*?)\033\[J", shown, re.S)[-1])
+    assert "a new pod is unschedulable" in " ".join(frame.split())
+    assert "the old pod waits for" in " ".join(frame.split()) and "..." not in frame
+    assert max(map(len, frame.splitlines())) < 80

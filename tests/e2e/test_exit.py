@@ -152,7 +152,8 @@ def test_a_stateful_pod_on_a_dead_node_is_not_replaced(case):
     deploy(case, "db", kind="StatefulSet", tolerations=[toleration(UNREACHABLE)])
     add_spare(case)
     kill_node(case)
-    assert f"dead node {case.node}; fence" in drain(case, "--yes", "--timeout=5s").ends(1).stderr
+    left = drain(case, "--yes", "--timeout=5s").ends(1).stderr
+    assert f"dead node {case.node}; it is stuck" in left
 
 
 def test_a_pod_that_was_crashing_is_moved_and_listed_but_not_waited_for(case):
@@ -268,7 +269,42 @@ def test_long_names_can_be_told_apart_on_80_columns(case):
     last = re.findall(r"\033\[\?7l(.*?)\033\[J", frames, re.S)[-1]
     table = re.sub(r"\033\[\d*m", "", plan).split("POD ")[1].split("\r\n\r\n")[0]
     assert all(name in last for name in names)
-    assert len({line.split()[0] for line in table.splitlines() if case.namespace in line}) == 2
+    assert len({line.split()[0] for line in table.splitlines()
+                if line.startswith(case.namespace)}) == 2
+
+
+class Patching:
+    """Runs the script of docs/start.md. Its ssh fails if a pod is still on the node."""
+
+    def __init__(self, case):
+        self.case, self.folder = case, case.cluster.dir / case.namespace
+        self.folder.mkdir()
+        (self.folder / "evictd").symlink_to(os.path.abspath(BINARY))
+        (self.folder / "log").touch()
+        (self.folder / "ssh").write_text(f"""#!/bin/sh -e
+test -z "$(kubectl get pods -n {case.namespace} --field-selector spec.nodeName=$1 -o name)"
+echo $1 >> {self.folder}/log
+test $1 != "$HANGS" || exit 0
+kubectl patch node $1 --subresource status -p '{{"status": {{"nodeInfo": {{"bootID": "new"}}}}}}'
+""")
+        (self.folder / "ssh").chmod(0o755)
+
+    def run(self, *flags, code=0, **env):
+        case, page = self.case, (ROOT / "docs/start.md").read_text()
+        ended = subprocess.run(
+            ["sh", "-c", re.search(r"```sh\n(#!/bin/sh.*?)```", page, re.S)[1], "patch-nodes",
+             f"case={case.namespace}", *flags], timeout=300, text=True, capture_output=True,
+            env=environment({"PATH": f"{self.folder}:{case.cluster.bin}:{os.environ['PATH']}",
+                             "HOME": self.folder, "KUBECONFIG": case.cluster.kubeconfig, **env}))
+        assert ended.returncode == code, ended.stdout + ended.stderr
+        assert "patch-nodes" not in [
+            each["key"] for node in case.nodes
+            for each in case.api.get("Node", None, node)["spec"].get("taints", [])]
+        return ended.stderr
+
+    @property
+    def rebooted(self):
+        return (self.folder / "log").read_text().split()
 
 
 def test_the_docs_script_patches_every_node_of_a_full_cluster(case):
@@ -278,25 +314,24 @@ def test_the_docs_script_patches_every_node_of_a_full_cluster(case):
     create(case, "db", 3, kind="StatefulSet", **apart(term("db")), **slow)
     create(case, "lone", **slow)
     eventually(lambda: sum(map(is_ready, pods(case))) == 7, "the pods")
-    folder = case.cluster.dir / case.namespace
-    folder.mkdir()
-    (folder / "evictd").symlink_to(os.path.abspath(BINARY))
-    # The stand-in for a reboot fails if a pod is still on the node.
-    (folder / "ssh").write_text(f"""#!/bin/sh -e
-test -z "$(kubectl get pods -n {case.namespace} --field-selector spec.nodeName=$1 -o name)"
-kubectl patch node $1 --subresource status -p '{{"status": {{"nodeInfo": {{"bootID": "new"}}}}}}'
-""")
-    (folder / "ssh").chmod(0o755)
-    page = (ROOT / "docs/start.md").read_text()
-    script = re.search(r"```sh\n(#!/bin/sh.*?)```", page, re.S)[1]
+    patching = Patching(case)
     with serving(case, web=3, db=3, lone=1) as fewest:
-        ended = subprocess.run(
-            ["sh", "-c", script, "patch-nodes", f"case={case.namespace}"], timeout=300, text=True,
-            capture_output=True, env=environment({
-                "PATH": f"{folder}:{case.cluster.bin}:{os.environ['PATH']}", "HOME": folder,
-                "KUBECONFIG": case.cluster.kubeconfig}))
-    assert ended.returncode == 0, ended.stdout + ended.stderr
+        patching.run()
     assert [fewest(app) for app in ("web", "db", "lone")] == [2, 2, 1]
     assert sum(map(is_ready, pods(case))) == 7 and MARKED not in [marks(case, n) for n in nodes]
-    assert {case.api.get("Node", None, node)["status"]["nodeInfo"]["bootID"]
-            for node in nodes} == {"new"}
+    assert patching.rebooted == nodes
+
+
+def test_the_docs_script_checks_first_resumes_and_takes_a_workload_down_once(case):
+    deploy(case, "grafana", outer=RECREATE)
+    first, second, third = case.node, case.add_node(), case.add_node()
+    patching, accept = Patching(case), f"downtime:{case.namespace}/grafana"
+    assert f"--accept {accept}" in patching.run(code=3) and patching.rebooted == []
+    assert f"{third} is not back" in patching.run(f"--accept={accept}", code=1, HANGS=third,
+                                                  REBOOT_SECONDS=0)
+    assert marks(case, third) == MARKED
+    case.api.patch("Node", None, f"{third}/status", {"status": {"nodeInfo": {"bootID": "late"}}})
+    patching.run(f"--accept={accept}")
+    patching.run()
+    assert patching.rebooted == [second, third, first] and len(case.removals()) == 1
+    assert [marks(case, node) for node in case.nodes] == [UNMARKED] * 3

@@ -261,7 +261,7 @@ def test_a_stateful_set_that_is_a_pod_short_goes_on_only_if_accepted(case):
     assert "DEGRADED" in drain(case, code=3).stderr
     time.sleep(2)  # so that db-2 is older than the drain
     with counting(case) as counts:
-        assert "only with a floor of 1" in drain(case, "--yes").stdout
+        assert "only if it may go down to 1 Ready" in drain(case, "--yes").stdout
     assert fewest(counts("db")) == 1 and set(case.running("db").values()) == {spare}
 
     # The next drain has the usual floor again.

@@ -281,7 +281,7 @@ def test_a_wait_from_before_the_taint_does_not_count(ago):
     ("maxEvictionsPerSecond: 0.02", {}, [pod("api-1")], "limit", 50, "maxEvictionsPerSecond"),
     ("defaults: {replaceFirst: 90s}", {}, [], "replacement", 90, "replacement .* 1m30s"),
     ("rules: [{match: {podLabels: {app: web}}, wave: 1, forceAfter: never}]", {}, [pod("api-1")],
-     "wave", None, "shop/api-1 of a lower wave"),
+     "wave", None, "shop/api-1 to leave first"),
 ], ids=lambda value: value if isinstance(value, str) and " " not in value else "")
 def test_what_a_due_pod_waits_for(policy, data, others, state, ends, said):
     data = {key: stamp("b", value) if key == "nodeSlots" else value for key, value in data.items()}
@@ -353,6 +353,8 @@ def test_it_fits_the_terminal(columns, words):
     lines = re.sub(r"\x1b\[\d+m", "", shown.decode()).splitlines()
     assert process.returncode == 0 and max(map(len, lines)) <= columns
     assert "DOWNTIME" in "".join(lines)
+    if words[0] == "plan":
+        assert " ".join(" ".join(lines).split()).count("doesn't tolerate t") == 3
 
 
 STEPS = OFF + """

@@ -126,7 +126,7 @@ struct pod_record {
         mono_t due_since; // by what the leader was told, or 0
     } detachment;
     struct unready_record {          // Each time is 0 until then.
-        bool dry_run_refused; // the last, by its budget
+        bool dry_run_refused;        // the last, by its budget
         mono_t first_dry_run_at;     // that passed
         mono_t began_at;             // its present wait, at the latest
         mono_t first_set_at, set_at; // when the first and the last patch landed
