@@ -1,6 +1,7 @@
 // The command line.
 #pragma once
 
+#include "forecast/acceptance.h"
 #include "k8s/lease.h"
 
 enum command {
@@ -45,7 +46,7 @@ struct options {
     span_t since;
 
     bool yes, wait, powered_off;
-    unsigned accept; // a bit for each enum danger
+    struct acceptance accept;
     span_t balancer_delay;
     span_t timeout; // 0 is none
 };

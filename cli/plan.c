@@ -95,7 +95,7 @@ static bool run_query(const struct query *query, const struct options *options, 
         show_history_alone(&survey);
     if (ok && options->watch)
         follow(&survey, query, options);
-    unsigned found = forecast_dangers(&survey.forecast) & options->fail_on;
+    unsigned found = forecast_unaccepted_dangers(&survey.forecast) & options->fail_on;
     if (ok && found) {
         AUTO_FREE char *names = describe_dangers(found);
         error->status = STATUS_DANGER;
