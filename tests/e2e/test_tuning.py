@@ -39,7 +39,7 @@ def test_the_readmes_policy_starts_a_replacement_and_moves_no_deadline(scene):
     scene.add_node()
     start = scene.taint(taint(UNREACHABLE))
     assert_scheduled(scene, "web", start, 300, "failover")
-    assert "replaceAfter 10s" in run("explain", f"-n={scene.namespace}", "web",
+    assert "replaceAfter 0s" in run("explain", f"-n={scene.namespace}", "web",
                                      f"--kubeconfig={scene.cluster.kubeconfig}").stdout
 
 
