@@ -433,10 +433,8 @@ def test_the_servers_release_outranks_a_kubelets(case):
 
 def test_a_long_detail_is_wrapped_on_80_columns(case):
     deploy(case, "web-with-a-name")
-    case.taint(DRAIN_TAINT)
-    eventually(lambda: [each for each in pods(case) if not each["spec"].get("nodeName")
-                        and each["status"].get("conditions")], "the replacement")
-    shown = Command(case, "wait", case.node, "--timeout=1s", size=(24, 80)).ends(1).stdout
+    drain = Command(case, "drain", case.node, "--yes", size=(24, 80)).sees("unschedulable")
+    shown = drain.goes_on(1).stdout
     frame = re.sub(r"\033\[\d*[mKA]", "", re.findall(r"\033\[\?7l(.*?)\033\[J", shown, re.S)[-1])
     assert "a new pod is unschedulable" in " ".join(frame.split())
     assert "the old pod waits for" in " ".join(frame.split()) and "..." not in frame
