@@ -6,6 +6,7 @@
 
 enum command {
     COMMAND_RUN,
+    COMMAND_STATUS,
     COMMAND_PLAN,
     COMMAND_EXPLAIN,
     COMMAND_DRAIN,
@@ -42,6 +43,7 @@ struct options {
     unsigned fail_on; // a bit for each enum danger
     enum output output;
     bool watch, all_namespaces;
+    span_t since;
 
     bool yes, wait, powered_off;
     struct acceptance accept;

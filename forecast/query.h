@@ -26,4 +26,5 @@ struct query {
     bool untainted_too;              // where no node is named or selected
     const struct acceptance *accept; // may be NULL
     struct policy_file tried;
+    bool (*leader_has_lapsed)(struct client *client, const char *namespace); // may be NULL
 };

@@ -27,8 +27,12 @@ static void note_stop(const struct engine *engine, const struct cached_pod *cach
     const struct pod *pod = cached->pod;
     bool failed = node_is_reported_down(cached->node->node);
     mono_t at = MIN(cached->due->clock.left_at, now);
+    // A suspect node had missed a heartbeat this long before it was marked.
+    span_t silent_for = node_is_suspect(cached->node->node)
+                            ? MAX(engine->policy->suspect_after - KUBELET_RENEWS_EVERY, 0)
+                            : 0;
     if (failed)
-        at = MIN(at, cached->node->clocks.failure.began_at);
+        at = MIN(at, cached->node->clocks.failure.began_at - silent_for);
     // A pod stops being Ready as it terminates, and that time is only to the second.
     if (!pod->ready && pod->ready_since.ms)
         at = MIN(at, past_api_time(pod->ready_since, moment_at_time(engine, now)));
@@ -225,12 +229,29 @@ static bool report_departures(struct engine *engine, struct followed_workload *f
 }
 
 void count_departures(const struct engine *engine, const struct followed_workload *followed,
-                      struct census *census)
+                      struct census_visitor visitor, struct census *census)
 {
+    struct workload_sight sight = {followed->kind, followed->namespace->name, followed->name,
+                                   followed->downtime.down};
     census->workloads_down += followed->downtime.down;
-    for (const struct departure *each = followed->departures; each; each = each->next)
-        census->unrecovered[reason_of(engine, followed, whole(each))] +=
-            is_verified(followed, whole(each));
+    for (const struct departure *each = followed->departures; each; each = each->next) {
+        const struct followed_departure *pod = whole(each);
+        enum unrecovered reason = reason_of(engine, followed, pod);
+        if (!is_verified(followed, pod))
+            continue;
+        census->unrecovered[reason]++;
+        if (sight.stuck_on)
+            continue;
+        const struct cached_node *from = cache_find_node(engine, pod->node);
+        bool stuck =
+            reason == UNRECOVERED_OLD_POD_TERMINATING && from && node_strands_pods(from->node);
+        sight.unrecovered = true;
+        sight.reason = reason;
+        sight.stuck_on = stuck ? pod->node : NULL;
+        sight.pins_volume = pod->pins_volume;
+    }
+    if (visitor.on_workload && (sight.down || sight.stuck_on))
+        visitor.on_workload(visitor.context, &sight);
 }
 
 // ---- Downtime
@@ -268,7 +289,8 @@ static void notify_downtime(const struct engine *engine, const struct members *m
                                      followed->name,
                                      followed->owner->uid,
                                      followed->downtime.node_failed,
-                                     MAX(at - followed->downtime.stopped_at, 0)};
+                                     MAX(at - followed->downtime.stopped_at, 0),
+                                     MIN(followed->downtime.stopped_at, at)};
     for (const struct stepped_pod *pod = members->pods; pod < members->pods + members->count;
          pod++) {
         const struct cached_pod *cached = pod->cached;
@@ -293,6 +315,18 @@ static bool has_pod_on_failed_node(const struct members *members)
     return false;
 }
 
+static bool has_pod_on_suspect_node(const struct members *members)
+{
+    for (const struct stepped_pod *pod = members->pods; pod < members->pods + members->count;
+         pod++) {
+        const struct cached_node *node = pod->cached->node;
+        if (node && pod->member.state == MEMBER_ACTIVE && node_is_suspect(node->node) &&
+            !node_is_reported_down(node->node))
+            return true;
+    }
+    return false;
+}
+
 static mono_t report_downtime(struct engine *engine, const struct members *members, mono_t now)
 {
     struct followed_workload *followed = members->workload->followed;
@@ -302,6 +336,9 @@ static mono_t report_downtime(struct engine *engine, const struct members *membe
     bool failed = has_pod_on_failed_node(members);
     if (kind->resource ? kind->ends : !failed && !downtime->down)
         return LONG_AGO;
+    // Whether that pod has served meanwhile shows only when its node returns, or has failed.
+    if (!downtime->down && has_pod_on_suspect_node(members))
+        return NEVER;
     mono_t since = available_since(engine, members, now);
     bool suspected = downtime->suspected_at != NEVER;
     bool is_read =

@@ -8,7 +8,8 @@
 #define METADATA {"metadata", SHAPE({"name"}, {"namespace"}, {"uid"}, {"deletionTimestamp"}, \
     {"annotations", SHAPE({ACCEPT_ANNOTATION})})}
 static const struct shape ledger_shape[] = {
-    {"metadata", SHAPE({"name"}, {"namespace"}, {"resourceVersion"})}, {"data"}, {NULL}};
+    {"metadata", SHAPE({"name"}, {"namespace"}, {"resourceVersion"}, {"labels", every_member})},
+    {"data"}, {NULL}};
 static const struct shape daemon_set_shape[] = {
     METADATA,
     {"spec", SHAPE({"template", SHAPE({"spec", SHAPE({"tolerations"}, {"hostNetwork"})})})},
