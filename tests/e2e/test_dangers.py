@@ -127,7 +127,7 @@ def test_stuck_on_a_dead_node(case):
     time.sleep(3)
     assert [pod["metadata"]["name"] for pod in pods(case, "app in (db, batch)")] == [job, db]
     assert pick(plan(case, home(case), case.node)[db], "state", "dangers") == (
-        "terminating", ["stuck"])
+        "terminating", ["downtime", "stuck"])
 
 
 def test_daemonset_goes_by_its_template(case):
