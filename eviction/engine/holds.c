@@ -72,3 +72,11 @@ bool waiting_is_in_vain(const struct held_eviction *held, const struct pod_step 
            (step->reason == AWAITS_SIBLINGS && !awaited->ready &&
             MAX(awaited->created_at, awaited->ready_at) < now - 2 * STARTING_FOR);
 }
+
+struct report_subject subject_of(const struct engine *engine, const struct cached_pod *cached)
+{
+    struct due_pod *due = cached->due;
+    return (struct report_subject){
+        &engine->sink, &due->report, cached->pod,
+        cached->held && due->cause.verdict == VERDICT_STAY ? &cached->held->cause : &due->cause};
+}

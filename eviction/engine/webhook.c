@@ -1,7 +1,6 @@
 #include "eviction/engine/webhook.h"
 
 #include "base/intern.h"
-#include "eviction/engine/holds.h"
 #include "eviction/engine/members.h"
 #include "eviction/rules/holding.h"
 #include "eviction/rules/tools.h"
@@ -24,14 +23,6 @@ struct held_eviction *find_held_eviction(const struct engine *engine, const char
 struct report_subject subject_of_held(const struct engine *engine, const struct held_eviction *held)
 {
     return (struct report_subject){&engine->sink, .pod = held->cached->pod, .cause = &held->cause};
-}
-
-struct report_subject subject_of(const struct engine *engine, const struct cached_pod *cached)
-{
-    struct due_pod *due = cached->due;
-    return (struct report_subject){
-        &engine->sink, &due->report, cached->pod,
-        cached->held && due->cause.verdict == VERDICT_STAY ? &cached->held->cause : &due->cause};
 }
 
 static struct effective_settings settings_of(const struct engine *engine,

@@ -40,7 +40,7 @@ def test_the_readmes_policy_starts_a_replacement_and_moves_no_deadline(scene):
     start = scene.taint(taint(UNREACHABLE))
     assert_scheduled(scene, "web", start, 300, "failover")
     assert "replaceAfter 0s" in run("explain", f"-n={scene.namespace}", "web",
-                                     f"--kubeconfig={scene.cluster.kubeconfig}").stdout
+                                    f"--kubeconfig={scene.cluster.kubeconfig}").stdout
 
 
 @pytest.mark.policy(joined(*COMBINABLE))
