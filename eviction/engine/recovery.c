@@ -250,6 +250,13 @@ void count_departures(const struct engine *engine, const struct followed_workloa
         sight.stuck_on = stuck ? pod->node : NULL;
         sight.pins_volume = pod->pins_volume;
     }
+    // Its last pod has yet to leave, and will be no better off then.
+    for (const struct cached_pod *each = followed->workload->pods;
+         each && sight.down && !sight.stuck_on && workload_kinds[followed->kind].awaits_end;
+         each = each->next) {
+        if (is_on_failed_node(each) && node_strands_pods(each->node->node))
+            sight.stuck_on = each->pod->node;
+    }
     if (visitor.on_workload && (sight.down || sight.stuck_on))
         visitor.on_workload(visitor.context, &sight);
 }

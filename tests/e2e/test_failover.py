@@ -46,7 +46,8 @@ def test_a_lone_replica_is_back_in_one_start_up_and_the_old_pod_keeps_its_deadli
         assert_settles(case, "web", 1, [spare], stuck=case.node)
     back = next(moment for moment, present in history
                 if any(is_ready(pod) and name != old for name, pod in present.items()))
-    assert AFTER + STARTS - 0.1 < back - start < AFTER + STARTS + 2
+    # It counts from the NoSchedule taint, which comes between those two times.
+    assert killed + AFTER + STARTS - 0.1 < back < start + AFTER + STARTS + 2
     assert case.removal(old).time - start > 14.9
     [down], [up] = about(case, "workload down"), about(case, "workload up")
     assert (down["level"], down["owner"], up["node_state"]) == ("warn", "Deployment/web", "failed")

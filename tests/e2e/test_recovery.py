@@ -55,7 +55,7 @@ def test_a_stateful_pod_on_a_dead_node_gets_the_remedy(case):
     spare = add_spare(case)
     kill_node(case)
     assert_warns_after_a_minute(case, old, "StatefulSet", "old-pod-terminating",
-                                ["fence", "out-of-service"])
+                                ["stuck", f"evictd drain {case.node} --powered-off"])
     assert case.logs("recovered", old) == []
     # The pod garbage collector does this under the out-of-service taint.
     case.taint(taint(UNREACHABLE), taint(OUT_OF_SERVICE))

@@ -43,7 +43,7 @@ def mirror(tmp_path):
             f"{'0' * 64}  other.zip\n{digest}  {file.name}\n" if listed else digest)
 
     pinned = dict(re.findall(r"^(etcd|actionlint)=(\S+)$", SCRIPT.read_text(), re.M))
-    for name in (*KUBERNETES, "kubelet"):
+    for name in (*KUBERNETES, "kubelet", "kube-proxy"):
         publish(f"{KUBE_FOLDER}/{name}", program(name), f"{name}.sha256", listed=False)
     etcd = f"etcd-v{pinned['etcd']}-linux-{ARCH}"
     publish(f"v{pinned['etcd']}/{etcd}.tar.gz", archive(f"{etcd}/etcd"), "SHA256SUMS")

@@ -98,7 +98,8 @@ def test_one_failed_pull_late_in_a_hold_does_not_end_it(case):
     add_spare(case, stalled=True)
     cordon(case)
     ask_until(case, name, time.time() + BRIEF_HOLD + 2)
-    set_waiting(case, wait_replacements(case, [name])[0], "ErrImagePull")
+    [new] = wait_replacements(case, [name])
+    set_waiting(case, new, "ErrImagePull")
     ask_until(case, name, time.time() + 4)
 
 
