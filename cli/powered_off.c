@@ -83,13 +83,13 @@ bool confirm_powered_off(const struct targets *targets, const struct forecast *p
                          struct error *error)
 {
     show_what_is_freed(plan);
-    if (targets->options->yes)
-        return true;
     bool asks = isatty(STDIN_FILENO) && isatty(STDERR_FILENO);
-    if (asks && targets->options->dry_run)
+    if ((asks || targets->options->yes) && targets->options->dry_run)
         return true;
-    // A machine may have come back while the question stood.
-    if (asks && user_agrees(targets->count == 1 ? "Is the machine off?" : "Are the machines off?"))
+    // A machine may have come back while the plan was made, or while the question stood.
+    if (targets->options->yes ||
+        (asks &&
+         user_agrees(targets->count == 1 ? "Is the machine off?" : "Are the machines off?")))
         return check_nodes_are_silent(targets, error);
     error->status = STATUS_DANGER;
     return fail(error, "nothing was changed%s",
