@@ -75,8 +75,8 @@ static void on_list(void *context, const struct list_result *result, bool whole)
         if (heartbeats->leases.failures == 5)
             LOG(LEVEL_WARN, result->reply->status == 403 ? "rights missing" : "list failed",
                 "error", list_describe(result).text, "detail",
-                "suspectAfter has no effect without get, list and watch on the Leases "
-                "in " NODE_LEASE_NAMESPACE);
+                ("suspectAfter has no effect without get, list and watch on the Leases "
+                 "in " NODE_LEASE_NAMESPACE));
         return;
     }
     heartbeats->listed = true;

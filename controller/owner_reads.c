@@ -136,8 +136,8 @@ static void on_namespace_list_end(void *context, const struct list_result *list)
     if (result != READ_OK && !requests->said_cannot_list)
         LOG(LEVEL_WARN, result == READ_FORBIDDEN ? "rights missing" : "list failed", "error",
             list_describe(list).text, "detail",
-            "without a list of services and poddisruptionbudgets, a pod is evicted without being "
-            "taken out of its Services first");
+            ("without a list of services and poddisruptionbudgets, a pod is evicted without being "
+             "taken out of its Services first"));
     requests->said_cannot_list |= result != READ_OK;
     if (pending->kind == ACTION_LIST_SERVICES)
         engine_services_listed(requests->engine, pending->ticket, result, pending->services,

@@ -152,8 +152,8 @@ bool webhook_listen(struct webhook *webhook, const char *address, struct error *
     if (!webhook->http.cannot_bind)
         return fail(error, "%s", why.text);
     LOG(LEVEL_ERROR, "webhook not listening", "error", why.text, "detail",
-        "retrying; evictd goes on, but no Eviction of another tool is held if it reaches this "
-        "replica, or while this replica leads");
+        ("retrying; evictd goes on, but no Eviction of another tool is held if it reaches this "
+         "replica, or while this replica leads"));
     return true;
 }
 

@@ -202,10 +202,10 @@ struct followed_workload {
     bool owed_room, claims_room; // as struct workload_view tells the others of its namespace
     bool may_be_lone;            // it has yet to be read, and only one of its pods is known
 
-    bool complete;     // the cache has all of its pods
-    bool read_wanted;  // of its owner
-    mono_t read_after; // only a read that began then or later will do
+    bool complete;    // the cache has all of its pods
+    bool read_wanted; // of its owner
     enum SMALL { LIST_NONE, LIST_WANTED, LIST_RUNNING, LIST_DONE } list;
+    mono_t read_after; // only a read that began then or later will do
     uint64_t listed_version;
     mono_t read_at, listed_at;        // when the last of each that worked began
     mono_t owner_came_at;             // when the answer to that read did
