@@ -38,7 +38,7 @@ def test_a_drain_and_a_deadline_go_on(scene, release):
         scene.taint(TAINT, node=other)
         run("drain", scene.node, "--timeout=2s", f"--kubeconfig={scene.cluster.kubeconfig}",
             binary=old_binary, code=1)
-        wait_detached(scene, old["lone"][0])
+        wait_detached(scene, 2)
 
         # The tag is the chart's version, so the same values bring the new image.
         release.helm("upgrade", "evictd", CHART, values=values)
