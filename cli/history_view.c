@@ -12,7 +12,7 @@ static wall_t time_of(const json_t *entry, const char *member)
 struct time_text age_text(wall_t then, wall_t now)
 {
     int64_t seconds = (now.ms - then.ms + 500) / 1000;
-    return seconds > 0 ? countdown(span_times(seconds, SECOND), 0) : (struct time_text){"0s"};
+    return seconds > 0 ? countdown(span_times(seconds, SECOND), 0) : (struct time_text){"under 1s"};
 }
 
 static void describe_drain(struct buffer *text, const json_t *entry, wall_t began)
@@ -48,8 +48,9 @@ static void describe(struct buffer *text, const json_t *entry, wall_t now)
         buffer_printf(text, "%s: %s %s for %s", node, was, state ? state + 1 : "down", lasted.text);
     } else if (streq(kind, "outage")) {
         const char *name = strchr(json_text_at(entry, "workload"), '/');
-        buffer_printf(text, "%s/%s: %s down for %s%s", namespace, name ? name + 1 : "", was,
-                      lasted.text, last_seen.ms ? ", and then evictd lost sight of it" : "");
+        buffer_printf(text, "%s/%s: %s down for %s%s%s", namespace, name ? name + 1 : "", was,
+                      json_at(entry, "atMost") ? "at most " : "", lasted.text,
+                      last_seen.ms ? ", and then evictd lost sight of it" : "");
     } else {
         buffer_printf(text, "%s/%s: deleted by force from %s%s%s", namespace,
                       json_text_at(entry, "pod"), node,

@@ -55,8 +55,8 @@ static json_t *draining_node_json(const struct node *node, const json_t *entry)
     // The entry may be out of date.
     if (!own && !(entry && (node->cordoned || node->taint_count)))
         return NULL;
-    const char *by = entry ? json_text_at(entry, "by") : node->tainted_by;
-    bool held = streq(json_text_at(entry, "taint"), "evictd/eviction:NoSchedule");
+    const char *by = own ? node->tainted_by : json_text_at(entry, "by");
+    bool held = !own && streq(json_text_at(entry, "taint"), "evictd/eviction:NoSchedule");
     bool empty = json_at(entry, "emptied");
     AUTO_FREE char *cause = xasprintf("%s%s%s%s", own || held ? "" : "it has the taint ",
                                       own    ? "`evictd drain` was run"
@@ -92,15 +92,24 @@ static json_t *nodes_json(const struct snapshot *snapshot, const json_t *history
     return nodes;
 }
 
-// Each of the leader's items, with the command that explains it.
-static json_t *with_commands(const json_t *items, const char *subject)
+// The caller frees. A workload that is down may have no pod to explain, but its Events tell why.
+static char *command_for(const json_t *item)
+{
+    const char *namespace = json_text_at(item, "namespace"),
+               *workload = json_text_at(item, "workload");
+    if (!*workload)
+        return xasprintf("evictd explain -n %s %s", namespace, json_text_at(item, "name"));
+    return strncmp(workload, "Other/", 6) == 0
+               ? xasprintf("kubectl get pods -n %s -o wide", namespace)
+               : xasprintf("kubectl describe -n %s %s", namespace, workload);
+}
+
+static json_t *with_commands(const json_t *items)
 {
     size_t i;
     json_t *item, *copies = json_array();
     json_array_foreach(items, i, item) {
-        AUTO_FREE char *command =
-            xasprintf("evictd explain -n %s %s", json_text_at(item, "namespace"),
-                      json_text_at(item, subject));
+        AUTO_FREE char *command = command_for(item);
         json_t *copy = json_copy(item);
         json_object_set_new(copy, "command", json_safe_string(command, 1000));
         json_array_append_new(copies, copy);
@@ -121,13 +130,13 @@ static json_t *report_of(struct client *client, const struct options *options,
     const json_t *history = installation.ledger.history;
     wall_t now = moment_now().wall, since = {MAX(now.ms - options->since / MILLISECOND, 0)};
     json_object_update_new(
-        report, json_pack("{so so sO? so sO? ss so sO?}", "nodes", nodes_json(snapshot, history),
-                          "workloads", with_commands(json_at(status, "workloads"), "workload"),
-                          "workloadCount", json_at(status, "workloadCount"), "pods",
-                          with_commands(json_at(status, "pods"), "name"), "podCount",
-                          json_at(status, "podCount"), "since", wall_format(since, 3).text,
-                          "history", history_since(history, since, now), "droppedUntil",
-                          json_at(history, "droppedUntil")));
+        report,
+        json_pack("{so so sO? so sO? ss so sO?}", "nodes", nodes_json(snapshot, history),
+                  "workloads", with_commands(json_at(status, "workloads")), "workloadCount",
+                  json_at(status, "workloadCount"), "pods", with_commands(json_at(status, "pods")),
+                  "podCount", json_at(status, "podCount"), "since", wall_format(since, 3).text,
+                  "history", history_since(history, since, now), "droppedUntil",
+                  json_at(history, "droppedUntil")));
     return report;
 }
 

@@ -123,7 +123,7 @@ static void check_removals(const struct health *health, const struct installatio
                   "paused, while deadlines run on. Set policy.paused to false to go on.");
     else if (!json_is_true(json_at(health->status, "watching")))
         add_check(health, "removals", false, health->logs,
-                  "none, as the leader's watches of nodes and pods don't work");
+                  "none, as the leader can't list or watch nodes and pods");
     else if (failing)
         add_check(health, "removals", false, health->logs, "failing, for %lld pod%s", failing,
                   failing == 1 ? "" : "s");
@@ -157,7 +157,7 @@ bool check_health(json_t *report, struct client *client, const char *namespace,
         json_string_value(json_object_get(json_at(ledger, "metadata.labels"), NAME_LABEL));
     AUTO_FREE char *which = xasprintf("%s%s -l " NAME_LABEL "=%s", namespace ? "-n " : "-A",
                                       namespace ? namespace : "", name ? name : "evictd");
-    AUTO_FREE char *logs = xasprintf("kubectl logs %s", which);
+    AUTO_FREE char *logs = xasprintf("kubectl %s %s", namespace ? "logs" : "get pods", which);
     AUTO_FREE char *pods = xasprintf("kubectl get pods %s", which);
     struct health health = {report, runs ? status : NULL, logs, pods};
     enum guard_status guard = guard_status_fetch(client, namespace);

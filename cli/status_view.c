@@ -101,7 +101,11 @@ static void print_past(struct screen *screen, const json_t *report, span_t since
         screen_paragraph(screen, PLAIN, 2,
                          "  No drain, failure, outage or forced delete is on record.");
     render_history(screen, entries, shown);
-    print_rest(screen, (long long)(count - shown), "earlier line");
+    if (count && !json_is_integer(json_at(report, "podCount")))
+        screen_paragraph(
+            screen, DIM, 2,
+            "  No leader keeps this up to date, so what seems to go on may have ended.");
+    print_rest(screen, (long long)(count - shown), "line");
     const char *kind;
     json_t *until;
     json_object_foreach(json_at(report, "droppedUntil"), kind, until) {

@@ -418,6 +418,9 @@ static struct field find_policy_in_values(struct parser *parser, const struct fi
         struct field at = member(root, root->node->items[i]->text, root->node->items[i]);
         if (text_index(at.node->text, policy_keys) >= 0)
             problem(parser, &at, "stands beside the key policy; indent it under that key");
+        else if (!streq(at.node->text, "policy") && strlen(at.node->text) <= strlen("policies") &&
+                 text_nearest(at.node->text, (const char *const[]){"policy", NULL}))
+            problem(parser, &at, "unknown key; did you mean policy?");
     }
     return get(root, "policy");
 }
@@ -431,7 +434,7 @@ static bool parse(struct policy_file *file, const char *name, const struct buffe
     file->blank = documents && !documents->count;
     struct field root = {documents && documents->count ? documents->items[0] : NULL};
     if (may_be_values && root.node && root.node->kind == YAML_MAP &&
-        yaml_member(root.node, "policy"))
+        (yaml_member(root.node, "policy") || yaml_member(root.node, "image")))
         root = find_policy_in_values(&parser, &root);
     if (!documents)
         *APPEND(file->problems, file->problem_count) = xasprintf("%s:%s", name, error->text);

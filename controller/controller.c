@@ -262,9 +262,9 @@ void controller_free(struct controller *controller)
     suspicion_free(&controller->suspicion);
     guard_free(&controller->guard);
     policy_watch_free(&controller->policy_watch);
-    ledger_free(&controller->ledger);
     lease_free(&controller->lease);
     engine_free(controller->engine);
+    ledger_free(&controller->ledger); // with the history, to which the engine may just have added
     feeds_free(&controller->feeds);
     requests_free(&controller->requests);
     access_free(&controller->access);

@@ -6,6 +6,9 @@
 #define KEPT_FOR (HOUR * 24 * 7)
 #define NODES_AT_MOST_EVERY (200 * MILLISECOND)
 
+// A tool that drains asks for its next pod within this time.
+#define NEXT_EVICTION_WITHIN (10 * SECOND)
+
 // Each kind has its own room, in bytes, so that the outages of one zone push out no drain.
 enum { ROOM_FOR_A_KIND = 24 << 10, LONGEST_TEXT = 400 };
 static const char *const kinds[] = {"drain", "failure", "outage", "forced", NULL};
@@ -136,15 +139,26 @@ static void on_node(void *context, const struct node_sight *sight)
         json_t *entry =
             add(history, json_pack("{ss so so}", "kind", "failure", "began",
                                    time_json(sight->failed_at), "node", text_json(node->name)));
-        // As a node returns, the suspicion may outlast the graver taints.
-        if (!json_at(entry, "taint") || !taint_same(sight->failure, &suspect_taint))
+        // A suspicion can outlast the failure, and out-of-service is an operator's answer to it.
+        if (!json_at(entry, "taint") || (!taint_same(sight->failure, &suspect_taint) &&
+                                         taint_kind(sight->failure) != TAINT_OUT_OF_SERVICE))
             set(history, entry, "taint", text_json(sight->failure->key));
         keep_open(visit, entry);
     }
+    json_t *drain = open_drain(history, node->name);
+    AUTO_JSON by = text_json(node->tainted_by);
+    // `evictd drain` takes over from a taint, from another tool, or from another user.
+    if (drain && sight->drain && taint_is_own_drain(sight->drain) &&
+        (!is_of_taint(drain, sight->drain) ||
+         (node->drain && by && !json_equal(by, json_at(drain, "by")))))
+        set(history, drain, "ended", time_json(mono_now()));
     if (sight->drain && (sight->has_pods_to_leave || taint_is_own_drain(sight->drain)))
         history_note_drain(history, node->name, sight->drain, node->tainted_by, sight->drained_at);
-    json_t *drain = open_drain(history, node->name);
-    if (drain && (sight->drain || (is_of_taint(drain, &eviction_taint) && sight->is_marked)))
+    drain = open_drain(history, node->name);
+    bool by_other_tool = is_of_taint(drain, &eviction_taint);
+    if (by_other_tool && mono_now() > time_add(sight->held_until, NEXT_EVICTION_WITHIN))
+        set(history, drain, "ended", time_json(sight->held_until));
+    else if (drain && (sight->drain || by_other_tool))
         keep_open(visit, drain);
     if (drain && sight->is_empty)
         history_note_empty_node(history, node->name);
@@ -218,10 +232,13 @@ json_t *history_other_outages(struct history *history, const json_t *known)
     return others;
 }
 
-void history_end_outage(struct history *history, json_t *entry, const char *member)
+void history_end_outage(struct history *history, json_t *entry, enum outage_end end)
 {
-    if (find_open(history, entry) == entry)
-        set(history, entry, member, time_json(mono_now()));
+    if (find_open(history, entry) != entry)
+        return;
+    if (end == ENDED_EARLIER)
+        set(history, entry, "atMost", json_true());
+    set(history, entry, end == ENDED_UNSEEN ? "lastSeen" : "ended", time_json(mono_now()));
 }
 
 // ---- Storing

@@ -33,8 +33,8 @@ json_t *history_find_outage(const struct history *history, const struct workload
 
 // The entries of the outages that have not ended, and are not in the array `known`.
 json_t *history_other_outages(struct history *history, const json_t *known);
-void history_end_outage(struct history *history, json_t *entry,
-                        const char *member); // "ended", or "lastSeen" where nobody can tell
+enum outage_end { ENDED_NOW, ENDED_EARLIER, ENDED_UNSEEN };
+void history_end_outage(struct history *history, json_t *entry, enum outage_end end);
 
 void history_forget_old_entries(struct history *history, mono_t now);
 

@@ -19,7 +19,7 @@ static void on_read(void *context, const struct reply *reply)
     if (reply->status == 404 ||
         (owner && (json_integer_value(json_at(owner, "status.availableReplicas")) ||
                    !json_integer_value(json_at(owner, "spec.replicas")))))
-        history_end_outage(reads->history, outage, "ended");
+        history_end_outage(reads->history, outage, reads->rounds == 1 ? ENDED_EARLIER : ENDED_NOW);
     read_next(reads);
 }
 
@@ -33,7 +33,7 @@ static void read_next(struct outage_reads *reads)
         int index = text_index(strsep(&name, "/"), workload_names);
         const struct workload_kind *kind = &workload_kinds[index < 0 ? WORKLOAD_OTHER : index];
         if (!name || !kind->resource) {
-            history_end_outage(reads->history, outage, "lastSeen");
+            history_end_outage(reads->history, outage, ENDED_UNSEEN);
             continue;
         }
         AUTO_FREE char *scope = url_escape(json_text_at(outage, "namespace"));
@@ -62,6 +62,7 @@ void outage_reads_offer(struct outage_reads *reads, json_t *outages, mono_t now)
         pause = MIN(pause, (now - mono_from_wall(began, moment_now())) / 20);
     }
     reads->next_round_at = now + pause;
+    reads->rounds++;
     json_decref(reads->waiting);
     reads->waiting = json_copy(outages);
     read_next(reads);

@@ -13,6 +13,7 @@ struct outage_reads {
     json_t *reading;
     struct request *request;
     mono_t next_round_at;
+    unsigned rounds; // The first finds those that ended while no replica led.
 };
 
 // Begins a round for these entries, unless one is under way or was lately.

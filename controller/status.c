@@ -109,14 +109,16 @@ static json_t *status_of(struct status *status, mono_t now)
     if (now >= status->ledger->opened_at + EVERY)
         outage_reads_offer(&status->outage_reads, others, now);
     history_forget_old_entries(history, now);
+    const struct pod_feed *pods = &status->feeds->pods;
+    bool cannot_list = pods->nodes && pods->failures >= 2;
     const struct reloader *policy = status->ledger->policy;
     return json_pack("{ss so* ss so* sb sI so sI so sI}", "version", EVICTD_VERSION, "leader",
                      status->leader ? text_json(status->leader) : NULL, "webhook", status->webhook,
                      "policyError", policy->failed ? text_json(policy->rejection.text) : NULL,
-                     "watching", feeds_are_working(status->feeds, now), "failingPods",
-                     (json_int_t)found.failing_pods, "workloads", found.workloads, "workloadCount",
-                     (json_int_t)found.workload_count, "pods", found.pods, "podCount",
-                     (json_int_t)found.pod_count);
+                     "watching", feeds_are_working(status->feeds, now) && !cannot_list,
+                     "failingPods", (json_int_t)found.failing_pods, "workloads", found.workloads,
+                     "workloadCount", (json_int_t)found.workload_count, "pods", found.pods,
+                     "podCount", (json_int_t)found.pod_count);
 }
 
 mono_t status_step(struct status *status, mono_t now)

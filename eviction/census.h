@@ -36,7 +36,7 @@ struct node_sight {
     const struct taint *failure,
         *drain;                   // each may be NULL. The second evicts, and is no failure's.
     mono_t failed_at, drained_at; // the starts of those
-    bool is_marked; // as a tool that drains it leaves it: cordoned, or with an autoscaler's taint
+    mono_t held_until; // when an Eviction on it was last held, or may have been; NEVER while one is
     bool has_pods_to_leave, is_empty; // neither, until its pods have been listed
 };
 

@@ -2,7 +2,6 @@
 #include "eviction/engine/nodes.h"
 #include "eviction/engine/recovery.h"
 #include "eviction/engine/webhook.h"
-#include "eviction/rules/tools.h"
 
 const char *const pod_state_names[STATE_COUNT] = {
     "staying", "skipped", "scheduled",        "held",      "due",   "limited", "paused", "blocked",
@@ -125,13 +124,16 @@ void engine_sight_nodes(const struct engine *engine,
         if (!node->node->cordoned && !node->node->taint_count)
             continue;
         bool listed = node->knowledge == PODS_LISTED, empty = node_is_empty(node);
-        struct node_sight sight = {node->node,
-                                   node_gravest_failure_taint(node->node),
-                                   .failed_at = node->clocks.failure.began_at,
-                                   .is_marked = node->node->cordoned || node->held_evictions ||
-                                                node_autoscaler_annotation(node->node),
-                                   .has_pods_to_leave = listed && !empty,
-                                   .is_empty = listed && empty && node->drain != DRAIN_NONE};
+        for (const struct cached_pod *each = node->pods; each; each = each->next_on_node)
+            listed &= !each->due->in_first_list; // It has no deadline until its first reconcile.
+        struct node_sight sight = {
+            node->node,
+            node_gravest_failure_taint(node->node),
+            .failed_at = node->clocks.failure.began_at,
+            .held_until =
+                node->held_evictions ? NEVER : MAX(node->last_held_at, engine->inherited_at.mono),
+            .has_pods_to_leave = listed && !empty,
+            .is_empty = listed && empty};
         for (size_t i = 0; i < node->clocks.count; i++) {
             const struct taint_clock *clock = &node->clocks.items[i];
             if (policy_evicts_for(engine->policy, &clock->taint) &&

@@ -106,8 +106,9 @@ def test_errors_in_helm_values_have_their_lines(check, save):
 
 
 @pytest.mark.parametrize("text", [
-    "policy:\n", (ROOT / "charts/evictd/values.yaml").read_text(),
+    "policy:\n", "image: {repository: example.com/evictd}\n",
+    (ROOT / "charts/evictd/values.yaml").read_text(),
     re.search(r"```yaml\n(.*?)```", (ROOT / "README.md").read_text(), re.S)[1]],
-    ids=["null", "chart", "readme"])
+    ids=["null", "only-image", "chart", "readme"])
 def test_helm_values_are_valid(check, text):
     assert check(text, 0) == []

@@ -6,10 +6,10 @@ import pytest
 
 from calling import Webhook, cordon, is_held
 from cluster import objects
-from cluster.objects import UNREACHABLE, taint, toleration
+from cluster.objects import UNREACHABLE, rule, taint, toleration
 from commanding import Command
 from draining import add_spare, deploy, eventually, kill_node, revive_node
-from support import run, unique
+from support import RULES, run, unique
 
 pytestmark = [pytest.mark.usefixtures("kubelet"), pytest.mark.no_heartbeats]
 QUICK_LEASE = ["--leader-elect-lease-duration=6s", "--leader-elect-renew-deadline=4s",
@@ -123,9 +123,9 @@ def test_failures_refusals_and_forced_deletes(scene):
     assert "maintenance" in on_node(report, other)["cause"]
     [held] = report["pods"]
     assert (held["name"], held["state"]) == ("patient", "blocked") and "budget" in held["cause"]
-    for each in [held, *report["workloads"], on_node(report, scene.node)]:
+    for each in [held, on_node(report, scene.node)]:
         ask(scene, home, *each["command"].split()[1:], code=0)
-    print(ask(scene, home, "status", code=0).stdout)
+    assert "db" in scene.cluster.kubectl(*report["workloads"][0]["command"].split()[1:])
 
     revive_node(scene)
     report = status(scene, home, lambda report: "ended" in entries(
@@ -147,6 +147,32 @@ def test_another_tools_drain(scene):
     cordon(scene, False)
     status(scene, home, lambda report: not report["pods"]
            and "ended" in entries(report, "drain", node=scene.node)[0])
+
+
+def test_each_drain_of_an_empty_node_has_its_user(scene):
+    home = scene.start().namespace
+    for user in ("bob", "carol"):
+        ask(scene, home, "undrain", scene.node, code=0)
+        ask(scene, home, "drain", scene.node, f"--as={user}", "--as-group=system:masters", code=0)
+        report = status(scene, home, lambda report: any(
+            "emptied" in each for each in entries(report, "drain", node=scene.node, by=user)))
+        assert on_node(report, scene.node)["state"] == "drained"
+    assert ["ended" in each for each in entries(report, "drain", node=scene.node)] == [True, False]
+
+
+def test_a_leader_that_cannot_list_pods_is_not_healthy(scene):
+    user = unique("loses")
+    scene.cluster.add_user(user, RULES)
+    evictd = scene.start(kubeconfig=scene.cluster.write_kubeconfig(user))
+    status(scene, evictd.namespace, lambda report: report["healthy"])
+    scene.api.patch("ClusterRole", None, user, {"rules": [
+        each for each in RULES if each != rule("list watch", "pods")]})
+    eventually(lambda: not scene.api.create({
+        "kind": "SubjectAccessReview", "apiVersion": "authorization.k8s.io/v1", "metadata": {},
+        "spec": {"user": user, "resourceAttributes": {"verb": "list", "resource": "pods"}},
+    })["status"]["allowed"], "the right to go")
+    scene.taint(taint("maintenance"))
+    status(scene, evictd.namespace, lambda report: "list" in failed(report).get("removals", ""))
 
 
 def test_a_full_or_odd_history_is_cut_down(scene):

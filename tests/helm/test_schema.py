@@ -134,7 +134,7 @@ def test_bounds_from_set_are_compared(helm):
 def test_both_know_the_same_keys(tmp_path, place, keys):
     """Every word in the program is tried as a key, so a new one can't be missed here."""
     words = {word.decode() for word in re.findall(rb"([a-z][A-Za-z]{2,30})\0", BINARY.read_bytes())}
-    known = words | set(keys)
+    known = words - {"policy", "image"} | set(keys)  # Either makes the file one of Helm values.
     tried = sorted(known)
     for start in range(0, len(tried), 100):  # check-config stops listing errors at some point
         text = yaml.safe_dump(place(**dict.fromkeys(tried[start:start + 100])))
