@@ -63,6 +63,8 @@ enum { LARGE_WORKLOAD = 64 };
 #define HARD_END_PATIENCE SECOND
 // A budget counts a replacement this soon after it is Ready. A refusal until then is no news.
 #define BUDGET_COUNTS_WITHIN (2 * SECOND)
+// After a budget has refused dry runs for this long, a real Eviction follows each.
+#define DRY_RUNS_REFUSED_FOR (10 * SECOND)
 // What sets a pod Ready again at once must not make evictd patch it without a pause.
 #define SET_UNREADY_APART (250 * MILLISECOND)
 // A list that one workload has made serves the others of its namespace for this long.

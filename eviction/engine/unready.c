@@ -4,8 +4,6 @@
 #include "eviction/engine/webhook.h"
 #include "eviction/timing.h"
 
-enum { ROUNDS_OF_DRY_RUNS = 4 }; // of retries, which take about 10 s
-
 mono_t budget_spent_until(const struct engine *engine, const struct pod *pod)
 {
     const struct cached_budget *budget = budget_of(namespace_find(engine, pod->namespace), pod);
@@ -143,9 +141,11 @@ static void note_dry_run(const struct engine *engine, struct cached_pod *cached,
         followed->checked_at[READING_BUDGETS] = LONG_AGO;
     if (outcome == OUTCOME_BUDGET)
         due->step.waits.unready_until = NEVER;
+    struct retry_turns *turns = &cached->workload->turns;
+    bool closed = outcome == OUTCOME_BUDGET && !answer->by_own_count;
+    turns->dry_since = !closed ? 0 : turns->dry_since ? turns->dry_since : now;
     // An operator may keep a budget closed for good, and move the pod when it sees a real Eviction.
-    if (outcome == OUTCOME_BUDGET && !answer->by_own_count && !due->for_caller &&
-        cached->workload->turns.rounds >= ROUNDS_OF_DRY_RUNS &&
+    if (closed && !due->for_caller && now >= turns->dry_since + DRY_RUNS_REFUSED_FOR &&
         now > budget_spent_until(engine, cached->pod) + LONGEST_ROUND)
         due->stays_ready = STAYS_READY_FOR_ONE_TRY;
     if (outcome != OUTCOME_ACCEPTED) {

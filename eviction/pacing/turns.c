@@ -15,6 +15,12 @@ static span_t round_length(const struct retry_turns *turns)
     return span_doubled(FIRST_ROUND, turns->rounds, LONGEST_ROUND);
 }
 
+static void start_over(struct retry_turns *turns)
+{
+    turns->rounds = 0;
+    turns->dry_since = 0;
+}
+
 void turns_wait(struct heap *alarms, struct retry_turns *turns, struct turn_taker *pod, mono_t now)
 {
     if (!turns->waiting && !turns->turn)
@@ -38,7 +44,7 @@ void turns_note_refusal(struct retry_turns *turns, struct turn_taker *pod)
 // The budget may have room for the next pod too.
 void turns_note_eviction(struct heap *alarms, struct retry_turns *turns, mono_t now)
 {
-    turns->rounds = 0;
+    start_over(turns);
     turns->turn_at = now;
     schedule_turn(alarms, turns);
 }
@@ -50,7 +56,7 @@ void turns_leave(struct heap *alarms, struct retry_turns *turns, struct turn_tak
     if (turns->turn == pod)
         turns->turn = NULL;
     if (!turns->refused)
-        turns->rounds = 0;
+        start_over(turns);
     schedule_turn(alarms, turns);
 }
 

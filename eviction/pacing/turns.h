@@ -17,6 +17,7 @@ struct retry_turns {
     struct turn_taker *turn;      // has this round's turn; NULL between turns
     unsigned rounds;              // since the last eviction
     mono_t turn_at, turn_ends_at; // the next turn; when this one is taken away, or NEVER
+    mono_t dry_since;             // the first of the dry runs that were refused in a row, or 0
     struct alarm alarm;
 };
 

@@ -356,6 +356,8 @@ plant 'unready: there is no dry run' dry-run services eviction/engine/unready.c 
     'now < due->dry_run_holds_until ? GOAL_SET_UNREADY : GOAL_DRY_RUN' 'GOAL_SET_UNREADY'
 plant "unready: the budget's status is trusted" budget services eviction/engine/unready.c \
     'budget->pods_known && healthy < budget->budget->desired' 'false'
+plant 'unready: an Eviction follows the first refused dry run' routes services \
+    eviction/engine/unready.c 'now >= turns->dry_since + DRY_RUNS_REFUSED_FOR' 'true'
 plant 'unready: a pod flaps under a webhook' flap services eviction/engine/unready.c \
     'outcome != OUTCOME_BUDGET && due->step.waits.unready_until != NEVER' 'false'
 plant 'unready: any Service will do' needless services eviction/engine/namespaces.c \

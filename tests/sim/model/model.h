@@ -85,6 +85,7 @@ struct view {
     } sets[SETS];
     bool saw_quota, quota_refuses; // in any read, and in the last
     bool writes_refused;
+    mono_t dry_runs_refused_since; // by the budget, with none that passed; or 0
     double tokens;
     mono_t tokens_at;
     struct told_pod pods[PODS];
@@ -126,7 +127,7 @@ struct pod_record {
         mono_t due_since; // by what the leader was told, or 0
     } detachment;
     struct unready_record {          // Each time is 0 until then.
-        bool dry_run_refused; // the last, by its budget
+        bool may_follow_dry_run; // one real Eviction, behind a budget that stays closed
         mono_t first_dry_run_at;     // that passed
         mono_t began_at;             // its present wait, at the latest
         mono_t first_set_at, set_at; // when the first and the last patch landed
@@ -177,7 +178,6 @@ extern struct model {
     mono_t all_failed_at;            // the last time that every node had failed, or 0
     mono_t surplus_at;               // likewise, that a ReplicaSet had too many pods
     mono_t dry_run_at;               // likewise, that a dry run passed
-    mono_t first_dry_run_refused_at; // by a budget, or 0
     bool services_unread;            // a list of Services or budgets, or of their pods, has failed
     int early_detachments[NODES];
     mono_t first_detached_at; // or 0

@@ -4,6 +4,7 @@
 
 #define DRAIN_UNREADY_FOR (5 * SECOND)
 #define ROUTES_SETTLE_WITHIN (3 * SECOND)
+#define DRY_RUNS_FOR (10 * SECOND)
 #define OVERTIME (20 * SECOND)
 // Any other pod of a budget waits this long after a dry run.
 #define BUDGET_CATCHES_UP_WITHIN (5 * SECOND)
@@ -157,13 +158,11 @@ static bool has_lasting_sibling(const struct true_pod *pod)
     return false;
 }
 
-// An operator may wait for a real Eviction behind a budget that it keeps closed. So after three
-// rounds of retries, which take 7 s, one follows each dry run that the budget refuses.
+// An operator may wait for a real Eviction behind a budget that it keeps closed. So once that
+// has refused this process's dry runs for 10 s in a row, one Eviction may follow each of them.
 static bool budget_has_long_refused(const struct true_pod *pod)
 {
-    return model.first_dry_run_refused_at &&
-           sim.now >= model.first_dry_run_refused_at + 7 * SECOND &&
-           record_of(pod)->dry_run_refused;
+    return !callers.on && record_of(pod)->may_follow_dry_run;
 }
 
 // These are the contract's reasons for which a pod goes as it is.
@@ -237,9 +236,10 @@ static void note_dry_run(struct view *view, const struct request *request)
     // The budget may still count a pod as unready that its kubelet has just set Ready again.
     bool passed = request->answer == ACCEPTED || (request->by_budget && record->first_dry_run_at);
     view->pods[pod->uid].dry_run_passed_at = passed ? sim.now : 0;
-    record->dry_run_refused = request->by_budget;
-    if (request->by_budget && !model.first_dry_run_refused_at)
-        model.first_dry_run_refused_at = sim.now;
+    bool closed = request->by_budget && request->answer == REFUSED;
+    if (request->answer == ACCEPTED || (closed && !view->dry_runs_refused_since))
+        view->dry_runs_refused_since = closed ? sim.now : 0;
+    record->may_follow_dry_run = closed && sim.now >= view->dry_runs_refused_since + DRY_RUNS_FOR;
     if (!passed)
         return;
     model.dry_run_at = sim.now;
@@ -266,6 +266,8 @@ void unready_note_end(struct view *view, const struct request *request)
     record->stirred_at = sim.now;
     if (is_refusal(answer) || request->route == DETACH || request->route == GIVE_BACK)
         record->interrupted_at = sim.now;
+    if (request->route == EVICT && is_refusal(answer))
+        record->may_follow_dry_run = false;
     if (request->route == DRY_RUN) {
         note_dry_run(view, request);
         record->may_stay_ready |= answer != ACCEPTED && answer != ABORTED && !request->by_budget;
