@@ -142,7 +142,7 @@ static void note_dry_run(const struct engine *engine, struct cached_pod *cached,
     if (outcome == OUTCOME_BUDGET)
         due->step.waits.unready_until = NEVER;
     struct retry_turns *turns = &cached->workload->turns;
-    bool closed = outcome == OUTCOME_BUDGET && !answer->by_own_count;
+    bool closed = outcome == OUTCOME_BUDGET && !answer->by_own_count && !answer->premature;
     turns->dry_since = !closed ? 0 : turns->dry_since ? turns->dry_since : now;
     // An operator may keep a budget closed for good, and move the pod when it sees a real Eviction.
     if (closed && !due->for_caller && now >= turns->dry_since + DRY_RUNS_REFUSED_FOR &&
@@ -187,5 +187,8 @@ void note_answer_for_unready(struct engine *engine, struct cached_pod *cached,
         else if (due->stays_ready == STAYS_READY_FOR_ONE_TRY)
             due->stays_ready = MAY_BE_UNREADY;
         due->step.waits.unready_until = NEVER;
+    } else if (answer->request == ACTION_EVICT && answer->premature &&
+               due->stays_ready == STAYS_READY_FOR_ONE_TRY) {
+        due->stays_ready = MAY_BE_UNREADY; // Its budget is about to open.
     }
 }
