@@ -73,7 +73,9 @@ static void end(struct engine *engine, struct held_eviction *held, const char *w
     mark_changed(engine, held->cached, now);
     mark_node_dirty(engine, held->node, now);
     held->node->held_evictions--;
-    held->node->last_held_at = now;
+    // A drain that comes after the mark has gone is a new one, and has its own time.
+    if (node_is_marked_for(held->node->node, held->cached->pod))
+        held->node->last_held_at = now;
     held->cached->held = NULL;
     engine->ledger_revision += held->refused_at != LONG_AGO;
     HASH_DEL(engine->held_evictions, held);
