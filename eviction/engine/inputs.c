@@ -223,7 +223,8 @@ static void note_detach_answer(struct engine *engine, struct cached_pod *cached,
             ? 0
             : (uint8_t)MIN(due->detach_failures + (refused ? REFUSAL_COUNTS : 1), FAILED_PATCHES);
     due->last_patch = outcome == OUTCOME_ADMISSION ? REFUSED_DETACH : REFUSED_NOTHING;
-    if (accepted)
+    // Once another tool has evicted the pod, it has no cause left that a report could name.
+    if (accepted && !(pod_is_leaving(cached) && due->cause.verdict == VERDICT_STAY))
         report_replacing(subject_of(engine, cached), NOTICE_DETACHED, RESULT_READY, NULL);
 }
 
