@@ -309,6 +309,16 @@ plant 'the failure of every node is believed' failover failover eviction/rules/d
     'outage && input->all_failed_until != LONG_AGO' 'false'
 plant 'replaceAfter detaches from a surplus' surplus failover workload/step.c \
     'replicas && !workload->has_surplus' 'replicas'
+plant 'early: replaceAfter waits for the NoExecute taint' failover early-failure \
+    eviction/rules/decide.c 'add_early_failures(&decision, input);' ''
+plant 'early: the NoSchedule taint starts a deadline' early early-failure eviction/rules/decide.c \
+    '.wait = NEVER,
+        .deadline = NEVER,' '.wait = NEVER, .deadline = under_taint.deadline,'
+plant 'early: a pod that would stay is replaced' early early-failure eviction/rules/decide.c \
+    'after == NEVER || under_taint->deadline == NEVER ||' 'after == NEVER ||'
+plant 'early: replaceAfter is not waited for' early early-failure eviction/rules/decide.c \
+    '.replace_at = under_taint.replace_at};' \
+    '.replace_at = under_taint.replace_at == NEVER ? NEVER : clock->start};'
 plant 'replaceAfter doubles a single writer' overlap failover workload/step.c \
     '!step.obstacle && ' ''
 
@@ -321,12 +331,48 @@ plant 'two reviews share one step' floor callers eviction/engine/writes.c \
     'engine->ledger_revision++;
     mark_changed(engine, cached, now);' ''
 plant 'a held Eviction has no end' held callers eviction/engine/admission.c \
-    'now >= held->ends_at' 'false'
+    'now >= hold_ends_at(held)' 'false'
 plant "a held Eviction outlasts its node's mark" give-back callers eviction/engine/webhook.c \
     '!node_is_marked_for(node->node, pod)' 'false'
 plant 'a held Eviction is never abandoned' give-back callers eviction/engine/webhook.c \
     'held && now >= held->abandoned_at' 'false' \
     'cached->held ? cached->held->abandoned_at : NEVER' 'NEVER'
+
+plant 'hold: a spot node can wait' held callers eviction/rules/tools.c ' || is_spot(node)' ''
+plant 'hold: any capacity type is spot' floor callers eviction/rules/tools.c \
+    'strcasecmp(value, labels[i].value) == 0' 'true'
+plant 'hold: cluster-autoscaler can wait' held callers eviction/rules/tools.c \
+    'return has_taint(node, AUTOSCALER_TAINT) || ' 'return '
+plant 'hold: each pod of a spot node has its own time' held callers eviction/engine/holds.c \
+    'limits->shared ? held' 'false ? held'
+plant "hold: a new drain has the last one's time" floor callers eviction/engine/webhook.c \
+    'if (node_is_marked_for(held->node->node, held->cached->pod))' ''
+plant 'hold: all waiting is in vain' floor callers eviction/engine/holds.c \
+    'held->in_vain ? time_add' 'true ? time_add'
+plant 'hold: a replacement on the marked node is awaited' held long-hold eviction/engine/holds.c \
+    'awaited->landed_on_tainted_node || ' ''
+plant "hold: a sibling's move does not start it again" floor long-hold eviction/engine/holds.c \
+    'held->limits.flat ? held->since' 'true ? held->since'
+plant 'hold: it lasts twice as long' held long-hold eviction/engine/holds.c \
+    'time_add(since, limits->longest)' 'time_add(since, limits->longest * (2 - limits->flat))'
+plant 'hold: a slow caller is forgotten' held long-hold eviction/engine/holds.c \
+    'node->left_hold_count < REMEMBERED_PER_NODE' 'false'
+
+# The autoscalers' annotations
+
+plant 'annotation: a detachment sets none' annotation callers eviction/engine/dispatch.c \
+    'kind == ACTION_DETACH ? annotation_for' 'false ? annotation_for'
+plant "annotation: cluster-autoscaler gets Karpenter's" annotation callers eviction/rules/tools.c \
+    '? DAEMON_SET_POD_ANNOTATION' '? DO_NOT_DISRUPT_ANNOTATION'
+plant "annotation: a team's value is overwritten" annotation callers eviction/engine/webhook.c \
+    '!teams && ' ''
+plant 'annotation: it stays when nobody asks' annotation callers eviction/engine/undo.c \
+    'return wanted ? until : NEVER;' 'return NEVER;'
+plant 'annotation: it goes though the tool asks' annotation callers eviction/engine/admission.c \
+    'if (due)
+        due->asked_at = now;' ''
+plant 'annotation: a pod goes back with it' annotation callers k8s/calls.c \
+    'with_annotation(json_object_get(metadata, "annotations"), pod, NULL);' ''
 
 # Leaving the Services
 
@@ -358,6 +404,8 @@ plant "unready: the budget's status is trusted" budget services eviction/engine/
     'budget->pods_known && healthy < budget->budget->desired' 'false'
 plant 'unready: an Eviction follows the first refused dry run' routes services \
     eviction/engine/unready.c 'now >= turns->dry_since + DRY_RUNS_REFUSED_FOR' 'true'
+plant 'unready: a needed pod is set unready to go back' last-pod services workload/unready.c \
+    '!step.redundant || pod->due' 'pod->due'
 plant 'unready: a pod flaps under a webhook' flap services eviction/engine/unready.c \
     'outcome != OUTCOME_BUDGET && due->step.waits.unready_until != NEVER' 'false'
 plant 'unready: any Service will do' needless services eviction/engine/namespaces.c \

@@ -682,6 +682,30 @@ static span_t act_failover(void)
     return seconds_between(0, 15);
 }
 
+// A failed node has its NoSchedule taint at once, and its NoExecute taint late or never.
+
+static void set_up_early_failure(void)
+{
+    set_up_failover();
+    cluster.early_taints = true;
+    cluster.policy.has_rule = cluster.policy.rule_skips = one_in(8);
+    cluster.policy.rule_taint = UNREACHABLE;
+}
+
+static span_t act_early_failure(void)
+{
+    int what = roll(12);
+    if (what < 8)
+        blink(roll(2));
+    else if (what == 8 || cluster.policy.paused)
+        toggle_pause();
+    else if (what == 9)
+        restart(roll_span(SECOND));
+    else if (faults.api == API_UP)
+        change_workload();
+    return seconds_between(0, 20);
+}
+
 // Other tools mark nodes and evict their pods, and may give up at any time.
 
 static void set_up_callers(void)
@@ -693,6 +717,9 @@ static void set_up_callers(void)
     cluster.policy.drains = cluster.own_drain = false;
     callers = (struct callers){true, retries[roll(COUNT(retries))] * SECOND,
                                SIM_START + seconds_between(30, 300)};
+    cluster.mark = (enum mark)roll(MARKS);
+    cluster.spot = one_in(3);
+    cluster.teams_annotate = cluster.mark && one_in(6);
 }
 
 // Now and then the callers give up just after they have begun, and leave their marks behind.
@@ -724,6 +751,39 @@ static span_t act_callers(void)
     else
         change_workload();
     return seconds_between(0, 30);
+}
+
+// New pods seldom turn Ready, and little else happens, so that each hold runs to its end.
+
+static void start_one_pod(void)
+{
+    for (int slot = 0; slot < cluster.slot_count; slot++) {
+        const struct true_pod *pod = cluster.slots[slot];
+        if (is_managed(pod) && is_alive(pod) && !pod->ready && !is_pending(pod)) {
+            cluster_edit_pod(slot)->starts_at = sim.now;
+            return;
+        }
+    }
+}
+
+static void set_up_long_hold(void)
+{
+    set_up_callers();
+    callers.retry_after = one_in(3) ? 7 * MINUTE : seconds_between(10, 20);
+    callers.give_up_at = SIM_START + 15 * MINUTE;
+    cluster.web.never_ready = true;
+}
+
+static span_t act_long_hold(void)
+{
+    int node = roll(2);
+    if (!cluster.nodes[node]->taints[DRAIN].on)
+        toggle_taint(node, DRAIN);
+    else if (one_in(12))
+        restart(roll_span(SECOND));
+    else if (one_in(4) && faults.api == API_UP)
+        start_one_pod();
+    return seconds_between(0, 120);
 }
 
 // Pods of several waves share nodes, and the lower ones are blocked or slow to end.
@@ -853,8 +913,10 @@ static const struct world worlds[] = {
     {"detached", 4, 2 * MINUTE, set_up_detached, act_detached},
     {"stateful", 2, 2 * MINUTE, set_up_stateful, act_stateful},
     {"draining", 3, 3 * MINUTE, set_up_draining, act_draining},
-    {"failover", 4, 2 * MINUTE, set_up_failover, act_failover},
-    {"callers", 5, 3 * MINUTE, set_up_callers, act_callers},
+    {"failover", 3, 2 * MINUTE, set_up_failover, act_failover},
+    {"early-failure", 1, 2 * MINUTE, set_up_early_failure, act_early_failure},
+    {"callers", 4, 3 * MINUTE, set_up_callers, act_callers},
+    {"long-hold", 1, 15 * MINUTE, set_up_long_hold, act_long_hold},
     {"waves", 3, 2 * MINUTE, set_up_waves, act_waves},
     {"hard-end", 3, 2 * MINUTE, set_up_hard_end, act_hard_end},
     {"services", 4, 4 * MINUTE, set_up_services, act_services},

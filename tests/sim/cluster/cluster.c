@@ -42,6 +42,8 @@ static void set_ready(struct true_node *node, bool ready)
         return;
     node->unready = !ready;
     node->ready_since = sim.now;
+    if (cluster.early_taints)
+        node->taints_written = sim.now;
     if (cluster.web.managed)
         cluster.pods_follow_at[node->index] = sim.now + roll_span(one_in(2) ? SECOND : 10 * SECOND);
     trace("node-%d is %s", node->index, ready ? "Ready" : "not Ready");

@@ -13,6 +13,8 @@ enum { OWN_NAMESPACE, SHOP, BATCH, NAMESPACES };
 // ReplicaSets.
 enum { NO_OWNER, JOB, DAEMON_SET, STATEFUL_SET, WEB, OWNERS };
 enum { OWN_SLOT }; // evictd's own pod
+// Whose taint DRAIN is, in the worlds that have callers.
+enum mark { ANY_TOOL, KARPENTER, AUTOSCALER, MARKS };
 #define FOREVER INT64_MIN
 #define EPOCH_MS INT64_C(1800000000000)
 
@@ -45,6 +47,7 @@ struct true_pod {
     bool set_unready;       // by a patch of its Ready condition; `ready` is of its containers
     mono_t unready_at;      // of the last such patch
     bool detached;          // its Deployment is its owner
+    enum mark annotated;    // by evictd, for this tool
     bool kept_out;          // it is NOWHERE by its own anti-affinity
     const char *record;     // the annotation evictd/detached as JSON; with the label
     const char *disruption; // the reason of its DisruptionTarget condition
@@ -118,7 +121,11 @@ extern struct cluster {
     char *records[HISTORY];
     int record_count;
     bool own_drain; // DRAIN is evictd/drain, which drains whatever drainTaints says
-    bool pastes;    // some taints get an old timeAdded
+    enum mark mark;
+    bool spot;           // every node has such a label
+    bool teams_annotate; // the managed pods have the tool's annotation of their own
+    bool early_taints;   // a node that is not Ready has unreachable:NoSchedule
+    bool pastes;         // some taints get an old timeAdded
 } cluster;
 
 extern struct true_node node_history[HISTORY];
@@ -155,6 +162,11 @@ static inline bool is_failed(const struct true_node *node)
 {
     return node->taints[NOT_READY].on || node->taints[UNREACHABLE].on ||
            node->taints[OUT_OF_SERVICE].on;
+}
+
+static inline bool has_early_taint(const struct true_node *node)
+{
+    return cluster.early_taints && node->exists && node->unready;
 }
 
 static inline bool is_down(const struct true_node *node)
@@ -230,6 +242,7 @@ void change_something(void);
 // render.c
 const char *taint_name(int taint);
 extern const char *const namespace_names[NAMESPACES];
+extern const char *const tool_annotations[MARKS];
 const char *render_node(const struct true_node *node);
 const char *render_pod(const struct true_pod *pod);
 void render_policy(struct buffer *out, const struct true_policy *policy);

@@ -25,7 +25,7 @@ static bool turn_away(struct request *request)
         request->reply.retry_after = SECOND;
     } else if ((request->route == DELETE_POD && faults.deletes_forbidden) ||
                ((request->route == PATCH_POD || request->route == DETACH ||
-                 request->route == SET_UNREADY) &&
+                 request->route == SET_UNREADY || request->route == UNREADY_TO_GO_BACK) &&
                 faults.patches_forbidden)) {
         server_refuse(request, FORBIDDEN, 403, "User cannot delete resource \\\"pods\\\"", "");
     } else if (request->route == EVICT && phase == NAMESPACE_TERMINATING) {
@@ -54,6 +54,14 @@ static enum stance stance_on(const struct request *request, const struct true_po
     return stance == ALLOWS && !budget_allows(pod) ? BUDGET_REFUSES : stance;
 }
 
+static void annotate(const struct request *request, struct true_pod *pod)
+{
+    if (!request->annotates && !request->drops_annotation)
+        return;
+    pod->annotated = request->annotates;
+    trace("pod %d %s its annotation", pod->uid, pod->annotated ? "gets" : "loses");
+}
+
 static void patch_version(struct request *request, const struct true_pod *old)
 {
     bool detaches = request->route == DETACH;
@@ -61,7 +69,7 @@ static void patch_version(struct request *request, const struct true_pod *old)
         server_refuse(request, FAILED, 409, "the object has been modified", "");
         return;
     }
-    if (request->route == SET_UNREADY) {
+    if (request->route == SET_UNREADY || request->route == UNREADY_TO_GO_BACK) {
         serve_unready_patch(request);
         return;
     }
@@ -71,9 +79,12 @@ static void patch_version(struct request *request, const struct true_pod *old)
     }
     if (request->route == CLEAR_DISRUPTION) {
         cluster_edit_pod(old->slot)->disruption = NULL;
+    } else if (request->route == ANNOTATE) {
+        annotate(request, cluster_edit_pod(old->slot));
     } else if (!detaches || !faults.owners_stay) {
         struct true_pod *pod = cluster_edit_pod(old->slot);
         pod->detached = detaches;
+        annotate(request, pod);
         pod->record = detaches ? xstrdup(request->content) : NULL;
         if (detaches)
             cluster.records[cluster.record_count++] = (char *)pod->record;

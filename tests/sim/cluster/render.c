@@ -11,9 +11,14 @@ static const char *const taint_names[TAINTS] = {"plain",
                                                 "node.kubernetes.io/out-of-service",
                                                 "drain"};
 const char *const namespace_names[NAMESPACES] = {"evictd", "shop", "batch"};
+const char *const tool_annotations[MARKS] = {NULL, "karpenter.sh/do-not-disrupt",
+                                             "cluster-autoscaler.kubernetes.io/daemonset-pod"};
 
 const char *taint_name(int taint)
 {
+    if (taint == DRAIN && cluster.mark)
+        return cluster.mark == KARPENTER ? "karpenter.sh/disrupted"
+                                         : "ToBeDeletedByClusterAutoscaler";
     return taint == DRAIN && cluster.own_drain ? "evictd/drain" : taint_names[taint];
 }
 
@@ -41,11 +46,19 @@ const char *render_node(const struct true_node *node)
                   "{\"metadata\":{\"name\":\"node-%d\",\"uid\":\"node-%d-%d\","
                   "\"resourceVersion\":\"%" PRIu64 "\",",
                   node->index, node->index, node->generation, node->version);
+    buffer_printf(&out, "\"labels\":{\"karpenter.sh/capacity-type\":\"%s\"},",
+                  cluster.spot ? "spot" : "on-demand");
     add_time(&out, "creationTimestamp", node->created);
     buffer_puts(&out, ",\"managedFields\":[{");
     add_time(&out, "time", node->taints_written);
     buffer_puts(&out, ",\"fieldsV1\":{\"f:spec\":{\"f:taints\":{}}}}]},\"spec\":{\"taints\":[");
     const char *opening = "{";
+    if (has_early_taint(node)) {
+        buffer_printf(&out, "{\"key\":\"%s\",\"effect\":\"NoSchedule\",", taint_names[UNREACHABLE]);
+        add_time(&out, "timeAdded", node->ready_since);
+        buffer_puts(&out, "}");
+        opening = ",{";
+    }
     for (int taint = 0; taint < TAINTS; taint++) {
         const struct true_taint *state = &node->taints[taint];
         if (!state->on)
@@ -118,6 +131,11 @@ static void add_metadata(struct buffer *out, const struct true_pod *pod)
     }
     if (pod->record)
         buffer_printf(out, ",\"evictd/detached\":%s", pod->record);
+    if (pod->annotated)
+        buffer_printf(out, ",\"%s\":\"true\",\"evictd/annotated\":\"%s\"",
+                      tool_annotations[pod->annotated], tool_annotations[pod->annotated]);
+    else if (cluster.teams_annotate && is_managed(pod))
+        buffer_printf(out, ",\"%s\":\"false\"", tool_annotations[cluster.mark]);
     buffer_puts(out, "},");
     add_time(out, "creationTimestamp", pod->created);
     add_labels(out, pod);

@@ -27,6 +27,8 @@ const char *const route_names[ROUTES] = {"livez",
                                          "detachment",
                                          "give-back",
                                          "clearing of the condition",
+                                         "unready patch before a give-back",
+                                         "annotation",
                                          "waking of a ReplicaSet",
                                          "Lease read",
                                          "Lease write",
@@ -66,6 +68,22 @@ static bool has_text(const json_t *object, const char *key, const char *format, 
     char text[64];
     snprintf(text, sizeof text, "%s%d", format, number);
     return streq(json_string_value(json_object_get(object, key)), text);
+}
+
+// A tool's annotation comes and goes together with evictd's note that it has set it.
+static void read_annotation(struct request *request, const json_t *metadata)
+{
+    const json_t *note = member(metadata, "annotations", "evictd/annotated");
+    for (enum mark tool = KARPENTER; tool < MARKS; tool++) {
+        const json_t *value = member(metadata, "annotations", tool_annotations[tool]);
+        if (streq(json_string_value(value), "true") &&
+            streq(json_string_value(note), tool_annotations[tool]))
+            request->annotates = tool;
+        else if (json_is_null(value) && json_is_null(note))
+            request->drops_annotation = true;
+        else if (value)
+            violated("record", "a patch leaves pod %d with half an annotation", request->uid);
+    }
 }
 
 // The owner, the label and the annotation change together, and nothing else does.
@@ -131,8 +149,13 @@ static enum route route_removal(struct request *request, const char *path, const
     const char *version = json_string_value(
         member(options, patches ? "metadata" : "preconditions", "resourceVersion"));
     request->version = (uint64_t)MAX(number_after(version, ""), 0);
+    const json_t *metadata = json_object_get(body, "metadata");
+    if (patches)
+        read_annotation(request, metadata);
+    if (patches && !strstr(path, "/status") && !json_object_get(metadata, "labels"))
+        return ANNOTATE;
     if (patches && !strstr(path, "/status"))
-        return route_owner_patch(request, pod, json_object_get(body, "metadata"));
+        return route_owner_patch(request, pod, metadata);
     if (patches)
         return route_status_patch(request, body);
     return !evicts ? DELETE_POD : strstr(path, "dryRun=All") ? DRY_RUN : EVICT;

@@ -217,6 +217,8 @@ void server_serve(struct request *request)
     case DETACH:
     case GIVE_BACK:
     case CLEAR_DISRUPTION:
+    case UNREADY_TO_GO_BACK:
+    case ANNOTATE:
         serve_removal(request);
         break;
     case READ_LEASE:

@@ -61,6 +61,8 @@ enum route {
     DETACH,
     GIVE_BACK,
     CLEAR_DISRUPTION,
+    UNREADY_TO_GO_BACK, // the same patch as SET_UNREADY, which the model tells apart
+    ANNOTATE,
     WAKE_SET,
     READ_LEASE,
     WRITE_LEASE,
@@ -104,6 +106,8 @@ struct request {
     int owner, number;              // of a workload: a ReplicaSet's or Job's number, else -1
     uint64_t version;
     bool cached, names_holder, first_format;
+    enum mark annotates; // sets this tool's annotation
+    bool drops_annotation;
     char *content; // the Lease's spec, the ledger's data, or the record of a detachment
 
     // What it is given.
@@ -136,9 +140,11 @@ static inline bool is_removal(enum route route)
     return route == EVICT || route == PATCH_POD || route == DELETE_POD || only_prepares(route);
 }
 
+// The patches of a pod that is not being removed.
 static inline bool is_return(enum route route)
 {
-    return route == GIVE_BACK || route == CLEAR_DISRUPTION;
+    return route == GIVE_BACK || route == CLEAR_DISRUPTION || route == UNREADY_TO_GO_BACK ||
+           route == ANNOTATE;
 }
 
 static inline bool is_watch(enum route route)

@@ -59,7 +59,8 @@ void serve_unready_patch(struct request *request)
         server_refuse(request, REFUSED, 400, "admission webhook denied the request", "");
         return;
     }
-    unready_check_patch_landing(request);
+    if (request->route == SET_UNREADY)
+        unready_check_patch_landing(request);
     struct true_pod *pod = cluster_edit_pod(request->slot);
     pod->set_unready = true;
     pod->unready_at = sim.now;

@@ -110,13 +110,28 @@ unsigned may_go(const struct view *view, const struct true_pod *pod, mono_t at)
     return taints;
 }
 
-// The same for a request, as replaceAfter allows a detachment before the deadline.
+// replaceAfter does not wait for the NoExecute taint, if that would give the pod a deadline.
+mono_t early_replacement_at(const struct true_policy *policy, const struct true_node *node,
+                            const struct true_pod *pod)
+{
+    return has_early_taint(node) && policy->replace_after &&
+                   wait_under(policy, pod, UNREACHABLE) >= 0
+               ? node->ready_since + policy->replace_after * SECOND
+               : NEVER;
+}
+
+// As may_go, but for a request: replaceAfter allows a detachment before the deadline.
 unsigned may_request(const struct view *view, enum route route, const struct true_pod *pod,
                      mono_t at)
 {
     unsigned taints = may_go(view, pod, at);
     for (int taint = 0; route == DETACH && pod && view->nodes[pod->node] && taint < TAINTS; taint++)
         taints |= may_go_at(view, pod, taint, AT_REPLACE_AFTER) <= at ? ONLY(taint) : 0;
+    // The early taint's start may be known only from its timestamp.
+    if (route == DETACH && pod && view->nodes[pod->node] &&
+        early_replacement_at(&view->replica->policy, view->nodes[pod->node], pod) <=
+            at + SECOND + clock_error())
+        taints |= ONLY(UNREACHABLE);
     return taints;
 }
 

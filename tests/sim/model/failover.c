@@ -32,11 +32,10 @@ static bool nothing_delays_it(void)
            !webhook_is_slow() && !model.all_failed_at && !clock_error();
 }
 
-static void check_detached(const struct true_pod *pod, int taint)
+// Its node failed at `failed_at`, and the leader counts from `start` at the latest.
+static void check_detached(const struct true_pod *pod, mono_t failed_at, mono_t start)
 {
-    const struct true_node *node = cluster.nodes[pod->node];
-    mono_t start = model.taints[node->taints[taint].id].starts_by;
-    if (pod->arrived >= node->taints[taint].outage_since - SECOND || start == NEVER ||
+    if (pod->arrived >= failed_at - SECOND || start == NEVER ||
         cluster.web.sets[pod->replica_set].generation != cluster.web.generation ||
         !cluster.web.sets[pod->replica_set].exists || model.pods[pod->uid].ever_tried ||
         model.early_detachments[pod->node] >= FREE_DETACHMENTS)
@@ -68,10 +67,15 @@ void failover_tick(void)
         return;
     for (int slot = 0; slot < cluster.slot_count; slot++) {
         const struct true_pod *pod = cluster.slots[slot];
+        const struct true_node *node = cluster.nodes[pod->node];
         unsigned due = is_managed(pod) && !pod->detached ? will_be_due(pod) : 0;
         for (int taint = NOT_READY; taint <= UNREACHABLE; taint++) {
+            const struct true_taint *state = &node->taints[taint];
             if (HAS(due, taint))
-                check_detached(pod, taint);
+                check_detached(pod, state->outage_since, model.taints[state->id].starts_by);
         }
+        if (is_managed(pod) && !pod->detached &&
+            early_replacement_at(&cluster.policy, node, pod) != NEVER)
+            check_detached(pod, node->ready_since, MAX(node->ready_since, model.clear_since));
     }
 }

@@ -1,18 +1,26 @@
 // The Evictions of other tools. The checks of removal.c see to it that evictd sends none itself.
 #include "tests/sim/model/model.h"
 
-// A hold lasts the first where waiting can't help, and else the second from a sibling's last move.
-#define HELD_FOR (90 * SECOND)
+// A hold lasts the first where the machine can't wait or waiting can't help. Any other lasts the
+// second, from a sibling's last move.
+#define BRIEF_HOLD (90 * SECOND)
 #define LONGEST_HOLD (10 * MINUTE)
 #define ABANDONED_AFTER (6 * MINUTE)
 // For a review's two reads, and a pause of a hasty caller.
 #define ANSWERED_WITHIN (4 * SECOND)
 
+static bool machine_can_wait(void)
+{
+    return !cluster.spot && cluster.mark != AUTOSCALER;
+}
+
 // A new leader does not know when the last Eviction came.
 static bool was_asked_for(const struct true_pod *pod)
 {
     mono_t asked_at = model.pods[pod->uid].asked_at;
-    span_t more = model.clear_since > asked_at ? LONGEST_HOLD : 0;
+    span_t more = model.clear_since <= asked_at ? 0
+                  : machine_can_wait()          ? LONGEST_HOLD
+                                                : BRIEF_HOLD;
     return asked_at && sim.now <= asked_at + ABANDONED_AFTER + ANSWERED_WITHIN + more;
 }
 
@@ -39,7 +47,7 @@ static void check_was_asked(const struct view *view, const struct request *reque
 }
 
 // From then on, one leader has been at work under one policy, and the node has had its mark.
-static mono_t steady_since(const struct true_pod *pod)
+mono_t held_steadily_since(const struct true_pod *pod)
 {
     const struct true_node *node = cluster.nodes[pod->node];
     return !node->exists || !node->taints[DRAIN].on
@@ -76,6 +84,87 @@ void held_check_preparation(const struct view *view, struct request *request)
         request->floor = floor_for_caller(view, pod);
 }
 
+static bool has_landed_under_mark(const struct true_pod *pod)
+{
+    const struct true_taint *mark = &cluster.nodes[pod->node]->taints[DRAIN];
+    return mark->on && pod->arrived >= mark->since - SECOND - clock_error();
+}
+
+static bool waiting_may_be_in_vain(const struct view *view, const struct true_pod *pod)
+{
+    for (int uid = 1; uid <= cluster.uids; uid++) {
+        const struct true_pod *other = view->pods[uid].sibling;
+        if (other && uid != pod->uid && is_managed(other) && other->exists &&
+            (other->kept_out || has_landed_under_mark(other) ||
+             is_known_to_be_down(view->nodes[other->node]) ||
+             (!other->ready &&
+              sim.now >= other->ready_since + LONGEST_HOLD - SECOND - clock_error())))
+            return true;
+    }
+    return view->saw_quota || model.pods[pod->uid].detachment.failed;
+}
+
+// A lone replica's replacement has landed beside it.
+static bool waiting_is_in_vain(const struct true_pod *pod)
+{
+    int others = 0, landed = 0;
+    for (int slot = 0; slot < cluster.slot_count; slot++) {
+        const struct true_pod *other = cluster.slots[slot];
+        bool counts = other != pod && is_managed(other) && other->exists;
+        others += counts;
+        landed += counts && is_alive(other) && other->node == pod->node && !other->detached &&
+                  other->arrived > model.pods[pod->uid].detachment.landed &&
+                  other->arrived > held_steadily_since(pod) + SECOND && is_settled(other->at);
+    }
+    return pod->detached && cluster.web.replicas == 1 && others == 1 && landed == 1 &&
+           is_settled(MAX(cluster.web.changed_at, model.changed_at) + 11 * SECOND) &&
+           !clock_error();
+}
+
+// When the first Eviction came that the pods of its node may have to share their time with.
+static mono_t node_first_asked_at(const struct true_pod *pod)
+{
+    mono_t first = NEVER, marked_at = cluster.nodes[pod->node]->taints[DRAIN].since;
+    for (int uid = 1; uid <= cluster.uids; uid++) {
+        const struct true_pod *other = cluster.pods[uid];
+        const struct pod_record *record = &model.pods[uid];
+        if (other->node == pod->node && record->asked_at &&
+            (other->exists || other->at >= marked_at || model.faults_end_at > record->asked_at))
+            first = MIN(first, record->first_asked_at);
+    }
+    return first;
+}
+
+static mono_t hold_may_end_at(const struct view *view, const struct true_pod *pod)
+{
+    mono_t first = model.pods[pod->uid].first_asked_at;
+    if (!machine_can_wait())
+        return node_first_asked_at(pod) + BRIEF_HOLD;
+    if (waiting_may_be_in_vain(view, pod))
+        return first + BRIEF_HOLD;
+    bool knows_of_move = model.evicted_by_caller_at > held_steadily_since(pod) &&
+                         is_settled(model.evicted_by_caller_at + SECOND);
+    return MAX(first, knows_of_move ? model.evicted_by_caller_at : 0) + LONGEST_HOLD;
+}
+
+static mono_t hold_must_end_at(const struct tool *caller, const struct true_pod *pod)
+{
+    if (!machine_can_wait())
+        return model.holds[pod->node].since + BRIEF_HOLD;
+    if (waiting_is_in_vain(pod))
+        return caller->hold.since + BRIEF_HOLD;
+    return MAX(caller->hold.since, model.let_through_at + ANSWERED_WITHIN) + LONGEST_HOLD;
+}
+
+// A caller that was stopped begins anew. One that is always slow keeps its first refusal.
+static void note_refusal(struct hold *hold, const struct true_pod *pod)
+{
+    if (hold->since < held_steadily_since(pod) ||
+        sim.now > hold->refused_at + callers.retry_after + MINUTE)
+        hold->since = sim.now;
+    hold->refused_at = sim.now;
+}
+
 static void note_floor(struct tool *caller, const struct true_pod *pod)
 {
     const struct view *view = view_of(caller->replica);
@@ -84,12 +173,13 @@ static void note_floor(struct tool *caller, const struct true_pod *pod)
     const struct true_set *set = &cluster.web.sets[pod->replica_set];
     caller->eviction = (struct request){.uid = pod->uid};
     // Its time may be up, or evictd in doubt. An Eviction of the last leader's may still land.
-    if (sim.now >= record->first_asked_at + HELD_FOR - clock_error() - MILLISECOND ||
-        cluster.policy.paused || time_add(steady_since(pod), 2 * SECOND) > caller->asked_at ||
+    if (sim.now >= hold_may_end_at(view, pod) - clock_error() - MILLISECOND ||
+        cluster.policy.paused ||
+        time_add(held_steadily_since(pod), 2 * SECOND) > caller->asked_at ||
         model.faults_end_at > record->first_asked_at)
         return;
-    bool blinks = told && caller->held_since >= steady_since(pod) &&
-                  blink_holds(view, told, caller->held_since);
+    bool blinks = told && caller->hold.since >= held_steadily_since(pod) &&
+                  blink_holds(view, told, caller->hold.since);
     if ((!blinks && !is_told_to_serve(view, told ? told : pod)) ||
         (!told && !is_settled(pod->at)) ||
         (pod->owner == WEB && (!set->exists || !cluster.web.exists ||
@@ -112,14 +202,13 @@ void held_note_answer(struct tool *caller, bool refused)
         // Something else may refuse this Eviction, and must not see the pod flap.
         struct unready_record *record = &model.pods[pod->uid].unready;
         record->may_stay_ready |= record->first_dry_run_at != 0;
-        model.doubt_at = sim.now;
+        model.doubt_at = model.let_through_at = sim.now;
         return;
     }
     sim.tally->held++;
-    if (caller->held_since < steady_since(pod) || sim.now > caller->refused_at + MINUTE)
-        caller->held_since = sim.now;
-    caller->refused_at = sim.now;
-    if (sim.now > caller->held_since + LONGEST_HOLD)
+    note_refusal(&caller->hold, pod);
+    note_refusal(&model.holds[pod->node], pod);
+    if (sim.now > hold_must_end_at(caller, pod))
         violated("held", "the Eviction of pod %d is held past forceAfter", pod->uid);
     if (caller->replica->policy.paused && model.reloaded_at < caller->asked_at)
         violated("held", "the Eviction of pod %d is held in a pause", pod->uid);
@@ -127,6 +216,8 @@ void held_note_answer(struct tool *caller, bool refused)
 
 void held_check_landing(const struct tool *caller)
 {
-    if (caller->eviction.floor > 0)
+    if (caller->eviction.floor > 0) {
         floor_check_landing(&caller->eviction);
+        model.evicted_by_caller_at = caller->asked_at;
+    }
 }

@@ -57,6 +57,10 @@ static bool may_be_draining(const struct true_node *node, int taint)
     mono_t at = record_of(node, taint)->may_drain_at;
     if (!is_outage_taint(taint))
         return at > (taint == DRAIN ? model.drain_ended_at : 0);
+    if (!node->taints[taint].on) // Only the early taint has let the pod be detached.
+        at = 0;
+    if (has_early_taint(node) && model.early_drain_at[node->index] >= node->ready_since)
+        return true;
     // One of the two outage taints takes over from the other.
     for (const struct true_node *old = node; old >= node_history; old--) {
         if (old->at < node->taints[taint].outage_since)
@@ -108,6 +112,8 @@ void limits_note_drain(const struct view *view, const struct request *request)
         if (taint_evicts(&view->replica->policy, node, taint))
             record_of(node, taint)->may_drain_at = sim.now;
     }
+    if (node && has_early_taint(node))
+        model.early_drain_at[node->index] = sim.now;
 }
 
 static bool is_sure_to_drain(const struct true_node *node, unsigned taints)
@@ -177,7 +183,8 @@ void limits_note_request(const struct view *view, const struct request *request)
                 may_have_passed_limits(request)))
         return;
     for (int taint = 0; taint < TAINTS; taint++) {
-        if (due == ONLY(taint) && taint != OUT_OF_SERVICE && !record_of(node, taint)->drains_since)
+        if (due == ONLY(taint) && taint != OUT_OF_SERVICE && node->taints[taint].on &&
+            !record_of(node, taint)->drains_since)
             record_of(node, taint)->drains_since = sim.now;
     }
 }

@@ -21,6 +21,7 @@
 //   replacing.c no pod is detached past maxSurge, or evicted before its replacement is available
 //   failover.c  replaceAfter starts a replacement on time, but not when every node has failed
 //   held.c      others' Evictions are held to the floor, and no longer than forceAfter
+//   annotation.c a held pod has its autoscaler's annotation, and only while that tool asks
 //   owners.c    no pod outlives its owner's wish, and no detached pod is forgotten
 //   lateness.c  no due pod is late, or forgotten
 //   order.c     who goes first
@@ -127,7 +128,7 @@ struct pod_record {
         mono_t due_since; // by what the leader was told, or 0
     } detachment;
     struct unready_record {          // Each time is 0 until then.
-        bool may_follow_dry_run; // one real Eviction, behind a budget that stays closed
+        bool may_follow_dry_run;     // one real Eviction, behind a budget that stays closed
         mono_t first_dry_run_at;     // that passed
         mono_t began_at;             // its present wait, at the latest
         mono_t first_set_at, set_at; // when the first and the last patch landed
@@ -174,11 +175,14 @@ extern struct model {
     int removed[NODES][NAMESPACES][OWNERS], most_owed;
     mono_t read_overtaken_at[NODES]; // by a change of the node
     bool had_slot[NODES];
-    mono_t doubt_at, given_back_at;  // the last unanswered removal, and give-back, of a managed pod
-    mono_t all_failed_at;            // the last time that every node had failed, or 0
-    mono_t surplus_at;               // likewise, that a ReplicaSet had too many pods
-    mono_t dry_run_at;               // likewise, that a dry run passed
-    bool services_unread;            // a list of Services or budgets, or of their pods, has failed
+    mono_t doubt_at, given_back_at; // the last unanswered removal, and give-back, of a managed pod
+    mono_t all_failed_at;           // the last time that every node had failed, or 0
+    mono_t surplus_at;              // likewise, that a ReplicaSet had too many pods
+    mono_t dry_run_at;              // likewise, that a dry run passed
+    bool services_unread;           // a list of Services or budgets, or of their pods, has failed
+    mono_t let_through_at, evicted_by_caller_at; // likewise, a caller's Eviction
+    struct hold holds[NODES];                    // of all its pods
+    mono_t early_drain_at[NODES]; // as may_drain_at, for the taint unreachable:NoSchedule
     int early_detachments[NODES];
     mono_t first_detached_at; // or 0
     struct quota_record {
@@ -252,6 +256,8 @@ bool rule_applies(const struct true_policy *policy, int taint);
 bool taint_evicts(const struct true_policy *policy, const struct true_node *node, int taint);
 span_t force_after(const struct true_policy *policy, int taint);
 unsigned may_go(const struct view *view, const struct true_pod *pod, mono_t at);
+mono_t early_replacement_at(const struct true_policy *policy, const struct true_node *node,
+                            const struct true_pod *pod);
 unsigned may_request(const struct view *view, enum route route, const struct true_pod *pod,
                      mono_t at);
 bool may_be_at_hard_end(const struct view *view, const struct true_pod *pod);
@@ -319,6 +325,8 @@ void floor_check_unready(const struct request *request);
 bool is_told_unready(const struct view *view, const struct true_pod *pod);
 bool was_knowingly_set_unready(const struct request *request, const struct true_pod *pod);
 void unready_check_patch(const struct view *view, struct request *request);
+bool is_unready_to_go_back(const struct view *view, const struct request *request);
+void unready_check_going_back(const struct view *view, const struct request *request);
 void unready_check_patch_landing(const struct request *request);
 bool unready_check_release(const struct view *view, const struct true_pod *pod); // false if exempt
 void unready_check_eviction(const struct view *view, struct request *request);
@@ -371,10 +379,15 @@ void failover_tick(void);
 
 // held.c
 bool may_be_held(const struct true_pod *pod);
+mono_t held_steadily_since(const struct true_pod *pod); // NEVER without its node's mark
 void held_note_ask(const struct tool *caller);
 void held_note_answer(struct tool *caller, bool refused);
 void held_check_preparation(const struct view *view, struct request *request);
 void held_check_landing(const struct tool *caller);
+
+// annotation.c
+void annotation_check(const struct view *view, const struct request *request);
+void annotation_tick(void);
 
 // owners.c
 void owners_check(const struct view *view, const struct request *request);

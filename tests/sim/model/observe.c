@@ -33,6 +33,7 @@ void model_tick(void)
     replacing_tick();
     failover_tick();
     owners_tick();
+    annotation_tick();
     quota_tick();
     unready_tick();
     lateness_check();
@@ -219,8 +220,13 @@ void model_note_request(struct request *request)
 {
     struct view *view = view_of(request->replica);
     leader_note_request(view, request);
+    if (is_unready_to_go_back(view, request)) {
+        request->route = UNREADY_TO_GO_BACK;
+        unready_check_going_back(view, request);
+    }
     if (is_return(request->route))
         owners_check(view, request);
+    annotation_check(view, request);
     if (request->route == GIVE_BACK)
         sets_check_give_back(view, request);
     if (request->route == DETACH)

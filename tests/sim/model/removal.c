@@ -35,9 +35,10 @@ static unsigned confirmed_taints(const struct view *view, enum route route,
 {
     const struct node_read *read = &view->reads[pod->node];
     unsigned taints = may_request(view, route, pod, read->began);
+    unsigned shown = route == DETACH && has_early_taint(read->state) ? ONLY(UNREACHABLE) : 0;
     for (int taint = 0; taint < TAINTS; taint++)
-        taints &= read->state->taints[taint].on ? ~0U : ~ONLY(taint);
-    return taints;
+        shown |= read->state->taints[taint].on ? ONLY(taint) : 0;
+    return taints & shown;
 }
 
 static void check_cause(const struct view *view, const struct request *request)

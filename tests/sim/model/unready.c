@@ -94,6 +94,35 @@ void unready_check_patch(const struct view *view, struct request *request)
     floor_note_reliance(view, request, MAX(request->floor, 1));
 }
 
+bool is_unready_to_go_back(const struct view *view, const struct request *request)
+{
+    const struct told_pod *told = request->route == SET_UNREADY ? &view->pods[request->uid] : NULL;
+    const struct true_pod *pod = told ? told->sibling : NULL;
+    if (!pod || !pod->detached || !view->nodes[pod->node])
+        return false;
+    return callers.on ? !view->nodes[pod->node]->taints[DRAIN].on
+                      : !may_go(view, told->newest, sim.now);
+}
+
+// Its ReplicaSet will delete it. So a pod that has left its Services is kept out of them until its
+// routes have settled. It is no longer its budget's concern, as its workload is whole without it.
+void unready_check_going_back(const struct view *view, const struct request *request)
+{
+    const struct true_pod *pod = cluster.pods[request->uid];
+    int available = 0;
+    for (int uid = 1; uid <= cluster.uids; uid++) {
+        const struct true_pod *other = view->pods[uid].sibling;
+        available +=
+            other && uid != pod->uid && is_managed(other) && is_told_available(view, other);
+    }
+    if (!cluster.web.has_service || !record_of(pod)->first_dry_run_at)
+        violated("needless", "pod %d is set unready only to be given back", pod->uid);
+    else if (available < MAX(view->replicas, 1))
+        violated("last-pod", "pod %d is set unready to go back, though it is needed", pod->uid);
+    else if (view->replica->policy.paused || view->replica->policy.dry_run)
+        violated("standby", "pod %d is set unready in a pause or a dry run", pod->uid);
+}
+
 // A sender answers for its own requests, but it can't know of those of the leader before it.
 bool was_knowingly_set_unready(const struct request *request, const struct true_pod *pod)
 {

@@ -26,8 +26,9 @@ void log_write(enum log_level level, const char *message, const char *const *fie
     if (streq(message, "recovered") || streq(message, "unrecovered")) {
         if (!field(fields, "owner") || !field(fields, "from") || *field(fields, "seconds") == '-')
             violated("report", "the line \"%s\" lacks its owner, node or time", message);
-    } else if (strstr(message, "given back")) {
-        // Such a pod's taint has gone, as a rule.
+    } else if (strstr(message, "given back") ||
+               (!taint && (streq(message, "unready") || streq(message, "not set unready")))) {
+        // A pod that goes back has lost its taint, as a rule.
         if (!field(fields, "owner") || (taint && !names_taint))
             violated("report", "the line \"%s\" names no owner, or an empty taint", message);
     } else if (field(fields, "fate") ? !field(fields, "rule") || !names_taint

@@ -25,6 +25,11 @@ extern struct deployment {
     struct replica replicas[REPLICAS];
 } deployment;
 
+// A series of refused Evictions: the first and the last.
+struct hold {
+    mono_t since, refused_at;
+};
+
 extern struct callers {
     bool on; // and evictd serves its webhook
     span_t retry_after;
@@ -36,7 +41,7 @@ extern struct callers {
         mono_t asked_at, next_at, lands_at; // the last is 0 unless it has been let through
 
         // The model's notes.
-        mono_t held_since, refused_at;
+        struct hold hold;
         struct request eviction;
     } slots[SLOTS];
 } callers;
