@@ -21,6 +21,7 @@ class Machines(FakeKubelet):
     def __init__(self, api):
         self.in_a_hurry = True
         self.renewals = []  # when each began, and how long it took
+        self._excused = set()
         self._pods, self._ready_conditions = {}, {}
         self._ready_at, self._gone_at, self._restarts = {}, {}, Counter()
         # On a busy machine, requests that wait for each other take so long that nodes fail.
@@ -39,8 +40,21 @@ class Machines(FakeKubelet):
             self.silence(node)
             # The grace period then ends at the same time on both sides.
             self._renew(node)
+            if fault.grace > GRACE:
+                self._excused.add(node)
+
+    def stop_excusing(self, node, _):
+        """Until now its status was posted, which Kubernetes takes for a heartbeat and evictd does
+        not. So one control plane gives each node a grace period of its own."""
+        self._excused.discard(node)
+        self._post_status(node)
+
+    def _post_status(self, node):
+        self._api.patch("Node", None, f"{node}/status", {"status": {"conditions": [
+            {"type": "Ready", "lastHeartbeatTime": objects.timestamp()}]}}, STRATEGIC)
 
     def recover(self, node, fault):
+        self._excused.discard(node)
         self._renew(node)
         self._report(node)
         with self._lock:
@@ -61,6 +75,9 @@ class Machines(FakeKubelet):
     def _renew_leases(self):
         for node in list(self._alive):
             self._hearts.submit(lambda node: node in self._alive and self._renew(node), node)
+        for node in list(self._excused):
+            self._hearts.submit(lambda node: node in self._excused and self._post_status(node),
+                                node)
 
     def _report(self, node, **condition):
         self._api.patch("Node", None, f"{node}/status",

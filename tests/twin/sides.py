@@ -1,4 +1,7 @@
-"""Two control planes, one with evictd and one without, that play the same stories at once."""
+"""Two control planes, one with evictd and one without, that play the same stories at once.
+
+The stories in which evictd itself is in trouble have a third, so that they spoil no others.
+"""
 import contextlib
 import json
 import signal
@@ -6,19 +9,23 @@ import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from threading import Lock
 
+from callers import TOOLS, Caller
 from calling import Webhook
 from cluster import ControlPlane, objects, stop, wait_for, webhook
 from cluster.objects import NOT_READY, UNREACHABLE, epoch
 from commanding import Command
 from draining import delays
+from link import Link
 from machines import STUCK, Machines
 from scene import Scene, sleep_until
-from stories import GRACE, LENGTH, MIN_TOLERATION, REPLACE_AFTER
-from support import SANITIZER_REPORT
+from stories import GRACE, LENGTH, MIN_TOLERATION, REPLACE_AFTER, SUSPECT_AFTER, TROUBLES
+from support import RULES, SANITIZER_REPORT, SUSPECT_RULES
 from timeline import Timeline, Watch
 
 POLICY = f"""
+suspectAfter: {SUSPECT_AFTER}s
 rules:
   - name: failover
     match: {{taints: [{NOT_READY}, {UNREACHABLE}], podLabels: {{policy: failover}}}}
@@ -39,7 +46,9 @@ CONTROLLER_FLAGS = [
 CONTROLLERS = ["deployment", "replicaset", "statefulset", "daemonset", "disruption",
                "resourcequota", "garbage-collector", "node-lifecycle"]
 NO_AUDIT = {"apiVersion": "audit.k8s.io/v1", "kind": "Policy", "rules": [{"level": "None"}]}
-SET_UP = 90
+SET_UP, CLEAN_UP = 90, 30
+# Stories with different troubles begin this far apart, so that each has evictd's work to spoil.
+TROUBLES_APART = 45
 
 
 def kind_of(workload):
@@ -68,7 +77,7 @@ class Side:
         self.stories = stories
         self.timelines = {story.namespace: Timeline(story) for story in stories}
         self.exits = contextlib.ExitStack()
-        self._drains = {}
+        self._drains, self._callers = {}, {}
 
     def set_up(self):
         self.cluster = self.exits.enter_context(ControlPlane(
@@ -81,6 +90,8 @@ class Side:
         self.exits.callback(self.machines.close)
         self._watches = [Watch(self.api, "Pod", self._hear_of_pod),
                          Watch(self.api, "Node", self._hear_of_node)]
+        # evictd suspects no node while half of them are silent.
+        self.machines.add_node("bystander")
         self.install()
         # This fills kubectl's cache, so that the first drain is as quick as the others.
         self.cluster.kubectl("api-resources")
@@ -97,7 +108,8 @@ class Side:
         self.machines.hear(pod, gone)
 
     def _hear_of_node(self, node, _):
-        self.timelines[node["metadata"]["labels"]["story"]].note_node(node)
+        if story := node["metadata"].get("labels", {}).get("story"):
+            self.timelines[story].note_node(node)
 
     def _check_watches(self):
         for watch in self._watches:
@@ -113,7 +125,9 @@ class Side:
 
     def _fill_first_node(self, story):
         self.api.add_namespace(story.namespace, {"webhook": str(story.webhook)})
-        self.machines.add_node(story.first, {"story": story.namespace})
+        self.machines.add_node(story.first, {
+            "story": story.namespace,
+            "karpenter.sh/capacity-type": "spot" if story.drain and story.drain.spot else "other"})
         # This outweighs the scheduler's other scores, so pods go to the spare once there is one.
         self.api.set_taints(story.first, objects.taint("first", effect="PreferNoSchedule"))
         for workload in story.workloads:
@@ -166,18 +180,22 @@ class Side:
         return self.cluster.dir / f"{story.namespace}-kubectl.log"
 
     def drain(self, story):
+        if story.drain.tool in TOOLS:
+            self._callers[story.seed] = Caller(self.api, story, self.timelines[story.namespace])
+            self.exits.callback(self._callers[story.seed].stop)
+            return
         self._drains[story.seed] = self.cluster.sandbox.spawn(
             [self.cluster.bin / "kubectl", f"--kubeconfig={self.cluster.kubeconfig}",
              f"--cache-dir={self.cluster.dir}/kubectl-cache", "drain", story.first,
              "--skip-wait-for-delete-timeout=5"], self._kubectl_log(story))
 
     def give_up(self, story):
+        if story.drain.tool in TOOLS:
+            return self._callers[story.seed].give_up()
         stop(self._drains[story.seed])
         self.api.patch("Node", None, story.first, {"spec": {"unschedulable": None}})
 
-    def play(self, story, start):
-        timeline = self.timelines[story.namespace]
-        timeline.start = start
+    def timetable(self, story):
         steps = [(change.at, str(change), partial(self.change, story, change))
                  for change in story.changes]
         if drain := story.drain:
@@ -187,7 +205,15 @@ class Side:
             steps += [(at, name, partial(step, story.first, fault)) for at, name, step in [
                 (fault.at, "the machine fails", self.machines.fail),
                 (fault.back, "the machine is back", self.machines.recover)]]
-        for at, name, step in sorted(steps, key=lambda each: each[0]):
+            if fault.grace > GRACE and not fault.serves:
+                steps.append((fault.noticed - GRACE, "the grace period nears its end",
+                              partial(self.machines.stop_excusing, story.first, fault)))
+        return steps
+
+    def play(self, story, start):
+        timeline = self.timelines[story.namespace]
+        timeline.start = start
+        for at, name, step in sorted(self.timetable(story), key=lambda each: each[0]):
             if at < LENGTH:
                 sleep_until(start + at)
                 timeline.note("step", name)
@@ -211,10 +237,13 @@ class SideWithEvictd(Side):
         self._commands = {story.namespace: [] for story in self.stories}
         self.host = Scene(self.cluster)
         self.exits.callback(self.host.close)
-        hook = Webhook(self.host, count=1, policy=POLICY)
-        self.evictd = hook.leader
-        self._add("ClusterRole", hook.user, "/rules/-",
-                  objects.rule("patch", "replicasets/status", "apps"))
+        self.start_evictd()
+
+    def start_evictd(self):
+        hook = Webhook(self.host, count=1)
+        for rule in SUSPECT_RULES:
+            self._add("ClusterRole", hook.user, "/rules/-", rule)
+        hook.set_policy(POLICY)
         # evictd's self-test is in its own namespace, which has no label.
         self._add(webhook.KIND, hook.name, "/webhooks/0/namespaceSelector", {"matchExpressions": [
             {"key": "webhook", "operator": "NotIn", "values": ["False"]}]})
@@ -227,17 +256,22 @@ class SideWithEvictd(Side):
         self._commands[story.namespace].append(Command(self.host, *words, story.first))
 
     def drain(self, story):
-        if story.drain.tool == "kubectl":
+        if story.drain.tool != "evictd":
             return super().drain(story)
         self._run(story, "drain", "--yes")
 
     def give_up(self, story):
-        if story.drain.tool == "kubectl":
+        if story.drain.tool != "evictd":
             return super().give_up(story)
         self._run(story, "undrain")
 
     def finish(self):
         """Stops evictd and its commands. A crash or a sanitizer's report fails every story."""
+        with contextlib.suppress(TimeoutError):
+            wait_for(lambda: not any(each.leftovers() for each in self.timelines.values()),
+                     "evictd to clean up", CLEAN_UP, 0.5)
+        for timeline in self.timelines.values():
+            timeline.left_behind = timeline.leftovers()
         super().finish()
         for namespace, commands in self._commands.items():
             timeline = self.timelines[namespace]
@@ -249,24 +283,74 @@ class SideWithEvictd(Side):
                 assert command.process.returncode in (0, 1, 130), output
                 assert not SANITIZER_REPORT.search(output), output
                 timeline.output += output
-        self.evictd.stop()
-        for line in self.evictd.logs():
+        self.host.evictd.stop()
+        for line in [line for evictd in self.host.started for line in evictd.logs()]:
             at, text = epoch(line.pop("ts")), json.dumps(line)
             for namespace, timeline in self.timelines.items():
                 if any(f'"{namespace}{after}' in text for after in '"/-'):
                     timeline.output += f"{at - timeline.start:6.1f}  {text}\n"
 
 
+class SideInTrouble(SideWithEvictd):
+    """It has no webhook and no election, so that a new process goes on at once."""
+
+    def start_evictd(self):
+        self._link = self.exits.enter_context(contextlib.closing(Link(self.cluster)))
+        self._restarting = Lock()
+        self.cluster.add_user("evictd", RULES + SUSPECT_RULES)
+        self._start = partial(
+            self.host.start, policy=POLICY, namespace=self.host.namespace,
+            kubeconfig=self.cluster.write_kubeconfig("evictd", {"server": self._link.url}))
+        self._start()
+
+    def timetable(self, story):
+        trouble, troubles = story.trouble, self._link.troubles
+        return super().timetable(story) + [
+            (trouble.at, f"evictd's trouble begins: {trouble.what}",
+             partial(troubles.append, trouble)),
+            (trouble.until, "evictd's trouble ends", partial(troubles.remove, trouble))]
+
+    def _kill_at_each_step(self, timeline):
+        done = set()
+        while time.time() < timeline.start + LENGTH:
+            if (deeds := timeline.deeds) - done:
+                with self._restarting:
+                    self.host.evictd.kill()
+                    self._start(wait=False)
+                timeline.kills += 1
+                timeline.note("step", f"evictd is killed after: {', '.join(deeds - done)}")
+                done = deeds
+            time.sleep(0.05)
+
+    def play(self, story, start):
+        timeline = self.timelines[story.namespace]
+        timeline.start = start
+        with ThreadPoolExecutor(1) as pool:
+            playing = pool.submit(super().play, story, start)
+            if story.trouble.what == "kills":
+                sleep_until(start)
+                self._kill_at_each_step(timeline)
+            playing.result()
+
+
 def play(stories, gap):
     """Begins them `gap` s apart. Returns each story's timelines: with evictd, and without."""
-    sides = [SideWithEvictd(stories), Side(stories)]
-    with sides[0].exits, sides[1].exits, ThreadPoolExecutor(2 * len(stories)) as pool:
+    calm = [story for story in stories if not story.trouble]
+    troubled = [story for story in stories if story.trouble]
+    begins = {story.seed: place * gap for place, story in enumerate(calm)} | {
+        story.seed: TROUBLES.index(story.trouble.what) * TROUBLES_APART for story in troubled}
+    sides = [side for side in (SideWithEvictd(calm), SideInTrouble(troubled), Side(stories))
+             if side.stories]
+    with contextlib.ExitStack() as exits, ThreadPoolExecutor(2 * len(stories) + 1) as pool:
+        for side in sides:
+            exits.enter_context(side.exits)
         for future in [pool.submit(side.set_up) for side in sides]:
             future.result()
-        start = time.time() + 3
-        for future in [pool.submit(side.play, story, start + place * gap)
-                       for place, story in enumerate(stories) for side in sides]:
+        start = time.time() + 3 - min(begins.values())
+        for future in [pool.submit(side.play, story, start + begins[story.seed])
+                       for side in sides for story in side.stories]:
             future.result()
         for side in sides:
             side.finish()
-    return [[side.timelines[story.namespace] for side in sides] for story in stories]
+    return [[side.timelines[story.namespace] for side in sides if story in side.stories]
+            for story in stories]

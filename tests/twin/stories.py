@@ -6,6 +6,7 @@ A story must have one outcome under Kubernetes alone, or there is nothing to com
 - No node fails after a drain was given up. Pods that evictd kept there would be hit by luck alone.
 - Events stay some seconds clear of the moments at which their order would decide the outcome.
 - Under a quota nothing is released or scaled up, since chance would pick who gets the room.
+- No workload changes under a suspicion or an imitated tool, whose steps have no fixed times.
 
 Times are seconds from the story's start.
 """
@@ -13,10 +14,14 @@ import math
 import random
 from dataclasses import dataclass, field
 
-# A story outlasts the webhook's hold of 90 s, so that downtime which is only put off still counts.
+# The webhook holds an Eviction this long where the machine can't wait, or waiting can't help. Any
+# other hold may last 10 minutes, but here it ends sooner, when the pod that it waits for is Ready.
+BRIEF_HOLD = 90
+# A story outlasts that, so that downtime which is only put off still counts.
 LENGTH = 135
-# The node lifecycle controller's grace period.
-GRACE = 10
+# The node lifecycle controller's grace period, and its default, which a suspicion has to beat.
+GRACE, USUAL_GRACE = 10, 50
+SUSPECT_AFTER = 15
 REPLACE_AFTER = 3
 MIN_TOLERATION = 35
 CLEAR = 5
@@ -33,6 +38,7 @@ class Workload:
     stops: int
     budget: dict | None
     service: bool = False  # whether one selects its pods
+    stays_up: bool = False  # with evictd, whatever it does without
 
     def __str__(self):
         return (f"{self.name}: {self.kind} of {self.replicas} ({self.on_spare} on the spare), "
@@ -43,8 +49,14 @@ class Workload:
 @dataclass
 class Drain:
     at: int
-    tool: str  # on evictd's side: evictd or kubectl
+    tool: str  # one of callers.py; or else kubectl, for which evictd's side may have evictd
     given_up: float = NEVER
+    mark_stays: bool = False  # as when the tool is restarted
+    spot: bool = False
+
+    @property
+    def can_wait(self):
+        return not self.spot and self.tool != "cluster-autoscaler"
 
 
 @dataclass
@@ -55,10 +67,27 @@ class Fault:
     lag: float = 0  # from the node's return until its pods are reported Ready
     flicker: bool = False
     reboot: bool = False
+    grace: int = GRACE  # for which Kubernetes bears the silence
+    serves: bool = False  # only its kubelet is cut off, and is back before Kubernetes notices
 
     @property
     def noticed(self):
-        return self.at + (0 if self.flicker else GRACE)
+        return NEVER if self.serves else self.at + (0 if self.flicker else self.grace)
+
+    def stops_pods(self, moment):
+        return not self.flicker and not self.serves and self.at <= moment < self.back
+
+
+@dataclass
+class Trouble:
+    """What befalls evictd itself: it is killed at each step, or its packets are delayed."""
+    what: str  # one of TROUBLES
+    at: int = 0
+    until: float = NEVER
+    delay: float = 0  # each way
+
+
+TROUBLES = ["slow API server", "kills", "partition"]
 
 
 @dataclass
@@ -79,6 +108,8 @@ class Story:
     room: int | None = None  # how many more pods the quota admits
     drain: Drain | None = None
     fault: Fault | None = None
+    trouble: Trouble | None = None
+    steady: bool = False  # its workloads get no changes
     workloads: list[Workload] = field(default_factory=list)
     changes: list[Change] = field(default_factory=list)
 
@@ -105,7 +136,8 @@ class Story:
         return "\n".join(map(str, [
             f"Seed {self.seed}, {self.plot}: toleration {self.toleration} s, policy {self.policy}, "
             f"webhook {self.webhook}, room in the quota {self.room}",
-            *self.workloads, *filter(None, [self.drain, self.fault]), *self.changes]))
+            *self.workloads, *filter(None, [self.drain, self.fault, self.trouble]),
+            *self.changes]))
 
 
 def _drain(dice, story, at):
@@ -127,10 +159,10 @@ def _any_fault(dice, at):
     return dice.choice([Fault(at), _outage(dice, at), _flicker(dice, at)])
 
 
-def _add(story, starts, replicas=1, budget=None):
+def _add(story, starts, replicas=1, budget=None, **more):
     """A Deployment that the plot needs. It gets no changes but the plot's own."""
     story.workloads.append(Workload(f"app{len(story.workloads)}", "Deployment", replicas, 0,
-                                    starts, 1, budget))
+                                    starts, 1, budget, **more))
     return story.workloads[-1].name
 
 
@@ -214,10 +246,85 @@ def failover_under_a_quota(dice, story):
     _add(story, starts=dice.choice([2, 10]))
 
 
+def _silence(dice, story, **fault):
+    story.fault = Fault(5, grace=USUAL_GRACE, **fault)
+    story.policy, story.steady = "failover", True
+    _add(story, starts=dice.choice([2, 5]), service=True)
+    story.workloads.append(Workload("app1", "StatefulSet", 2, 1, 2, 1, None, service=True))
+
+
+def false_suspicion(dice, story):
+    """A kubelet with a broken connection can be silent for 45 s while its pods serve."""
+    _silence(dice, story, back=5 + dice.randint(35, 45), serves=True)
+    _add(story, starts=60)
+
+
+def true_suspicion(dice, story):
+    _silence(dice, story, back=dice.choice([NEVER, 70, 90]), lag=5, reboot=True)
+
+
+def suspicion_with_a_slow_api_server(dice, story):
+    false_suspicion(dice, story)
+    story.trouble = Trouble("slow API server", 2, 50, dice.choice([0.2, 0.4, 1]))
+
+
+def suspicion_with_kills(dice, story):
+    false_suspicion(dice, story)
+    story.trouble = Trouble("kills")
+
+
+def suspicion_with_a_partition(dice, story):
+    """evictd is cut off before it has marked the node or after, until the kubelet is back."""
+    false_suspicion(dice, story)
+    story.trouble = Trouble("partition", story.fault.at + SUSPECT_AFTER + dice.choice([-5, 5, 15]),
+                            story.fault.back + 10, NEVER)
+
+
+def _call(story, tool, **more):
+    """Each tool gives up in the end, after which no pod may keep evictd's annotations."""
+    story.drain, story.webhook, story.steady = Drain(5, tool, 125, **more), True, True
+
+
+def karpenter(_, story):
+    """A pod that takes longer to start than the brief hold lasts is still replaced first."""
+    _call(story, "Karpenter")
+    _add(story, starts=BRIEF_HOLD + 15, stays_up=True)
+
+
+def karpenter_restarted(dice, story):
+    """It leaves its taint, and never asks again for a pod that still has the annotation."""
+    karpenter(dice, story)
+    story.drain.given_up, story.drain.mark_stays = dice.randint(15, 60), True
+
+
+def karpenter_on_a_spot_node(_, story):
+    _call(story, "Karpenter", spot=True)
+    _add(story, starts=LENGTH)
+
+
+def cluster_autoscaler(dice, story):
+    _call(story, "cluster-autoscaler")
+    _add(story, starts=dice.choice([40, LENGTH]))
+
+
+def cluster_api(dice, story):
+    _call(story, "Cluster API")
+    for _ in range(3):
+        _add(story, starts=dice.choice([10, 40]), stays_up=True)
+
+
+def slow_caller(dice, story):
+    _call(story, "a slow caller")
+    _add(story, starts=dice.choice([10, 60]), stays_up=True)
+
+
 # Seeds take the plots in turn, so that a few seeds have them all.
 PLOTS = [drain, drain_given_up, death_in_a_drain, death_of_a_crowded_node, releases_in_a_drain,
          blip_in_a_drain, drain_of_a_failed_node, death, blip, drain_under_a_quota,
-         held_under_a_full_quota, failover_under_a_quota]
+         held_under_a_full_quota, failover_under_a_quota, false_suspicion, true_suspicion,
+         suspicion_with_a_slow_api_server, suspicion_with_kills, suspicion_with_a_partition,
+         karpenter, karpenter_restarted, karpenter_on_a_spot_node, cluster_autoscaler, cluster_api,
+         slow_caller]
 
 
 def _has_race(story):
@@ -290,8 +397,10 @@ def story_of(seed):
             break
     for _ in range(dice.randint(1, 3) if story.workloads else dice.randint(3, 5)):
         story.workloads.append(_workload(dice, story))
-        _add_changes(dice, story, story.workloads[-1])
+        if not story.steady:
+            _add_changes(dice, story, story.workloads[-1])
     for workload in story.workloads:
-        workload.service = dice.random() < 0.8
+        workload.service |= dice.random() < 0.8
+        workload.stays_up |= bool(story.fault and story.fault.serves)
     story.changes.sort(key=lambda change: change.at)
     return story

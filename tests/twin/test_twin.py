@@ -9,11 +9,11 @@ from collections import Counter
 import pytest
 
 from sides import play
-from stories import PLOTS, story_of
+from stories import story_of
 from verdict import Verdict
 
-# Two cores keep time with this many stories at once.
-BATCH = 2 * len(PLOTS)
+# Two cores keep time with this many stories at once. They are enough to have every plot.
+BATCH = 24
 TRIES = 3
 # Most of a story's work comes early, so they begin this far apart; further on a busy machine.
 GAP, WIDE_GAP = 2.5, 5
@@ -60,7 +60,7 @@ def referee():
 @pytest.mark.parametrize("seed", SEEDS)
 def test_no_workload_is_worse_off(referee, seed):
     verdict = referee.verdict(seed)
-    if verdict.worse or verdict.departures:
+    if verdict.worse or verdict.mistakes or verdict.departures:
         pytest.fail(verdict.report(), pytrace=False)
     print(verdict.summary())
 
@@ -71,9 +71,11 @@ def test_both_sides_did_real_work(referee):
     work = set().union(*(verdict.work for verdict in verdicts))
     assert work >= {
         ("With evictd", "detached"), ("With evictd", "EvictionByEvictionAPI"),
-        ("With evictd", "set unready"),
+        ("With evictd", "set unready"), ("With evictd", "annotated"),
+        ("With evictd", "no longer suspect"),
         ("Without evictd", "DeletionByTaintManager"), ("Without evictd", "EvictionByEvictionAPI")}
     assert ("With evictd", "DeletionByTaintManager") not in work
+    assert any(verdict.ours.kills > 1 for verdict in verdicts)
     assert any('"eviction held"' in verdict.ours.output for verdict in verdicts)
     assert any(verdict.theirs.downtime(workload) > 0
                for verdict in verdicts for workload in verdict.story.workloads)

@@ -3,11 +3,15 @@ import time
 from dataclasses import dataclass
 from threading import Thread
 
+from callers import TOOLS
 from cluster.api import path
 from cluster.kubelet import is_set_unready
 from draining import is_leaving, is_ready
 from replacing import controller_of
 from stories import LENGTH
+
+ANNOTATIONS = {"karpenter.sh/do-not-disrupt", "cluster-autoscaler.kubernetes.io/daemonset-pod",
+               "evictd/annotated"}
 
 
 class Watch:
@@ -46,26 +50,29 @@ class Pod:
     set_unready: bool  # by evictd
     leaving: bool
     detached: bool
+    annotated: bool  # for an autoscaler
     removed_by: str  # the reason of its DisruptionTarget condition
     gone: bool
 
     def __str__(self):
         words = ["gone"] if self.gone else [
             "Ready" if self.ready else "set unready" if self.set_unready else "unready",
-            self.detached and "detached", self.leaving and "terminating", self.removed_by]
+            self.detached and "detached", self.annotated and "annotated",
+            self.leaving and "terminating", self.removed_by]
         return f"{self.name} ({self.image}) on {self.node}: {', '.join(filter(None, words))}"
 
 
 @dataclass(frozen=True)
 class Node:
     name: str  # first or spare
-    cordoned: bool
+    marked: bool  # by a cordon, or a tool's taint
     ready: bool
     evicting: bool
+    suspect: bool
 
     def __str__(self):
-        words = ["Ready" if self.ready else "not Ready", self.cordoned and "cordoned",
-                 self.evicting and "NoExecute"]
+        words = ["Ready" if self.ready else "not Ready", self.marked and "marked",
+                 self.evicting and "NoExecute", self.suspect and "suspect"]
         return f"node {self.name}: {', '.join(filter(None, words))}"
 
 
@@ -76,6 +83,9 @@ class Timeline:
         self.lateness = 0  # the most by which a step of the timetable was late
         self.latency = 0  # the longest that the API server took over a heartbeat
         self.output = ""  # of the commands, and evictd's log
+        self.holds = []  # of an imitated tool's Evictions
+        self.left_behind = []
+        self.kills = 0  # of evictd
         self._entries, self._latest = [], {}
 
     def note(self, key, state):
@@ -89,13 +99,18 @@ class Timeline:
             metadata["name"], metadata["labels"]["app"], pod["spec"]["containers"][0]["image"],
             pod["spec"].get("nodeName", "nowhere").split("-")[-1], is_ready(pod),
             is_set_unready(pod), is_leaving(pod), controller_of(pod) == "Deployment",
+            not ANNOTATIONS.isdisjoint(metadata["annotations"]),
             next((each["reason"] for each in pod["status"].get("conditions", [])
                   if each["type"] == "DisruptionTarget"), ""), gone))
 
     def note_node(self, node):
         name = node["metadata"]["name"].split("-")[-1]
-        self.note(name, Node(name, node["spec"].get("unschedulable", False), is_ready(node), any(
-            taint["effect"] == "NoExecute" for taint in node["spec"].get("taints", []))))
+        taints = node["spec"].get("taints", [])
+        keys = {taint["key"] for taint in taints}
+        self.note(name, Node(
+            name, node["spec"].get("unschedulable", False)
+            or any(tool.taint in keys for tool in TOOLS.values()), is_ready(node),
+            any(taint["effect"] == "NoExecute" for taint in taints), "evictd/suspect" in keys))
 
     @property
     def entries(self):
@@ -106,6 +121,30 @@ class Timeline:
     def states(self, kind):
         """Each change of a Pod or a Node, as (time, state)."""
         return [(at, state) for at, _, state in self.entries if isinstance(state, kind)]
+
+    @property
+    def deeds(self):
+        """What has been done to the pods and the nodes, and what has been undone."""
+        found, earlier = set(), {}
+        for _, key, state in self.entries:
+            found.add(getattr(state, "removed_by", ""))
+            for mark in ("detached", "set_unready", "annotated", "suspect"):
+                if getattr(state, mark, False):
+                    found.add(mark.replace("_", " "))
+                elif getattr(earlier.get(key), mark, False):
+                    found.add(f"no longer {mark.replace('_', ' ')}")
+            earlier[key] = state
+        return found - {""}
+
+    def leftovers(self):
+        """What still bears a mark of evictd's, though the story has taken its cause away."""
+        story, states = self.story, list(self._latest.values())
+        dead = story.fault and story.fault.back >= LENGTH
+        return [str(each) for each in states
+                if isinstance(each, Node) and each.suspect and not (dead and each.name == "first")
+                or isinstance(each, Pod) and not each.gone and not each.leaving and (
+                    each.annotated or story.fault and story.fault.serves
+                    and (each.detached or each.set_unready))]
 
     def pods(self, workload, moment=None):
         """The workload's pods at that moment, or now."""
@@ -118,8 +157,7 @@ class Timeline:
         wanted = [workload.replicas] + [
             change.replicas for change in self.story.changes
             if (change.workload, change.what) == (workload.name, "scale") and change.at <= moment]
-        fault = self.story.fault
-        dead = fault and not fault.flicker and fault.at <= moment < fault.back
+        dead = self.story.fault and self.story.fault.stops_pods(moment)
         return wanted[-1] > 0 and not any(
             pod.ready and not pod.leaving and not (dead and pod.node == "first")
             for pod in self.pods(workload, moment))

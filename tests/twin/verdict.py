@@ -1,6 +1,6 @@
 """Compares a story's two timelines. Only the promise's two exceptions excuse more downtime."""
-from stories import CLEAR, LENGTH, NEVER
-from timeline import Node, Pod
+from stories import BRIEF_HOLD, CLEAR, LENGTH, NEVER
+from timeline import Node
 
 # This covers one of kubectl's retries, which are 5 s apart, or a busy machine's delays.
 MARGIN = 6
@@ -57,10 +57,25 @@ def departures(story, timeline):
 
     found = [f"a step was {timeline.lateness:.1f} s late"] if timeline.lateness > 2 else []
     noticed = story.fault.noticed if story.fault else NEVER
-    expect("the node was cordoned", story.drain.at if story.drain else NEVER,
-           lambda node: node.cordoned)
+    expect("the node was marked", story.drain.at if story.drain else NEVER,
+           lambda node: node.marked)
     expect("the node was tainted", noticed, lambda node: node.evicting)
     expect("the spare failed", NEVER, lambda node: node.name == "spare" and not node.ready)
+    return found
+
+
+def mistakes(story, ours):
+    """What evictd must not do, whatever becomes of the workloads without it."""
+    found = [f"This was left behind: {each}" for each in ours.left_behind]
+    if any(node.suspect and (node.name == "spare" or not story.fault)
+           for _, node in ours.states(Node)):
+        found.append("A node that renewed its Lease was suspected")
+    if ours.holds and not story.drain.can_wait:
+        held = max(each.sent_at for each in ours.holds) - ours.holds[0].answered_at
+        if held > BRIEF_HOLD:
+            found.append(f"Evictions were held for {held:.1f} s on a machine that can't wait")
+    if any(each.pause for each in ours.holds) and story.drain.tool == "Cluster API":
+        found.append("Cluster API was told to spend its pass on one pod")
     return found
 
 
@@ -69,11 +84,15 @@ class Verdict:
         self.story, self.ours, self.theirs = story, ours, theirs
         self.departures = [f"{name}, {each}" for name, side in self._sides()
                            for each in departures(story, side)]
+        self.mistakes = mistakes(story, ours)
         self.worse, self.excused, self._lines = [], [], []
         for workload in story.workloads:
             own, other = ours.downtime(workload), theirs.downtime(workload)
             line = f"{workload.name} was down {own:.1f} s with evictd and {other:.1f} s without"
-            if own > other + MARGIN:
+            if workload.stays_up and own:
+                self.worse.append(workload.name)
+                line += ", but had to stay up: WORSE"
+            elif own > other + MARGIN:
                 excuses = {each.__name__: seconds for each in EXCEPTIONS
                            if (seconds := each(story, workload, ours, theirs))}
                 line += "".join(f"; {name} excuses {seconds:.1f} s"
@@ -91,13 +110,11 @@ class Verdict:
 
     @property
     def work(self):
-        """What was seen to be done to pods, as (side, deed)."""
-        return {(name, deed) for name, side in self._sides() for _, pod in side.states(Pod)
-                for deed in (pod.removed_by, pod.detached and "detached",
-                             pod.set_unready and "set unready") if deed}
+        """What was seen to be done, as (side, deed)."""
+        return {(name, deed) for name, side in self._sides() for deed in side.deeds}
 
     def summary(self):
-        return "\n".join([str(self.story), *self._lines, *self.departures,
+        return "\n".join([str(self.story), *self._lines, *self.mistakes, *self.departures,
                           f"Seen: {sorted(self.work)}"])
 
     def report(self):
