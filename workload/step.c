@@ -257,9 +257,11 @@ static struct pod_step step_pod(const struct scene *scene, const struct member *
     step = before_staying(&s, step);
 
     // 18. Its ReplicaSet would count a pod whose Eviction is on its way, and delete another. That
-    // wait has a limit, which runs on while the workload is read.
+    // wait has a limit, which runs on while the workload is read, and between two Evictions.
+    bool still_waits =
+        !is_known(&s) || (step.give_back && scene->workload->given_back_until <= scene->now);
     step.waits.kept_back_since =
-        member->detached && !is_known(&s) ? pod->step.waits.kept_back_since : NEVER;
+        member->detached && still_waits ? pod->step.waits.kept_back_since : NEVER;
     if (step.give_back && member->detached && scene->workload->has_removal_in_doubt &&
         owner->replicas) {
         step.waits.kept_back_since = MIN(pod->step.waits.kept_back_since, scene->now);
