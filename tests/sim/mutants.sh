@@ -10,10 +10,20 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 planted=0 missed=0
 
-# `make test-slow` shows that these seeds hold without a bug.
-seeds=10000
+# `make test-slow` shows that 10,000 seeds hold without a bug. With MUTANT_SEEDS, a longer search
+# finds a seed to pin.
+seeds=${MUTANT_SEEDS:-10000}
+"${compile[@]}" "${objects[@]}" "${libs[@]}" -o "$work/sound"
 
-# BUG CHECK WORLD FILE OLD NEW [OLD NEW]...
+# PROGRAM COUNT [FIRST_SEED], for the caller's check and world.
+fails() {
+    timeout 10m "$1" -j "$JOBS" -c "$check" -w "$world" "${@:2}" >"$work/output" 2>&1 || true
+    grep -q "^FAILED $check:" "$work/output"
+}
+
+# [pin=SEED] plant BUG CHECK WORLD FILE OLD NEW [OLD NEW]...
+# A bug that is rare or slow to find has a pinned seed. That is tried first, and counts only if it
+# holds without the bug.
 plant() {
     local bug=$1 check=$2 world=$3 file=$4 text
     shift 4
@@ -32,12 +42,11 @@ plant() {
     # The linker then takes nothing from the archive's own copy.
     echo "$text" >"$work/mutant.c"
     "${compile[@]}" "$work/mutant.c" "${objects[@]}" "${libs[@]}" -o "$work/sim"
-    timeout 10m "$work/sim" -j "$JOBS" -c "$check" -w "$world" "$seeds" \
-        >"$work/output" 2>&1 || true
-    if grep -q "^FAILED $check:" "$work/output"; then
+    if { [[ ${pin:-} ]] && ! fails "$work/sound" 1 "$pin" && fails "$work/sim" 1 "$pin"; } ||
+        fails "$work/sim" "$seeds"; then
         echo "caught $bug: $(sed -n 's/^FAILED //p' "$work/output" | head -n 1)"
     else
-        echo "MISSED $bug: $(tail -n 1 "$work/output")"
+        echo "MISSED $bug: $(head -n 1 "$work/output")"
         missed=$((missed + 1))
     fi
 }
@@ -135,7 +144,7 @@ plant 'a refusal counts for the next taint' force blocked eviction/force.c \
     'wait->refused_at = MIN(wait->refused_at, old->refused_at);' \
     'wait->refused_at = MIN(wait->refused_at, old->refused_at);
     else if (waits->count) wait->refused_at = waits->items[0].refused_at;'
-plant 'a pause counts toward forceAfter' force blocked eviction/removal.c \
+pin=7331 plant 'a pause counts toward forceAfter' force blocked eviction/removal.c \
     'state == REMOVAL_REPORTED ? state : REMOVAL_SUSPENDED;' \
     'state == REMOVAL_REPORTED || state == REMOVAL_BLOCKED ? state : REMOVAL_SUSPENDED;'
 plant 'throttling leads to force' force chaos eviction/force.c \
@@ -179,7 +188,7 @@ plant 'a slot lasts half a minute' per-minute limits eviction/pacing/node_limit.
 plant 'a restart forgets the slots' per-minute limits eviction/engine/handover.c \
     'if (!is_counted(limit, slot))' 'if (false)'
 plant 'a new drain key passes the limit' per-minute widening eviction/engine/nodes.c \
-    'clock->draining &= evicts;' 'clock->draining |= !evicts;'
+    'clock->draining &= evicts ||' 'clock->draining |= !evicts ||'
 
 # The floor
 
@@ -240,7 +249,7 @@ plant 'replaceFirst is ignored' replace-first replacing workload/standing.c \
     '? candidate->replace_first : 0' '? 0 : 0'
 plant 'a replacement need not be available' replace-first replacing workload/step.c \
     'if (is_replaced(s))' 'if (is_replaced(s) || new_pods->starting)'
-plant 'a replacement with a deadline counts' replace-first failover workload/counts.c \
+pin=20800 plant 'a replacement with a deadline counts' replace-first failover workload/counts.c \
     '(member->detached || !member->landed_on_tainted_node)' 'true'
 plant 'replaceFirst is cut in half' replace-first replacing workload/standing.c \
     '>= time_add(s->waiting_since, s->patience)' '>= time_add(s->waiting_since, s->patience / 2)'
@@ -283,14 +292,16 @@ plant 'a Ready condition from before a failure is trusted' free failover workloa
     'input->node_failure.began_at, 1100' 'LONG_AGO, 1100'
 plant 'a pod goes back on an old count' free replacing eviction/engine/undo.c \
     'NEEDS_PODS | NEEDS_OWNER | NEEDS_SETS' '0'
-plant 'a pod that is refused its way back stays' give-back failover eviction/engine/undo.c \
+pin=11101 plant 'a pod that is refused its way back stays' give-back failover eviction/engine/undo.c \
     'is_to_be_evicted(engine, due) ?' 'false ?'
 plant 'a pod that is refused its way back goes unreplaced' early replacing eviction/engine/undo.c \
     'due->step.redundant &&' ''
 plant 'a scale-down goes unnoticed' outlives callers workload/standing.c \
     'owner->replicas < MAX(s->pod->replicas, 1)' 'false'
-plant "a pod goes back beside a sibling's Eviction" give-back failover workload/step.c \
+pin=21423 plant "a pod goes back beside a sibling's Eviction" give-back failover workload/step.c \
     'scene->workload->has_removal_in_doubt' 'false'
+pin=170069 plant 'the wait for Evictions begins anew between two' give-back services \
+    workload/step.c '(step.give_back && scene->workload->given_back_until <= scene->now)' 'false'
 plant 'a new leader looks for no detached pods' detached replacing eviction/engine/undo.c \
     'engine->sink.leading ? now : NEVER' 'NEVER'
 plant 'a patch that gives back names no version' record replacing k8s/calls.c \
@@ -335,17 +346,17 @@ plant 'a held Eviction has no end' held callers eviction/engine/admission.c \
 plant "a held Eviction outlasts its node's mark" give-back callers eviction/engine/webhook.c \
     '!node_is_marked_for(node->node, pod)' 'false'
 plant 'a held Eviction is never abandoned' give-back callers eviction/engine/webhook.c \
-    'held && now >= held->abandoned_at' 'false' \
+    ': held && now >= held->abandoned_at' ': false' \
     'cached->held ? cached->held->abandoned_at : NEVER' 'NEVER'
 
-plant 'hold: a spot node can wait' held callers eviction/rules/tools.c ' || is_spot(node)' ''
+plant 'hold: a spot node can wait' held long-hold eviction/rules/tools.c ' || is_spot(node)' ''
 plant 'hold: any capacity type is spot' floor callers eviction/rules/tools.c \
     'strcasecmp(value, labels[i].value) == 0' 'true'
-plant 'hold: cluster-autoscaler can wait' held callers eviction/rules/tools.c \
+plant 'hold: cluster-autoscaler can wait' held long-hold eviction/rules/tools.c \
     'return has_taint(node, AUTOSCALER_TAINT) || ' 'return '
-plant 'hold: each pod of a spot node has its own time' held callers eviction/engine/holds.c \
+pin=9412 plant 'hold: each pod of a spot node has its own time' held callers eviction/engine/holds.c \
     'limits->shared ? held' 'false ? held'
-plant "hold: a new drain has the last one's time" floor callers eviction/engine/webhook.c \
+pin=15039 plant "hold: a new drain has the last one's time" floor services-callers eviction/engine/webhook.c \
     'if (node_is_marked_for(held->node->node, held->cached->pod))' ''
 plant 'hold: all waiting is in vain' floor callers eviction/engine/holds.c \
     'held->in_vain ? time_add' 'true ? time_add'
@@ -388,9 +399,9 @@ plant 'unready: the routes do not settle anew' routes services workload/unready.
 plant 'unready: the routes settle for as long as the wait' unready-late services workload/unready.c \
     'MIN(pod->unready_for, ROUTES_SETTLE_WITHIN)' 'pod->unready_for'
 plant 'unready: the wait has no end' endless services workload/unready.c \
-    'time_add(until, UNREADY_OVERTIME)' 'time_add(until, 3 * UNREADY_OVERTIME)'
+    'ends_at = time_add(until, UNREADY_OVERTIME)' 'ends_at = time_add(until, 3 * UNREADY_OVERTIME)'
 plant 'unready: the last available pod is set unready' last-pod services workload/unready.c \
-    'pod->has_service && s->others &&' 'pod->has_service &&' \
+    'pod->has_service && s->others &&' 'pod->unready_for &&' \
     'MIN(release.margin, s->others - 1)' 'release.margin'
 plant 'unready: a pod spends what its budget has given away' budget shared-budget \
     workload/unready.c 'release.spends_budget = !member->set_unready;' ''
@@ -404,12 +415,12 @@ plant "unready: the budget's status is trusted" budget services eviction/engine/
     'budget->pods_known && healthy < budget->budget->desired' 'false'
 plant 'unready: an Eviction follows the first refused dry run' routes services \
     eviction/engine/unready.c 'now >= turns->dry_since + DRY_RUNS_REFUSED_FOR' 'true'
-plant 'unready: a needed pod is set unready to go back' last-pod services workload/unready.c \
+pin=14229 plant 'unready: a needed pod is set unready to go back' last-pod services workload/unready.c \
     '!step.redundant || pod->due' 'pod->due'
 plant 'unready: a pod flaps under a webhook' flap services eviction/engine/unready.c \
     'outcome != OUTCOME_BUDGET && due->step.waits.unready_until != NEVER' 'false'
-plant 'unready: any Service will do' needless services eviction/engine/namespaces.c \
-    'service_list_selects(&followed->namespace->services, cached->pod)' 'true'
+plant 'unready: any Service will do' needless services eviction/engine/unready.c \
+    'return selected;' 'return true;'
 plant 'unready: no budget covers a pod' budget services eviction/engine/namespaces.c \
     'budget->selects &&' 'false &&'
 plant 'unready: the patch sets a pod Ready' never-ready services k8s/calls.c \

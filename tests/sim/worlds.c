@@ -772,6 +772,7 @@ static void set_up_long_hold(void)
     callers.retry_after = one_in(3) ? 7 * MINUTE : seconds_between(10, 20);
     callers.give_up_at = SIM_START + 15 * MINUTE;
     cluster.web.never_ready = true;
+    cluster.web.lands_anywhere = callers.list_once = one_in(2);
 }
 
 static span_t act_long_hold(void)
@@ -779,9 +780,9 @@ static span_t act_long_hold(void)
     int node = roll(2);
     if (!cluster.nodes[node]->taints[DRAIN].on)
         toggle_taint(node, DRAIN);
-    else if (one_in(12))
+    else if (one_in(40))
         restart(roll_span(SECOND));
-    else if (one_in(4) && faults.api == API_UP)
+    else if (one_in(6) && faults.api == API_UP)
         start_one_pod();
     return seconds_between(0, 120);
 }

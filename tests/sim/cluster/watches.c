@@ -158,7 +158,7 @@ void watch_advance(struct request *watch)
     } else if (breaks) {
         network_fail(watch, "the stream was reset");
     } else if (sim.now >= watch->closes_at) {
-        model_note_fault(0);
+        model_note_watch_end();
         network_finish(watch);
     } else {
         if (watch->event_on_its_way && next_event_at(watch) != NEVER)

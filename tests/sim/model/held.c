@@ -18,7 +18,7 @@ static bool machine_can_wait(void)
 static bool was_asked_for(const struct true_pod *pod)
 {
     mono_t asked_at = model.pods[pod->uid].asked_at;
-    span_t more = model.clear_since <= asked_at ? 0
+    span_t more = model.steady_since <= asked_at ? 0
                   : machine_can_wait()          ? LONGEST_HOLD
                                                 : BRIEF_HOLD;
     return asked_at && sim.now <= asked_at + ABANDONED_AFTER + ANSWERED_WITHIN + more;
@@ -52,7 +52,7 @@ mono_t held_steadily_since(const struct true_pod *pod)
     const struct true_node *node = cluster.nodes[pod->node];
     return !node->exists || !node->taints[DRAIN].on
                ? NEVER
-               : MAX(MAX(model.clear_since, model.reloaded_at), node->taints[DRAIN].since);
+               : MAX(MAX(model.steady_since, model.reloaded_at), node->taints[DRAIN].since);
 }
 
 static bool has_been_told_of_kept_out(const struct view *view)
@@ -129,7 +129,7 @@ static mono_t node_first_asked_at(const struct true_pod *pod)
         const struct true_pod *other = cluster.pods[uid];
         const struct pod_record *record = &model.pods[uid];
         if (other->node == pod->node && record->asked_at &&
-            (other->exists || other->at >= marked_at || model.faults_end_at > record->asked_at))
+            (other->exists || other->at >= marked_at || model.mishaps_end_at > record->asked_at))
             first = MIN(first, record->first_asked_at);
     }
     return first;
@@ -142,7 +142,8 @@ static mono_t hold_may_end_at(const struct view *view, const struct true_pod *po
         return node_first_asked_at(pod) + BRIEF_HOLD;
     if (waiting_may_be_in_vain(view, pod))
         return first + BRIEF_HOLD;
-    bool knows_of_move = model.evicted_by_caller_at > held_steadily_since(pod) &&
+    // Between a slow caller's tries, evictd keeps only the time of the first refusal.
+    bool knows_of_move = callers.retry_after < ABANDONED_AFTER && model.evicted_by_caller_at > held_steadily_since(pod) &&
                          is_settled(model.evicted_by_caller_at + SECOND);
     return MAX(first, knows_of_move ? model.evicted_by_caller_at : 0) + LONGEST_HOLD;
 }
@@ -176,7 +177,7 @@ static void note_floor(struct tool *caller, const struct true_pod *pod)
     if (sim.now >= hold_may_end_at(view, pod) - clock_error() - MILLISECOND ||
         cluster.policy.paused ||
         time_add(held_steadily_since(pod), 2 * SECOND) > caller->asked_at ||
-        model.faults_end_at > record->first_asked_at)
+        model.mishaps_end_at > record->first_asked_at)
         return;
     bool blinks = told && caller->hold.since >= held_steadily_since(pod) &&
                   blink_holds(view, told, caller->hold.since);

@@ -20,6 +20,14 @@ bool way_is_clear(void)
 void model_note_fault(span_t lasts)
 {
     model.faults_end_at = MAX(model.faults_end_at, sim.now + lasts + RECOVERY);
+    model.mishaps_end_at = model.faults_end_at;
+    model.clear_since = model.steady_since = NEVER;
+}
+
+// Each watch ends within 10 minutes, so the way is never clear for the whole of a long hold.
+void model_note_watch_end(void)
+{
+    model.faults_end_at = MAX(model.faults_end_at, sim.now + RECOVERY);
     model.clear_since = NEVER;
 }
 
@@ -40,7 +48,7 @@ static void stand_down(struct view *view)
     if (view != model.leader)
         return;
     model.leader = NULL;
-    model.clear_since = NEVER;
+    model.clear_since = model.steady_since = NEVER;
 }
 
 void model_note_exit(const struct replica *replica)
@@ -62,7 +70,7 @@ void model_before_step(const struct replica *replica)
         view->leading = true;
         view->took_over_at = sim.now;
         model.leader = view;
-        model.clear_since = NEVER;
+        model.clear_since = model.steady_since = NEVER;
         sim.tally->takeovers++;
     }
 }
@@ -156,6 +164,8 @@ void leader_tick(void)
 {
     bool led = model.leader && model.leader->consulted && can_act(model.leader->replica);
     check_takeover(led);
+    bool steady = led && sim.now >= model.mishaps_end_at && !clock_error();
+    model.steady_since = steady ? MIN(model.steady_since, sim.now) : NEVER;
     if (!led || sim.now < model.faults_end_at || clock_error()) {
         model.clear_since = NEVER;
         return;

@@ -36,6 +36,8 @@
 #define READ_FRESH_FOR (3 * SECOND)
 // A removal that got no answer may land for this long, and then a list must show that it has not.
 #define IN_DOUBT_FOR (46 * SECOND)
+// A request without an answer may land late, so evictd looks again after this long.
+#define LOOKS_AGAIN_AFTER (45 * SECOND)
 // A kubelet that is back has reported its pods by then.
 #define PODS_REPORTED_WITHIN (15 * SECOND)
 // emptyWithin leaves this long for the requests that force a pod.
@@ -157,6 +159,7 @@ struct pod_record {
 extern struct model {
     struct view *leader; // the last to take over, while it leads
     mono_t faults_end_at, clear_since, changed_at, reloaded_at;
+    mono_t mishaps_end_at, steady_since; // as the first two, but for the usual end of a watch
     uint64_t reloads;
 
     // The ledger holds all that the leader knew at this time.
@@ -240,6 +243,7 @@ void model_after_step(const struct replica *replica);
 
 // leader.c
 void model_note_fault(span_t lasts);
+void model_note_watch_end(void);
 void model_note_freeze(const struct replica *replica, span_t length);
 void model_note_exit(const struct replica *replica);
 void model_before_step(const struct replica *replica);

@@ -9,7 +9,7 @@ struct model model;
 void model_begin(void)
 {
     memset(&model, 0, offsetof(struct model, pods));
-    model.clear_since = model.ledger_damaged_at = NEVER;
+    model.clear_since = model.steady_since = model.ledger_damaged_at = NEVER;
 }
 
 // Only as many records are cleared as a seed uses.

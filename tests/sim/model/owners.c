@@ -4,8 +4,6 @@
 #define GIVEN_BACK_WITHIN (4 * SECOND)
 // Three patches, or one of the longest back-offs.
 #define REFUSALS_TAKE (8 * SECOND)
-// A request without an answer may land late, so evictd looks again after this long.
-#define LOOKS_AGAIN_AFTER (45 * SECOND)
 // It looks this often for the pods of a node that was deleted, and at the owner of a due pod.
 #define LOOKS_EVERY (10 * SECOND)
 

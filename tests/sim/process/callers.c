@@ -46,6 +46,12 @@ static bool land(struct tool *caller)
     return true;
 }
 
+static bool is_to_be_evicted(const struct true_pod *pod)
+{
+    const struct true_taint *mark = &cluster.nodes[pod->node]->taints[DRAIN];
+    return is_managed(pod) && is_alive(pod) && mark->on && !(callers.list_once && pod->arrived > mark->since);
+}
+
 bool callers_tick(void)
 {
     bool changed = false;
@@ -55,8 +61,7 @@ bool callers_tick(void)
         if (caller->lands_at && sim.now >= caller->lands_at)
             changed |= land(caller);
         else if (!caller->in_review && !caller->lands_at && sim.now >= caller->next_at &&
-                 sim.now < callers.give_up_at && is_managed(pod) && is_alive(pod) &&
-                 cluster.nodes[pod->node]->taints[DRAIN].on)
+                 sim.now < callers.give_up_at && is_to_be_evicted(pod))
             ask(caller, pod);
     }
     return changed;

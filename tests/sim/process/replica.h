@@ -34,6 +34,7 @@ extern struct callers {
     bool on; // and evictd serves its webhook
     span_t retry_after;
     mono_t give_up_at;
+    bool list_once; // as kubectl does, so they leave a pod that lands under their mark
     struct tool {
         int uid;
         bool in_review;
