@@ -1,5 +1,6 @@
 #include "cli/json_output.h"
 
+#include "cli/explain.h"
 #include "cli/explain_taint.h"
 
 static json_t *budget_json(const struct row *row)
@@ -52,11 +53,6 @@ static json_t *row_json(const struct row *row, struct moment now)
     const struct pod *pod = row->input.pod;
     const struct taint_decision *cause = &row->decision.cause;
     bool leaves = row->decision.verdict == VERDICT_EVICT;
-    json_t *dangers = json_array();
-    for (size_t i = 0; i < DANGER_COUNT; i++) {
-        if (row->dangers[i])
-            json_array_append_new(dangers, json_string(danger_names[i]));
-    }
     AUTO_FREE char *taint = cause->clock ? taint_format(&cause->clock->taint) : NULL;
     AUTO_FREE char *owner = pod_format_owner(pod);
     json_t *item = json_pack(
@@ -67,7 +63,10 @@ static json_t *row_json(const struct row *row, struct moment now)
         leaves ? json_integer(seconds_left(cause->deadline, now.mono)) : NULL, "deadline",
         time_json(cause->deadline, now), "taint", taint, "rule", cause->effective.rule, "reason",
         row->state == ROW_UNKNOWN ? "its node can't be read" : reason_texts[cause->reason],
-        "budget", budget_json(row), "dangers", dangers, "daemonSetDeletesFirst", row->preempted);
+        "budget", budget_json(row), "dangers", dangers_json(row_dangers(row)),
+        "daemonSetDeletesFirst", row->preempted);
+    json_object_set_new(item, "accepted", dangers_json(row->accepted));
+    json_object_set_new(item, "laterDangers", dangers_json(row->later_dangers));
     add_landing(item, &row->landing);
     add_state(item, row, now);
     return item;
@@ -101,8 +100,9 @@ void render_json(struct screen *screen, const struct survey *survey, bool explai
     json_t *notes = json_array();
     for (size_t i = 0; i < forecast->note_count; i++)
         json_array_append_new(notes, text_json(forecast->notes[i]));
-    AUTO_JSON rest = json_pack("{so ss sO*}", "notes", notes, "guard",
-                               guard_status_names[forecast->guard], "events", survey->events);
-    AUTO_FREE char *members = json_dumps(rest, flags | JSON_EMBED);
+    AUTO_JSON rest =
+        json_pack("{so ss sO* so*}", "notes", notes, "guard", guard_status_names[forecast->guard],
+                  "events", survey->events, "history", explained ? explain_history(survey) : NULL);
+    AUTO_FREE char *members = json_dumps(rest, flags | JSON_EMBED | JSON_REAL_PRECISION(12));
     buffer_printf(&screen->text, "%s],%s}\n", forecast->count && !one_line ? "\n  " : "", members);
 }

@@ -9,9 +9,9 @@
 #include <math.h>
 #include <stdio.h>
 
-const char *const command_names[] = {"run",    "plan",    "explain",   "drain",
-                                     "wait",   "undrain", "hand-back", "check-config",
-                                     "health", "version", "help",      NULL};
+const char *const command_names[] = {"run",     "status",  "plan",      "explain",      "drain",
+                                     "wait",    "undrain", "hand-back", "check-config", "health",
+                                     "version", "help",    NULL};
 
 static const struct {
     const char *arguments, *summary;
@@ -19,6 +19,9 @@ static const struct {
     const char *examples;
 } commands[] = {
     {"", "Run the controller", 0, 0, "  evictd run --config policy.yaml --dry-run\n"},
+    {"", "Show whether evictd works, what it is doing, and what happened lately", 0, 0,
+     "  evictd status\n"
+     "  evictd status --since 72h -o json\n"},
     {" [NODE...]", "Show who leaves, when, and what becomes of them", 0, SIZE_MAX,
      "  evictd plan node-3 --taint maintenance=true:NoExecute\n"
      "  evictd plan -l pool=spot --watch\n"
@@ -27,7 +30,8 @@ static const struct {
      "  evictd explain -n shop web-7d9c-x2x\n"
      "  evictd explain -n shop deploy/web\n"},
     {" NODE...", "Show the plan, then empty nodes and wait for their workloads", 0, SIZE_MAX,
-     "  evictd drain node-3 --accept data-loss,pending\n"
+     "  evictd drain node-3 --dry-run\n"
+     "  evictd drain node-3 --accept pending,downtime:monitoring/grafana\n"
      "  evictd drain -l topology.kubernetes.io/zone=b --yes --timeout 20m\n"},
     {" NODE...", "Wait until tainted nodes are empty and their workloads Ready", 0, SIZE_MAX,
      "  evictd wait node-3 --timeout 10m && ssh node-3 reboot\n"},
@@ -35,23 +39,38 @@ static const struct {
      "  evictd undrain node-3 --wait --timeout 15m\n"},
     {"", "Give held and detached pods back to Kubernetes' own controllers", 0, 0,
      "  evictd hand-back --yes\n"},
-    {" FILE", "Check a policy file", 1, 1, "  evictd check-config policy.yaml\n"},
+    {" FILE", "Check a policy file, or the policy in Helm values", 1, 1,
+     "  evictd check-config values.yaml\n"},
     {" URL", "Wait up to 30 s for a running evictd to answer 200", 1, 1,
      "  evictd health http://localhost:8080/readyz\n"},
     {"", "Print the version", 0, 0},
     {" [COMMAND]", "Print help", 0, 1},
 };
 
-enum flag_kind { TEXT, TEXTS, SWITCH, SPAN, TIMEOUT, NUMBER, LOG_FORMAT, OUTPUT, DANGERS, LEVEL };
+enum flag_kind {
+    TEXT,
+    TEXTS,
+    SWITCH,
+    SPAN,
+    TIMEOUT,
+    NUMBER,
+    LOG_FORMAT,
+    OUTPUT,
+    DANGERS,
+    ACCEPTANCE,
+    LEVEL
+};
 enum {
     RUN = 1 << COMMAND_RUN,
+    STATUS = 1 << COMMAND_STATUS,
     PLAN = 1 << COMMAND_PLAN,
     LOOK = PLAN | 1 << COMMAND_EXPLAIN,
     HAND_BACK = 1 << COMMAND_HAND_BACK,
     DRAIN = 1 << COMMAND_DRAIN,
     UNDRAIN = 1 << COMMAND_UNDRAIN,
     ON_NODES = DRAIN | 1 << COMMAND_WAIT | UNDRAIN,
-    CLIENTS = LOOK | ON_NODES | HAND_BACK, // the commands that use the operator's credentials
+    CLIENTS =
+        STATUS | LOOK | ON_NODES | HAND_BACK, // the commands that use the operator's credentials
     ALL = 0xffff
 };
 
@@ -71,14 +90,15 @@ static const struct flag {
     {"namespace", 'n', LOOK, TEXT, AT(namespace), "NAME", "the namespace of the pods"},
     {"all-namespaces", 'A', PLAN, SWITCH, AT(all_namespaces), "",
      "pods of every namespace (the default)"},
-    {"output", 'o', LOOK, OUTPUT, AT(output), "table|wide|json", "output format (table)"},
+    {"since", 0, STATUS, TIMEOUT, AT(since), "TIME", "how far back the history goes (24h)"},
+    {"output", 'o', STATUS | LOOK, OUTPUT, AT(output), "table|wide|json", "output format (table)"},
     {"watch", 'w', PLAN, SWITCH, AT(watch), "", "keep the plan up to date until interrupted"},
     {"filename", 'f', LOOK, TEXTS, AT(files), "PATH",
      "read a dump: a file, a folder or -; repeatable"},
     {"fail-on", 0, PLAN, DANGERS, AT(fail_on), "DANGER,...|any",
      "exit 3 if the plan has one of these"},
     {"config", 0, LOOK, TEXT, AT(config), "FILE", "try this policy instead of the installed one"},
-    {"controller-namespace", 0, LOOK | ON_NODES, TEXT, AT(controller_namespace), "NAME",
+    {"controller-namespace", 0, STATUS | LOOK | ON_NODES, TEXT, AT(controller_namespace), "NAME",
      "where evictd is installed (searched for)"},
     {"config", 0, RUN, TEXT, AT(config), "FILE", "the policy; reloaded when it changes"},
     {"config-map", 0, RUN, TEXT, AT(config_map), "NAME",
@@ -107,7 +127,10 @@ static const struct flag {
     {"logging-format", 0, RUN, LOG_FORMAT, AT(json_logs), "text|json", "log format (text)"},
     {"yes", 'y', HAND_BACK, SWITCH, AT(yes), "", "don't ask first"},
     {"yes", 'y', DRAIN, SWITCH, AT(yes), "", "accept every danger that the plan shows"},
-    {"accept", 0, DRAIN, DANGERS, AT(accept), "DANGER,...", "go on past these, and stop at others"},
+    {"accept", 0, DRAIN, ACCEPTANCE, AT(accept), "DANGER[:NAMESPACE/NAME]",
+     "go on past it; repeatable, or with commas"},
+    {"dry-run", 0, DRAIN, SWITCH, AT(dry_run), "",
+     "show the plan and check it, but change nothing"},
     {"powered-off", 0, DRAIN, SWITCH, AT(powered_off), "",
      "the machine is off: free its pods and volumes"},
     {"balancer-delay", 0, DRAIN, TIMEOUT, AT(balancer_delay), "TIME",
@@ -154,6 +177,8 @@ static bool set(struct options *options, const struct flag *flag, const char *va
         return true;
     case DANGERS:
         return dangers_parse(value, field, error) || fail_within(error, "--%s", flag->name);
+    case ACCEPTANCE:
+        return acceptance_parse(field, value, error) || fail_within(error, "--%s", flag->name);
     case TIMEOUT:
         if (span_parse(value, field))
             return true;
@@ -315,6 +340,7 @@ bool options_parse(struct options *options, int argc, char **argv, struct error 
                                 .http_address = ":8080",
                                 .certificate_lifetime = 24 * HOUR,
                                 .balancer_delay = 30 * SECOND,
+                                .since = 24 * HOUR,
                                 .leader_elect = true,
                                 .lease = {15 * SECOND, 10 * SECOND, 2 * SECOND},
                                 .burst = 200};
@@ -356,6 +382,7 @@ bool options_parse(struct options *options, int argc, char **argv, struct error 
 
 void options_free(struct options *options)
 {
+    acceptance_free(&options->accept);
     free(options->taints.items);
     free(options->files.items);
     free(options->kube.as_groups.items);

@@ -1,10 +1,12 @@
 // The command line.
 #pragma once
 
+#include "forecast/acceptance.h"
 #include "k8s/lease.h"
 
 enum command {
     COMMAND_RUN,
+    COMMAND_STATUS,
     COMMAND_PLAN,
     COMMAND_EXPLAIN,
     COMMAND_DRAIN,
@@ -41,9 +43,10 @@ struct options {
     unsigned fail_on; // a bit for each enum danger
     enum output output;
     bool watch, all_namespaces;
+    span_t since;
 
     bool yes, wait, powered_off;
-    unsigned accept; // a bit for each enum danger
+    struct acceptance accept;
     span_t balancer_delay;
     span_t timeout; // 0 is none
 };

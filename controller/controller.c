@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "controller/report_drain.h"
+#include "controller/status.h"
 
 // On SIGTERM: time for answers, the ledger and Events; then for the Lease's release.
 #define FLUSH_WITHIN (700 * MILLISECOND)
@@ -110,6 +111,7 @@ mono_t controller_step(struct controller *controller)
     if (controller->options.guard && controller->feeds.node_list.succeeded && !stopping)
         wake_by(&wake, guard_step(&controller->guard, guard_duty(controller, now), dry_run,
                                   held_until, now));
+    wake_by(&wake, status_step(controller, now));
     wake_by(&wake, ledger_step(&controller->ledger, now, stopping));
     wake_by(&wake, events_step(&controller->events,
                                stopping ? LONG_AGO : controller->requests.last_sent_at, now));
@@ -148,6 +150,11 @@ static void abort_request(void *context, void *ticket)
 static void watch_all_pods(void *context, bool all)
 {
     pod_feed_watch_all(&((struct controller *)context)->feeds.pods, all);
+}
+
+static bool node_is_overdue(void *context, const char *node, mono_t now)
+{
+    return suspicion_node_is_overdue(&((struct controller *)context)->suspicion, node, now);
 }
 
 static void on_regained(void *context, span_t lost_for)
@@ -189,8 +196,8 @@ static void on_policy_failure(void *context, const struct reply *reply, unsigned
 void controller_init(struct controller *controller, struct controller_options options,
                      struct client *client, struct reloader *policy)
 {
-    struct engine_hooks hooks = {follow_pods,   unfollow_pods,  relist_nodes,
-                                 abort_request, watch_all_pods, controller};
+    struct engine_hooks hooks = {follow_pods,    unfollow_pods, relist_nodes,   abort_request,
+                                 watch_all_pods, controller,    node_is_overdue};
     struct notice_sink sink = {report_notice,        report_node,        report_recovery,
                                report_workload_down, report_taint_ended, &controller->reporter};
     struct engine *engine = engine_create(hooks, sink, &policy->current->policy, random_bits());
@@ -204,11 +211,12 @@ void controller_init(struct controller *controller, struct controller_options op
         .requests = {client, engine, &controller->feeds},
         .probe = {client},
         .lease = {client, options.lease, LEASE_NAME, on_lease_failure, controller},
-        .ledger = {client, engine, policy},
+        .ledger = {client, engine, policy, &controller->reporter.history},
         .access = {client, &controller->fatal, engine},
         .guard = {client, options.namespace},
         .suspicion = {client, engine, &controller->reporter},
         .events = {client},
+        .outage_reads = {client, &controller->reporter.history},
         .reviews = {client, engine, policy, &controller->feeds, options.namespace,
                     options.pod_name},
         .started = moment_now().wall};
@@ -219,6 +227,7 @@ void controller_init(struct controller *controller, struct controller_options op
     reviews_init(&controller->reviews);
     guard_init(&controller->guard, options.pod_name);
     feeds_init(&controller->feeds, client, engine, &controller->fatal);
+    controller->feeds.guard = &controller->guard.test;
     feeds_set_policy(&controller->feeds, &policy->current->policy);
     lease_init(&controller->lease, options.namespace);
     ledger_init(&controller->ledger, options.namespace);
@@ -241,6 +250,7 @@ void controller_stop(struct controller *controller)
 
 void controller_free(struct controller *controller)
 {
+    outage_reads_stop(&controller->outage_reads);
     reviews_free(&controller->reviews);
     suspicion_free(&controller->suspicion);
     guard_free(&controller->guard);
