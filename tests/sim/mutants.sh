@@ -292,8 +292,8 @@ plant 'a Ready condition from before a failure is trusted' free failover workloa
     'input->node_failure.began_at, 1100' 'LONG_AGO, 1100'
 plant 'a pod goes back on an old count' free replacing eviction/engine/undo.c \
     'NEEDS_PODS | NEEDS_OWNER | NEEDS_SETS' '0'
-pin=11101 plant 'a pod that is refused its way back stays' give-back failover eviction/engine/undo.c \
-    'is_to_be_evicted(engine, due) ?' 'false ?'
+pin=11101 plant 'a pod that is refused its way back stays' give-back failover \
+    eviction/engine/undo.c 'is_to_be_evicted(engine, due) ?' 'false ?'
 plant 'a pod that is refused its way back goes unreplaced' early replacing eviction/engine/undo.c \
     'due->step.redundant &&' ''
 plant 'a scale-down goes unnoticed' outlives callers workload/standing.c \
@@ -354,14 +354,14 @@ plant 'hold: any capacity type is spot' floor callers eviction/rules/tools.c \
     'strcasecmp(value, labels[i].value) == 0' 'true'
 plant 'hold: cluster-autoscaler can wait' held long-hold eviction/rules/tools.c \
     'return has_taint(node, AUTOSCALER_TAINT) || ' 'return '
-pin=9412 plant 'hold: each pod of a spot node has its own time' held callers eviction/engine/holds.c \
-    'limits->shared ? held' 'false ? held'
-pin=15039 plant "hold: a new drain has the last one's time" floor services-callers eviction/engine/webhook.c \
-    'if (node_is_marked_for(held->node->node, held->cached->pod))' ''
+pin=9412 plant 'hold: each pod of a spot node has its own time' held callers \
+    eviction/engine/holds.c 'limits->shared ? held' 'false ? held'
+pin=15039 plant "hold: a new drain has the last one's time" floor services-callers \
+    eviction/engine/webhook.c 'if (node_is_marked_for(held->node->node, held->cached->pod))' ''
 plant 'hold: all waiting is in vain' floor callers eviction/engine/holds.c \
-    'held->in_vain ? time_add' 'true ? time_add'
-plant 'hold: a replacement on the marked node is awaited' held long-hold eviction/engine/holds.c \
-    'awaited->landed_on_tainted_node || ' ''
+    'time_add(held->in_vain_since, TROUBLE_PASSES_WITHIN)' 'LONG_AGO'
+pin=30153 plant 'hold: a replacement on the marked node is awaited' held long-hold \
+    eviction/engine/holds.c 'awaited->landed_on_tainted_node || ' ''
 plant "hold: a sibling's move does not start it again" floor long-hold eviction/engine/holds.c \
     'held->limits.flat ? held->since' 'true ? held->since'
 plant 'hold: it lasts twice as long' held long-hold eviction/engine/holds.c \
@@ -415,8 +415,8 @@ plant "unready: the budget's status is trusted" budget services eviction/engine/
     'budget->pods_known && healthy < budget->budget->desired' 'false'
 plant 'unready: an Eviction follows the first refused dry run' routes services \
     eviction/engine/unready.c 'now >= turns->dry_since + DRY_RUNS_REFUSED_FOR' 'true'
-pin=14229 plant 'unready: a needed pod is set unready to go back' last-pod services workload/unready.c \
-    '!step.redundant || pod->due' 'pod->due'
+pin=14229 plant 'unready: a needed pod is set unready to go back' last-pod services \
+    workload/unready.c '!step.redundant || pod->due' 'pod->due'
 plant 'unready: a pod flaps under a webhook' flap services eviction/engine/unready.c \
     'outcome != OUTCOME_BUDGET && due->step.waits.unready_until != NEVER' 'false'
 plant 'unready: any Service will do' needless services eviction/engine/unready.c \

@@ -47,7 +47,8 @@ void annotation_tick(void)
         mono_t from = MAX(model.pods[pod->uid].asked_at, model.clear_since) + CALLER_BACK_WITHIN;
         if (!mark->on)
             from = MIN(from, MAX(mark->ended, model.clear_since));
-        from = MAX(from, pod->at) + (model.pods[pod->uid].detachment.answered ? 0 : LOOKS_AGAIN_AFTER);
+        from =
+            MAX(from, pod->at) + (model.pods[pod->uid].detachment.answered ? 0 : LOOKS_AGAIN_AFTER);
         if (sim.now > from + TAKEN_OFF_WITHIN)
             violated("annotation", "pod %d keeps its annotation, though nobody asks", pod->uid);
     }

@@ -5,6 +5,9 @@
 // second, from a sibling's last move.
 #define BRIEF_HOLD (90 * SECOND)
 #define LONGEST_HOLD (10 * MINUTE)
+// Waiting is in vain only once the trouble has lasted this long.
+#define TROUBLE_PASSES_WITHIN (35 * SECOND)
+#define OWNER_SEEN_WITHIN (11 * SECOND)
 #define ABANDONED_AFTER (6 * MINUTE)
 // For a review's two reads, and a pause of a hasty caller.
 #define ANSWERED_WITHIN (4 * SECOND)
@@ -19,8 +22,8 @@ static bool was_asked_for(const struct true_pod *pod)
 {
     mono_t asked_at = model.pods[pod->uid].asked_at;
     span_t more = model.steady_since <= asked_at ? 0
-                  : machine_can_wait()          ? LONGEST_HOLD
-                                                : BRIEF_HOLD;
+                  : machine_can_wait()           ? LONGEST_HOLD
+                                                 : BRIEF_HOLD;
     return asked_at && sim.now <= asked_at + ABANDONED_AFTER + ANSWERED_WITHIN + more;
 }
 
@@ -117,7 +120,8 @@ static bool waiting_is_in_vain(const struct true_pod *pod)
                   other->arrived > held_steadily_since(pod) + SECOND && is_settled(other->at);
     }
     return pod->detached && cluster.web.replicas == 1 && others == 1 && landed == 1 &&
-           is_settled(MAX(cluster.web.changed_at, model.changed_at) + 11 * SECOND) &&
+           is_settled(MAX(cluster.web.changed_at, model.changed_at) + OWNER_SEEN_WITHIN +
+                      TROUBLE_PASSES_WITHIN) &&
            !clock_error();
 }
 
@@ -143,7 +147,8 @@ static mono_t hold_may_end_at(const struct view *view, const struct true_pod *po
     if (waiting_may_be_in_vain(view, pod))
         return first + BRIEF_HOLD;
     // Between a slow caller's tries, evictd keeps only the time of the first refusal.
-    bool knows_of_move = callers.retry_after < ABANDONED_AFTER && model.evicted_by_caller_at > held_steadily_since(pod) &&
+    bool knows_of_move = callers.retry_after < ABANDONED_AFTER &&
+                         model.evicted_by_caller_at > held_steadily_since(pod) &&
                          is_settled(model.evicted_by_caller_at + SECOND);
     return MAX(first, knows_of_move ? model.evicted_by_caller_at : 0) + LONGEST_HOLD;
 }

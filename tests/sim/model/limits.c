@@ -52,11 +52,27 @@ static struct taint_record *record_of(const struct true_node *node, int taint)
     return &model.taints[node->taints[taint].id];
 }
 
+// Two leaders see one start up to 2 s apart, and a timestamp has whole seconds. So a taint that was
+// put on again that soon, and before this leader's time, may pass for the one that had a slot.
+static bool may_pass_for_earlier_taint(const struct true_node *node, int taint)
+{
+    const struct true_taint *state = &node->taints[taint];
+    if (!model.leader || state->since > model.leader->took_over_at)
+        return false;
+    for (const struct true_node *old = node; old >= node_history; old--) {
+        if (old->index == node->index && old->taints[taint].on &&
+            old->taints[taint].id != state->id)
+            return state->since <= record_of(old, taint)->may_drain_at + 3 * SECOND;
+    }
+    return false;
+}
+
 static bool may_be_draining(const struct true_node *node, int taint)
 {
     mono_t at = record_of(node, taint)->may_drain_at;
     if (!is_outage_taint(taint))
-        return at > (taint == DRAIN ? model.drain_ended_at : 0);
+        return at > (taint == DRAIN ? model.drain_ended_at : 0) ||
+               may_pass_for_earlier_taint(node, taint);
     if (!node->taints[taint].on) // Only the early taint has let the pod be detached.
         at = 0;
     if (has_early_taint(node) && model.early_drain_at[node->index] >= node->ready_since)

@@ -49,7 +49,8 @@ static bool land(struct tool *caller)
 static bool is_to_be_evicted(const struct true_pod *pod)
 {
     const struct true_taint *mark = &cluster.nodes[pod->node]->taints[DRAIN];
-    return is_managed(pod) && is_alive(pod) && mark->on && !(callers.list_once && pod->arrived > mark->since);
+    return is_managed(pod) && is_alive(pod) && mark->on &&
+           !(callers.list_once && pod->arrived > mark->since);
 }
 
 bool callers_tick(void)
