@@ -2,7 +2,6 @@
 
 #include "base/log.h"
 #include "controller/report_drain.h"
-#include "controller/status.h"
 
 // On SIGTERM: time for answers, the ledger and Events; then for the Lease's release.
 #define FLUSH_WITHIN (700 * MILLISECOND)
@@ -111,7 +110,13 @@ mono_t controller_step(struct controller *controller)
     if (controller->options.guard && controller->feeds.node_list.succeeded && !stopping)
         wake_by(&wake, guard_step(&controller->guard, guard_duty(controller, now), dry_run,
                                   held_until, now));
-    wake_by(&wake, status_step(controller, now));
+    controller->status.acting = controller->acting;
+    controller->status.leader =
+        controller->options.leader_elect ? controller->lease.identity : NULL;
+    controller->status.webhook = !controller->options.webhook ? "off"
+                                 : controller->webhook_active ? "active"
+                                                              : "inactive";
+    wake_by(&wake, status_step(&controller->status, now));
     wake_by(&wake, ledger_step(&controller->ledger, now, stopping));
     wake_by(&wake, events_step(&controller->events,
                                stopping ? LONG_AGO : controller->requests.last_sent_at, now));
@@ -216,7 +221,9 @@ void controller_init(struct controller *controller, struct controller_options op
         .guard = {client, options.namespace},
         .suspicion = {client, engine, &controller->reporter},
         .events = {client},
-        .outage_reads = {client, &controller->reporter.history},
+        .status = {&controller->ledger,
+                   &controller->feeds,
+                   {client, &controller->reporter.history}},
         .reviews = {client, engine, policy, &controller->feeds, options.namespace,
                     options.pod_name},
         .started = moment_now().wall};
@@ -250,7 +257,7 @@ void controller_stop(struct controller *controller)
 
 void controller_free(struct controller *controller)
 {
-    outage_reads_stop(&controller->outage_reads);
+    status_free(&controller->status);
     reviews_free(&controller->reviews);
     suspicion_free(&controller->suspicion);
     guard_free(&controller->guard);

@@ -5,10 +5,10 @@
 #include "config/policy_watch.h"
 #include "controller/guard.h"
 #include "controller/ledger.h"
-#include "controller/outage_reads.h"
 #include "controller/report.h"
 #include "controller/requests.h"
 #include "controller/reviews.h"
+#include "controller/status.h"
 #include "controller/suspicion.h"
 #include "k8s/lease.h"
 #include "k8s/probe.h"
@@ -49,14 +49,12 @@ struct controller {
     struct suspicion suspicion;
     struct events events;
     struct reporter reporter;
-    struct outage_reads outage_reads;
+    struct status status;
 
     enum controller_phase phase;
     mono_t stopping_since;
     bool ready, leading, acting;
-    bool webhook_active;        // by its self-test
-    mono_t status_at;           // when the status in the ledger is next worked out
-    uint64_t status_of_history; // the history's revision when it last was
+    bool webhook_active; // by its self-test
     wall_t started;
     struct error fatal; // stops the controller once it has text
 };

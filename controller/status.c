@@ -92,12 +92,12 @@ static void on_pod(void *context, const struct pod_sight *sight)
     json_array_remove(found->pods, MOST_LISTED);
 }
 
-static json_t *status_of(struct controller *controller, mono_t now)
+static json_t *status_of(struct status *status, mono_t now)
 {
-    struct history *history = &controller->reporter.history;
+    struct history *history = status->ledger->history;
     AUTO_JSON outages = json_array();
     struct findings found = {history, outages, json_array(), json_array()};
-    engine_census(controller->engine, now, (struct census_visitor){on_workload, on_pod, &found},
+    engine_census(status->ledger->engine, now, (struct census_visitor){on_workload, on_pod, &found},
                   &(struct census){0});
     AUTO_JSON others = history_other_outages(history, outages);
     size_t i;
@@ -106,40 +106,42 @@ static json_t *status_of(struct controller *controller, mono_t now)
         add_workload(&found, json_text_at(outage, "namespace"), json_text_at(outage, "workload"),
                      true, outage, NULL);
     // By then the engine has found those that it can.
-    if (now >= controller->ledger.opened_at + EVERY)
-        outage_reads_offer(&controller->outage_reads, others, now);
+    if (now >= status->ledger->opened_at + EVERY)
+        outage_reads_offer(&status->outage_reads, others, now);
     history_forget_old_entries(history, now);
-    const struct reloader *policy = controller->policy;
-    return json_pack(
-        "{ss so* ss so* sb sI so sI so sI}", "version", EVICTD_VERSION, "leader",
-        controller->options.leader_elect ? text_json(controller->lease.identity) : NULL, "webhook",
-        !controller->options.webhook ? "off"
-        : controller->webhook_active ? "active"
-                                     : "inactive",
-        "policyError", policy->failed ? text_json(policy->rejection.text) : NULL, "watching",
-        feeds_are_working(&controller->feeds, now), "failingPods", (json_int_t)found.failing_pods,
-        "workloads", found.workloads, "workloadCount", (json_int_t)found.workload_count, "pods",
-        found.pods, "podCount", (json_int_t)found.pod_count);
+    const struct reloader *policy = status->ledger->policy;
+    return json_pack("{ss so* ss so* sb sI so sI so sI}", "version", EVICTD_VERSION, "leader",
+                     status->leader ? text_json(status->leader) : NULL, "webhook", status->webhook,
+                     "policyError", policy->failed ? text_json(policy->rejection.text) : NULL,
+                     "watching", feeds_are_working(status->feeds, now), "failingPods",
+                     (json_int_t)found.failing_pods, "workloads", found.workloads, "workloadCount",
+                     (json_int_t)found.workload_count, "pods", found.pods, "podCount",
+                     (json_int_t)found.pod_count);
 }
 
-mono_t status_step(struct controller *controller, mono_t now)
+mono_t status_step(struct status *status, mono_t now)
 {
-    struct history *history = &controller->reporter.history;
-    if (!controller->acting) {
-        outage_reads_stop(&controller->outage_reads);
+    struct history *history = status->ledger->history;
+    if (!status->acting) {
+        outage_reads_stop(&status->outage_reads);
         return NEVER;
     }
     // The ledger is about to be written for the history, and the two should agree.
-    if (history->revision != controller->status_of_history)
-        controller->status_at = MIN(controller->status_at, now + WITH_THE_HISTORY);
-    bool due = now >= controller->status_at || !controller->ledger.status;
+    if (history->revision != status->history_revision)
+        status->next_at = MIN(status->next_at, now + WITH_THE_HISTORY);
+    bool due = now >= status->next_at || !status->ledger->status;
     mono_t wake = NEVER;
-    if (due || history->nodes_seen_at_revision != engine_ledger_revision(controller->engine))
-        wake = history_follow_nodes(history, controller->engine, now);
+    if (due || history->nodes_seen_at_revision != engine_ledger_revision(status->ledger->engine))
+        wake = history_follow_nodes(history, status->ledger->engine, now);
     if (due) {
-        ledger_set_status(&controller->ledger, status_of(controller, now));
-        controller->status_at = now + EVERY;
-        controller->status_of_history = history->revision;
+        ledger_set_status(status->ledger, status_of(controller, now));
+        status->next_at = now + EVERY;
+        status->history_revision = history->revision;
     }
-    return MIN(wake, controller->status_at);
+    return MIN(wake, status->next_at);
+}
+
+void status_free(struct status *status)
+{
+    outage_reads_stop(&status->outage_reads);
 }

@@ -106,7 +106,8 @@ void engine_census(const struct engine *engine, mono_t now, struct census_visito
         enum pod_state state =
             early ? STATE_REPLACING : state_of(cached, &engine->pacer, engine->policy);
         census->pods[state][cached->pod->workload][cached->due->cause.fate]++;
-        sight_pod(visitor, cached, state);
+        if (!early)
+            sight_pod(visitor, cached, state);
         if (early || state == STATE_SCHEDULED || state == STATE_HELD)
             census->to_next_deadline = MIN(census->to_next_deadline, MAX(left, 0));
         if (state == STATE_DUE || state == STATE_LIMITED || state == STATE_PAUSED ||

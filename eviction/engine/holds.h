@@ -1,7 +1,35 @@
-// How long another tool's Eviction is held.
+// The record of another tool's Eviction that is held, and how long it is held.
 #pragma once
 
-#include "eviction/engine/webhook.h"
+#include "eviction/engine/cache.h"
+
+struct held_eviction {
+    // A caller retries by name. These are interned, so their addresses are the key.
+    struct held_key {
+        const char *namespace, *name;
+    } key;
+    struct cached_pod *cached;
+    struct cached_node *node;
+    uint64_t marked_version; // a version of the node that had the mark; the watch may be behind it
+    struct cause cause;      // for what is said of the pod
+    char *awaited;           // by its last step; it follows "waits for"
+
+    char *warning; // for the caller: its replacement has landed on this node; or NULL
+
+    struct hold_limits limits;
+    bool lets_finish; // its pod is waited for until it ends by itself
+    bool is_slow;     // its caller was long away before its last try
+    bool timed_out;
+    mono_t since;         // the first Eviction
+    mono_t in_vain_since; // by its steps; NEVER while waiting can help
+    mono_t abandoned_at;  // unless it is asked for again
+    mono_t refused_at;    // the last 429, or LONG_AGO
+    mono_t allowed_at;    // the first Eviction that was let through, or NEVER
+    mono_t reading_since; // NEVER unless its pod or its workload has yet to be read
+    bool asked_again;     // after that one, so something else has refused it
+    bool ended;           // its result has been counted
+    UT_hash_handle hh;
+};
 
 // Sets the start of a new held Eviction, which may lie before `now`.
 void hold_begin(struct held_eviction *held, mono_t now);

@@ -97,7 +97,7 @@ void propose(const struct engine *engine, struct stepped_pod *pod, const struct 
     candidate->has_room_in_domain =
         candidate->due && !pod->member.detached && has_open_node_in_domain(engine, cached);
     candidate->awaits_wave = pod->awaits_wave;
-    propose_unready(engine, pod, now);
+    propose_unready(engine, cached, candidate, now);
     pod->matters = patch || workload_matters(candidate, now);
 }
 

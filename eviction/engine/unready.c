@@ -1,7 +1,8 @@
 #include "eviction/engine/unready.h"
 
+#include "eviction/engine/holds.h"
 #include "eviction/engine/namespaces.h"
-#include "eviction/engine/webhook.h"
+#include "eviction/engine/writes.h"
 #include "eviction/timing.h"
 
 enum { ROUNDS_OF_DRY_RUNS = 4 }; // of retries, which take about 10 s
@@ -54,12 +55,11 @@ static bool may_leave_services(const struct engine *engine, const struct cached_
     return selected;
 }
 
-void propose_unready(const struct engine *engine, struct stepped_pod *pod, mono_t now)
+void propose_unready(const struct engine *engine, const struct cached_pod *cached,
+                     struct candidate *candidate, mono_t now)
 {
-    const struct cached_pod *cached = pod->cached;
     const struct due_pod *due = cached->due;
     const struct followed_workload *followed = cached->workload->followed;
-    struct candidate *candidate = &pod->candidate;
     candidate->has_service =
         may_be_set_unready(candidate) && may_leave_services(engine, cached, now);
     candidate->services_unread = followed && followed->namespace->services_listed_at == LONG_AGO;

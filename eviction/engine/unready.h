@@ -5,10 +5,11 @@
 // also counts the budget's pods itself, without those that it has begun to remove.
 #pragma once
 
-#include "eviction/engine/members.h"
+#include "eviction/engine/cache.h"
 
 // Gives the candidate what its step needs to know of this.
-void propose_unready(const struct engine *engine, struct stepped_pod *pod, mono_t now);
+void propose_unready(const struct engine *engine, const struct cached_pod *cached,
+                     struct candidate *candidate, mono_t now);
 bool may_be_set_unready(const struct candidate *candidate); // if a Service selects it
 enum removal_goal goal_of_step(const struct due_pod *due, mono_t now);
 

@@ -1,7 +1,6 @@
 #include "eviction/engine/webhook.h"
 
 #include "base/intern.h"
-#include "eviction/engine/holds.h"
 #include "eviction/engine/members.h"
 #include "eviction/rules/holding.h"
 #include "eviction/rules/tools.h"

@@ -1,5 +1,6 @@
 """The scale cases on the real API server. Each returns its title and its rows."""
 import functools
+import json
 import time
 from collections import Counter
 from contextlib import contextmanager
@@ -11,6 +12,7 @@ from contenders import Ours
 from fleet import Pod, node_name
 from report import duration, mebibytes, say
 from shapes import NAMESPACE
+from support import run
 
 QUIET_FOR = 60
 SAMPLES = 30
@@ -42,6 +44,30 @@ def untainted(fleet, options):
     size = fleet.kilobytes("Node", None, nodes[0])
     return f"{len(nodes):,} nodes of {size:.0f} KB, none tainted", [
         ("Peak memory", mebibytes(memory), "32 MiB", memory <= 32 * 2**20)]
+
+
+def status(fleet, options):
+    nodes = all_nodes(fleet, options.scale)
+    kubeconfig = f"--kubeconfig={fleet.cluster.kubeconfig}"
+    commands = {"`evictd status`": lambda: run("status", kubeconfig),
+                "`kubectl get nodes`": lambda: fleet.cluster.kubectl("get", "nodes")}
+    times = {title: [] for title in commands}
+    with leading(fleet, options, "status"):
+        for node in nodes[::50]:
+            fleet.api.set_taints(node, objects.taint("evictd/drain", effect="NoSchedule"))
+        fleet.settle()
+        for _ in range(5):
+            for title, command in commands.items():
+                began = time.monotonic()
+                command()
+                times[title].append(time.monotonic() - began)
+        shown = json.loads(run("status", "-ojson", kubeconfig).stdout)["nodes"]
+    fleet.taint(nodes[::50])
+    assert [node["name"] for node in shown] == nodes[::50]
+    ours, theirs = map(median, times.values())
+    return f"{len(nodes):,} nodes, of which {len(shown)} are draining", [
+        ("`evictd status`, median of 5", duration(ours), "that of kubectl", ours <= theirs),
+        ("`kubectl get nodes`, median of 5", duration(theirs), "", None)]
 
 
 def is_upkeep(request):

@@ -9,6 +9,7 @@
   growth      failover, with 500 and then 5,000 pods that all belong to one Deployment
   leases      what suspectAfter adds, while each node renews its Lease every 10 s; then one dies
   untainted   peak memory after the first list and 1,000 node status updates
+  status      the time of `evictd status`, beside that of `kubectl get nodes`
   permanent   one pod on each tainted node; counting begins once a new leader has made its lists
   blocked     50 owners on 100 nodes, while two other nodes a second are tainted
 """
@@ -26,8 +27,8 @@ from report import say
 CASES = {"zone": (zone.zone_fails, "replaying"), "failover": (zone.zone_fails_over, "replaying"),
          "ten-times": (zone.ten_times, "replaying"),
          "growth": (zone.one_workload, "replaying"), "leases": (leases.watched, "replaying"),
-         "untainted": (crowd.untainted, "real"), "permanent": (crowd.permanent, "real"),
-         "blocked": (crowd.blocked, "real")}
+         "untainted": (crowd.untainted, "real"), "status": (crowd.status, "real"),
+         "permanent": (crowd.permanent, "real"), "blocked": (crowd.blocked, "real")}
 
 
 def main():

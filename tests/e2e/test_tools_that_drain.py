@@ -125,12 +125,12 @@ def test_a_run_once_pod_that_cannot_start_is_not_waited_for_long(case):
 def test_a_cluster_that_forbids_the_annotation_still_replaces_first(case):
     [name] = deploy(case, "web", annotations=delays(starts=4))
     add_spare(case)
+    rule = f"!('{DO_NOT_DISRUPT}' in object.metadata.?annotations.orValue({{}}))"
     case.create(objects.resource("ValidatingAdmissionPolicy", None, case.namespace, spec={
         "matchConstraints": {"namespaceSelector": {"matchLabels": case.labels}, "resourceRules": [{
             "apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE", "UPDATE"],
             "resources": ["pods"]}]},
-        "validations": [{
-            "expression": f"!('{DO_NOT_DISRUPT}' in object.metadata.?annotations.orValue({{}}))"}]}))
+        "validations": [{"expression": rule}]}))
     case.create(objects.resource("ValidatingAdmissionPolicyBinding", None, case.namespace, spec={
         "policyName": case.namespace, "validationActions": ["Deny"]}))
     probe = objects.pod(case.namespace, "probe", None, annotations={DO_NOT_DISRUPT: "true"})

@@ -61,4 +61,4 @@ def test_a_drain_and_a_deadline_go_on(scene, release):
 
     eventually(lambda: report()["healthy"], "a healthy status")
     assert report()["replicas"] == {"ready": 2, "wanted": 2}
-    assert [node["state"] for node in report()["nodes"] if node["name"] == scene.node] == ["drained"]
+    assert {node["name"]: node["state"] for node in report()["nodes"]}[scene.node] == "drained"
