@@ -10,22 +10,27 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 planted=0 missed=0
 
-# `make test-slow` shows that 10,000 seeds hold without a bug. With MUTANT_SEEDS, a longer search
-# finds a seed to pin.
-seeds=${MUTANT_SEEDS:-10000}
+# Any change of the product can change what a seed does, so the search has room for a rare bug.
+seeds=500000
 "${compile[@]}" "${objects[@]}" "${libs[@]}" -o "$work/sound"
 
-# PROGRAM COUNT [FIRST_SEED], for the caller's check and world.
-fails() {
-    timeout 10m "$1" -j "$JOBS" -c "$check" -w "$world" "${@:2}" >"$work/output" 2>&1 || true
-    grep -q "^FAILED $check:" "$work/output"
+# PROGRAM COUNT FIRST_SEED. Prints the first failure of the caller's check in its world, if any.
+failure() {
+    { timeout 10m "$work/$1" -j "$JOBS" -c "$check" -w "$world" "$2" "$3" 2>&1 || true; } |
+        sed -n "/^FAILED $check:/{s/^FAILED //p;q}"
+}
+
+# COUNT FIRST_SEED. Sets `found`. A seed counts only if it holds without the bug.
+search() {
+    found=$(failure sim "$1" "$2")
+    local seed=${found##*SEED=}
+    [[ $found && ! $(failure sound 1 "${seed%)}") ]]
 }
 
 # [pin=SEED] plant BUG CHECK WORLD FILE OLD NEW [OLD NEW]...
-# A bug that is rare or slow to find has a pinned seed. That is tried first, and counts only if it
-# holds without the bug.
+# A pinned seed is tried first. That only saves time, so one that no longer works does no harm.
 plant() {
-    local bug=$1 check=$2 world=$3 file=$4 text
+    local bug=$1 check=$2 world=$3 file=$4 text found
     shift 4
     [[ $bug == *"${ONLY:-}"* ]] || return 0
     planted=$((planted + 1))
@@ -42,11 +47,10 @@ plant() {
     # The linker then takes nothing from the archive's own copy.
     echo "$text" >"$work/mutant.c"
     "${compile[@]}" "$work/mutant.c" "${objects[@]}" "${libs[@]}" -o "$work/sim"
-    if { [[ ${pin:-} ]] && ! fails "$work/sound" 1 "$pin" && fails "$work/sim" 1 "$pin"; } ||
-        fails "$work/sim" "$seeds"; then
-        echo "caught $bug: $(sed -n 's/^FAILED //p' "$work/output" | head -n 1)"
+    if { [[ ${pin:-} ]] && search 1 "$pin"; } || search "$seeds" 1; then
+        echo "caught $bug: $found"
     else
-        echo "MISSED $bug: $(head -n 1 "$work/output")"
+        echo "MISSED $bug${found:+, as this fails without it too: $found}"
         missed=$((missed + 1))
     fi
 }
@@ -144,9 +148,9 @@ plant 'a refusal counts for the next taint' force blocked eviction/force.c \
     'wait->refused_at = MIN(wait->refused_at, old->refused_at);' \
     'wait->refused_at = MIN(wait->refused_at, old->refused_at);
     else if (waits->count) wait->refused_at = waits->items[0].refused_at;'
-pin=7331 plant 'a pause counts toward forceAfter' force blocked eviction/removal.c \
-    'state == REMOVAL_REPORTED ? state : REMOVAL_SUSPENDED;' \
-    'state == REMOVAL_REPORTED || state == REMOVAL_BLOCKED ? state : REMOVAL_SUSPENDED;'
+plant 'a pause counts toward forceAfter' force blocked eviction/removal.c \
+    'force_waits_free(&removal->waits);' \
+    'if (removal->state != REMOVAL_SUSPENDED) force_waits_free(&removal->waits);'
 plant 'throttling leads to force' force chaos eviction/force.c \
     'outcome != OUTCOME_THROTTLED;' 'true;'
 plant 'a restart begins forceAfter anew' force-late blocked eviction/engine/handover.c \
@@ -249,7 +253,7 @@ plant 'replaceFirst is ignored' replace-first replacing workload/standing.c \
     '? candidate->replace_first : 0' '? 0 : 0'
 plant 'a replacement need not be available' replace-first replacing workload/step.c \
     'if (is_replaced(s))' 'if (is_replaced(s) || new_pods->starting)'
-pin=20800 plant 'a replacement with a deadline counts' replace-first failover workload/counts.c \
+pin=30501 plant 'a replacement with a deadline counts' replace-first failover workload/counts.c \
     '(member->detached || !member->landed_on_tainted_node)' 'true'
 plant 'replaceFirst is cut in half' replace-first replacing workload/standing.c \
     '>= time_add(s->waiting_since, s->patience)' '>= time_add(s->waiting_since, s->patience / 2)'
@@ -292,16 +296,14 @@ plant 'a Ready condition from before a failure is trusted' free failover workloa
     'input->node_failure.began_at, 1100' 'LONG_AGO, 1100'
 plant 'a pod goes back on an old count' free replacing eviction/engine/undo.c \
     'NEEDS_PODS | NEEDS_OWNER | NEEDS_SETS' '0'
-pin=11101 plant 'a pod that is refused its way back stays' give-back failover \
+pin=21423 plant 'a pod that is refused its way back stays' give-back failover \
     eviction/engine/undo.c 'is_to_be_evicted(engine, due) ?' 'false ?'
 plant 'a pod that is refused its way back goes unreplaced' early replacing eviction/engine/undo.c \
     'due->step.redundant &&' ''
 plant 'a scale-down goes unnoticed' outlives callers workload/standing.c \
     'owner->replicas < MAX(s->pod->replicas, 1)' 'false'
-pin=21423 plant "a pod goes back beside a sibling's Eviction" give-back failover workload/step.c \
+pin=40915 plant "a pod goes back beside a sibling's Eviction" give-back failover workload/step.c \
     'scene->workload->has_removal_in_doubt' 'false'
-pin=170069 plant 'the wait for Evictions begins anew between two' give-back services \
-    workload/step.c '(step.give_back && scene->workload->given_back_until <= scene->now)' 'false'
 plant 'a new leader looks for no detached pods' detached replacing eviction/engine/undo.c \
     'engine->sink.leading ? now : NEVER' 'NEVER'
 plant 'a patch that gives back names no version' record replacing k8s/calls.c \
@@ -354,13 +356,13 @@ plant 'hold: any capacity type is spot' floor callers eviction/rules/tools.c \
     'strcasecmp(value, labels[i].value) == 0' 'true'
 plant 'hold: cluster-autoscaler can wait' held long-hold eviction/rules/tools.c \
     'return has_taint(node, AUTOSCALER_TAINT) || ' 'return '
-pin=9412 plant 'hold: each pod of a spot node has its own time' held callers \
+plant 'hold: each pod of a spot node has its own time' held long-hold \
     eviction/engine/holds.c 'limits->shared ? held' 'false ? held'
-pin=15039 plant "hold: a new drain has the last one's time" floor services-callers \
+pin=52775 plant "hold: a new drain has the last one's time" floor services-callers \
     eviction/engine/webhook.c 'if (node_is_marked_for(held->node->node, held->cached->pod))' ''
 plant 'hold: all waiting is in vain' floor callers eviction/engine/holds.c \
     'time_add(held->in_vain_since, TROUBLE_PASSES_WITHIN)' 'LONG_AGO'
-pin=30153 plant 'hold: a replacement on the marked node is awaited' held long-hold \
+plant 'hold: a replacement on the marked node is awaited' held long-hold \
     eviction/engine/holds.c 'awaited->landed_on_tainted_node || ' ''
 plant "hold: a sibling's move does not start it again" floor long-hold eviction/engine/holds.c \
     'held->limits.flat ? held->since' 'true ? held->since'
@@ -415,7 +417,7 @@ plant "unready: the budget's status is trusted" budget services eviction/engine/
     'budget->pods_known && healthy < budget->budget->desired' 'false'
 plant 'unready: an Eviction follows the first refused dry run' routes services \
     eviction/engine/unready.c 'now >= turns->dry_since + DRY_RUNS_REFUSED_FOR' 'true'
-pin=14229 plant 'unready: a needed pod is set unready to go back' last-pod services \
+plant 'unready: a needed pod is set unready to go back' last-pod services \
     workload/unready.c '!step.redundant || pod->due' 'pod->due'
 plant 'unready: a pod flaps under a webhook' flap services eviction/engine/unready.c \
     'outcome != OUTCOME_BUDGET && due->step.waits.unready_until != NEVER' 'false'

@@ -771,6 +771,7 @@ static void set_up_long_hold(void)
     set_up_callers();
     callers.retry_after = one_in(3) ? 7 * MINUTE : seconds_between(10, 20);
     callers.give_up_at = SIM_START + 15 * MINUTE;
+    callers.stagger = seconds_between(0, 40);
     cluster.web.never_ready = true;
     cluster.web.lands_anywhere = callers.list_once = one_in(2);
 }

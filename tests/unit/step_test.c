@@ -435,6 +435,20 @@ Test(step, a_read_of_the_workload_does_not_restart_the_wait_to_go_back)
     cr_expect(step_at(pod, 45).give_back);
 }
 
+Test(step, a_gap_between_two_evictions_does_not_restart_the_wait_to_go_back)
+{
+    workload(WORKLOAD_DEPLOYMENT, 2);
+    struct member *pod = detached(-1);
+    pod->candidate->due = false;
+    t.view.has_removal_in_doubt = true;
+    cr_assert(!step_at(pod, 0).give_back);
+    t.view.has_removal_in_doubt = false;
+    cr_assert(step_at(pod, 7).give_back);
+    t.view.has_removal_in_doubt = true;
+    cr_expect(!step_at(pod, 8).give_back);
+    cr_expect(step_at(pod, 45).give_back);
+}
+
 Test(step, force_after_begins_anew_for_a_replacement_that_starts)
 {
     workload(WORKLOAD_DEPLOYMENT, 1);

@@ -50,6 +50,7 @@ static bool is_to_be_evicted(const struct true_pod *pod)
 {
     const struct true_taint *mark = &cluster.nodes[pod->node]->taints[DRAIN];
     return is_managed(pod) && is_alive(pod) && mark->on &&
+           sim.now >= mark->since + pod->slot % 2 * callers.stagger &&
            !(callers.list_once && pod->arrived > mark->since);
 }
 

@@ -34,6 +34,7 @@ extern struct callers {
     bool on; // and evictd serves its webhook
     span_t retry_after;
     mono_t give_up_at;
+    span_t stagger; // every other pod is asked for this much later, like Karpenter's critical ones
     bool list_once; // as kubectl does, so they leave a pod that lands under their mark
     struct tool {
         int uid;
