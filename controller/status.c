@@ -134,7 +134,7 @@ mono_t status_step(struct status *status, mono_t now)
     if (due || history->nodes_seen_at_revision != engine_ledger_revision(status->ledger->engine))
         wake = history_follow_nodes(history, status->ledger->engine, now);
     if (due) {
-        ledger_set_status(status->ledger, status_of(controller, now));
+        ledger_set_status(status->ledger, status_of(status, now));
         status->next_at = now + EVERY;
         status->history_revision = history->revision;
     }

@@ -42,3 +42,6 @@ void forget_holds(struct cached_node *node); // its mark has gone
 
 // Whether the pod that its step waits for can't be expected to come, however long the wait.
 bool waiting_is_in_vain(const struct held_eviction *held, const struct pod_step *step, mono_t now);
+
+// The cause is that of its held Eviction, if no taint gives it one.
+struct report_subject subject_of(const struct engine *engine, const struct cached_pod *cached);

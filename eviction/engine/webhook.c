@@ -25,14 +25,6 @@ struct report_subject subject_of_held(const struct engine *engine, const struct 
     return (struct report_subject){&engine->sink, .pod = held->cached->pod, .cause = &held->cause};
 }
 
-struct report_subject subject_of(const struct engine *engine, const struct cached_pod *cached)
-{
-    struct due_pod *due = cached->due;
-    return (struct report_subject){
-        &engine->sink, &due->report, cached->pod,
-        cached->held && due->cause.verdict == VERDICT_STAY ? &cached->held->cause : &due->cause};
-}
-
 static struct effective_settings settings_of(const struct engine *engine,
                                              const struct held_eviction *held)
 {

@@ -21,9 +21,6 @@ const char *annotation_for(const struct cached_pod *cached, mono_t now, mono_t *
 void end_held_evictions(struct engine *engine, const struct cached_node *node, mono_t now);
 void save_held_evictions(const struct engine *engine, struct stamps *saved, struct moment now);
 
-// The cause is that of its held Eviction, if no taint gives it one.
-struct report_subject subject_of(const struct engine *engine, const struct cached_pod *cached);
-
 // ---- For admission.c
 
 struct held_eviction *find_held_eviction(const struct engine *engine, const char *namespace,
