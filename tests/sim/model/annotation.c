@@ -15,6 +15,12 @@ static bool is_being_asked_for(const struct true_pod *pod)
            sim.now < caller->hold.refused_at + CALLER_BACK_WITHIN - 5 * SECOND;
 }
 
+// Admission may have refused a detachment only for its annotation, so the next goes without.
+static bool may_be_forbidden(const struct true_pod *pod)
+{
+    return model.pods[pod->uid].detachment.refused;
+}
+
 void annotation_check(const struct view *view, const struct request *request)
 {
     if (request->route != DETACH && request->route != GIVE_BACK && request->route != ANNOTATE)
@@ -32,7 +38,7 @@ void annotation_check(const struct view *view, const struct request *request)
     else if (request->route == GIVE_BACK && stays)
         violated("annotation", "pod %d is given back with its annotation", pod->uid);
     else if (request->route != GIVE_BACK && !stays && cluster.mark && !cluster.teams_annotate &&
-             is_being_asked_for(pod))
+             is_being_asked_for(pod) && !may_be_forbidden(pod))
         violated("annotation", "pod %d is held and detached, and asks for room", pod->uid);
 }
 

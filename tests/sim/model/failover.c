@@ -51,6 +51,15 @@ static void check_detached(const struct true_pod *pod, mono_t failed_at, mono_t 
         violated("failover", "pod %d is not replaced after replaceAfter", pod->uid);
 }
 
+// A new leader that finds a replacement a minute overdue waits, as it does after an outage.
+static mono_t early_start_by(const struct true_node *node)
+{
+    mono_t took_over_at = model.leader->took_over_at;
+    bool overdue =
+        node->ready_since + cluster.policy.replace_after * SECOND < took_over_at - MINUTE + SECOND;
+    return MAX(overdue ? took_over_at + 90 * SECOND : node->ready_since, model.clear_since);
+}
+
 void failover_tick(void)
 {
     bool all_failed = true;
@@ -76,6 +85,6 @@ void failover_tick(void)
         }
         if (is_managed(pod) && !pod->detached &&
             early_replacement_at(&cluster.policy, node, pod) != NEVER)
-            check_detached(pod, node->ready_since, MAX(node->ready_since, model.clear_since));
+            check_detached(pod, node->ready_since, early_start_by(node));
     }
 }
