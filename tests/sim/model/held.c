@@ -100,6 +100,7 @@ static bool waiting_may_be_in_vain(const struct view *view, const struct true_po
         if (other && uid != pod->uid && is_managed(other) && other->exists &&
             (other->kept_out || has_landed_under_mark(other) ||
              is_known_to_be_down(view->nodes[other->node]) ||
+             !is_past_return(cluster.nodes[other->node]) ||
              (!other->ready &&
               sim.now >= other->ready_since + LONGEST_HOLD - SECOND - clock_error())))
             return true;
@@ -153,13 +154,24 @@ static mono_t hold_may_end_at(const struct view *view, const struct true_pod *po
     return MAX(first, knows_of_move ? model.evicted_by_caller_at : 0) + LONGEST_HOLD;
 }
 
+static mono_t last_move_at(void)
+{
+    mono_t last = 0;
+    for (int uid = 1; uid <= cluster.uids; uid++) {
+        const struct true_pod *pod = cluster.pods[uid];
+        if (is_managed(pod) && pod->disruption)
+            last = MAX(last, pod->deleted_at);
+    }
+    return last;
+}
+
 static mono_t hold_must_end_at(const struct tool *caller, const struct true_pod *pod)
 {
     if (!machine_can_wait())
         return model.holds[pod->node].since + BRIEF_HOLD;
     if (waiting_is_in_vain(pod))
         return caller->hold.since + BRIEF_HOLD;
-    return MAX(caller->hold.since, model.let_through_at + ANSWERED_WITHIN) + LONGEST_HOLD;
+    return MAX(caller->hold.since, last_move_at() + ANSWERED_WITHIN) + LONGEST_HOLD;
 }
 
 // A caller that was stopped begins anew. One that is always slow keeps its first refusal.
@@ -208,7 +220,7 @@ void held_note_answer(struct tool *caller, bool refused)
         // Something else may refuse this Eviction, and must not see the pod flap.
         struct unready_record *record = &model.pods[pod->uid].unready;
         record->may_stay_ready |= record->first_dry_run_at != 0;
-        model.doubt_at = model.let_through_at = sim.now;
+        model.doubt_at = sim.now;
         return;
     }
     sim.tally->held++;

@@ -183,9 +183,9 @@ extern struct model {
     mono_t surplus_at;              // likewise, that a ReplicaSet had too many pods
     mono_t dry_run_at;              // likewise, that a dry run passed
     bool services_unread;           // a list of Services or budgets, or of their pods, has failed
-    mono_t let_through_at, evicted_by_caller_at; // likewise, a caller's Eviction
-    struct hold holds[NODES];                    // of all its pods
-    mono_t early_drain_at[NODES]; // as may_drain_at, for the taint unreachable:NoSchedule
+    mono_t evicted_by_caller_at;    // likewise, a caller's Eviction
+    struct hold holds[NODES];       // of all its pods
+    mono_t early_drain_at[NODES];   // as may_drain_at, for the taint unreachable:NoSchedule
     int early_detachments[NODES];
     mono_t first_detached_at; // or 0
     struct quota_record {
