@@ -47,8 +47,8 @@ struct true_pod {
     bool set_unready;       // by a patch of its Ready condition; `ready` is of its containers
     mono_t unready_at;      // of the last such patch
     bool detached;          // its Deployment is its owner
-    enum mark annotated;    // by evictd, for this tool
     bool kept_out;          // it is NOWHERE by its own anti-affinity
+    enum mark annotated;    // by evictd, for this tool
     const char *record;     // the annotation evictd/detached as JSON; with the label
     const char *disruption; // the reason of its DisruptionTarget condition
     struct {
