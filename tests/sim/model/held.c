@@ -118,7 +118,8 @@ static bool waiting_is_in_vain(const struct true_pod *pod)
         others += counts;
         landed += counts && is_alive(other) && other->node == pod->node && !other->detached &&
                   other->arrived > model.pods[pod->uid].detachment.landed &&
-                  other->arrived > held_steadily_since(pod) + SECOND && is_settled(other->at);
+                  other->arrived > time_add(held_steadily_since(pod), SECOND) &&
+                  is_settled(other->at);
     }
     return pod->detached && cluster.web.replicas == 1 && others == 1 && landed == 1 &&
            is_settled(MAX(cluster.web.changed_at, model.changed_at) + OWNER_SEEN_WITHIN +
