@@ -10,12 +10,27 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 planted=0 missed=0
 
-# `make test-slow` shows that these seeds hold without a bug.
-seeds=10000
+# Any change of the product can change what a seed does, so the search has room for a rare bug.
+seeds=500000
+"${compile[@]}" "${objects[@]}" "${libs[@]}" -o "$work/sound"
 
-# BUG CHECK WORLD FILE OLD NEW [OLD NEW]...
+# PROGRAM COUNT FIRST_SEED. Prints the first failure of the caller's check in its world, if any.
+failure() {
+    { timeout 10m "$work/$1" -j "$JOBS" -c "$check" -w "$world" "$2" "$3" 2>&1 || true; } |
+        sed -n "/^FAILED $check:/{s/^FAILED //p;q}"
+}
+
+# COUNT FIRST_SEED. Sets `found`. A seed counts only if it holds without the bug.
+search() {
+    found=$(failure sim "$1" "$2")
+    local seed=${found##*SEED=}
+    [[ $found && ! $(failure sound 1 "${seed%)}") ]]
+}
+
+# [pin=SEED] plant BUG CHECK WORLD FILE OLD NEW [OLD NEW]...
+# A pinned seed is tried first. That only saves time, so one that no longer works does no harm.
 plant() {
-    local bug=$1 check=$2 world=$3 file=$4 text
+    local bug=$1 check=$2 world=$3 file=$4 text found
     shift 4
     [[ $bug == *"${ONLY:-}"* ]] || return 0
     planted=$((planted + 1))
@@ -32,12 +47,10 @@ plant() {
     # The linker then takes nothing from the archive's own copy.
     echo "$text" >"$work/mutant.c"
     "${compile[@]}" "$work/mutant.c" "${objects[@]}" "${libs[@]}" -o "$work/sim"
-    timeout 10m "$work/sim" -j "$JOBS" -c "$check" -w "$world" "$seeds" \
-        >"$work/output" 2>&1 || true
-    if grep -q "^FAILED $check:" "$work/output"; then
-        echo "caught $bug: $(sed -n 's/^FAILED //p' "$work/output" | head -n 1)"
+    if { [[ ${pin:-} ]] && search 1 "$pin"; } || search "$seeds" 1; then
+        echo "caught $bug: $found"
     else
-        echo "MISSED $bug: $(tail -n 1 "$work/output")"
+        echo "MISSED $bug${found:+, as this fails without it too: $found}"
         missed=$((missed + 1))
     fi
 }
@@ -136,8 +149,8 @@ plant 'a refusal counts for the next taint' force blocked eviction/force.c \
     'wait->refused_at = MIN(wait->refused_at, old->refused_at);
     else if (waits->count) wait->refused_at = waits->items[0].refused_at;'
 plant 'a pause counts toward forceAfter' force blocked eviction/removal.c \
-    'state == REMOVAL_REPORTED ? state : REMOVAL_SUSPENDED;' \
-    'state == REMOVAL_REPORTED || state == REMOVAL_BLOCKED ? state : REMOVAL_SUSPENDED;'
+    'force_waits_free(&removal->waits);' \
+    'if (removal->state != REMOVAL_SUSPENDED) force_waits_free(&removal->waits);'
 plant 'throttling leads to force' force chaos eviction/force.c \
     'outcome != OUTCOME_THROTTLED;' 'true;'
 plant 'a restart begins forceAfter anew' force-late blocked eviction/engine/handover.c \
@@ -179,7 +192,7 @@ plant 'a slot lasts half a minute' per-minute limits eviction/pacing/node_limit.
 plant 'a restart forgets the slots' per-minute limits eviction/engine/handover.c \
     'if (!is_counted(limit, slot))' 'if (false)'
 plant 'a new drain key passes the limit' per-minute widening eviction/engine/nodes.c \
-    'clock->draining &= evicts;' 'clock->draining |= !evicts;'
+    'clock->draining &= evicts ||' 'clock->draining |= !evicts ||'
 
 # The floor
 
@@ -240,7 +253,7 @@ plant 'replaceFirst is ignored' replace-first replacing workload/standing.c \
     '? candidate->replace_first : 0' '? 0 : 0'
 plant 'a replacement need not be available' replace-first replacing workload/step.c \
     'if (is_replaced(s))' 'if (is_replaced(s) || new_pods->starting)'
-plant 'a replacement with a deadline counts' replace-first failover workload/counts.c \
+pin=30501 plant 'a replacement with a deadline counts' replace-first failover workload/counts.c \
     '(member->detached || !member->landed_on_tainted_node)' 'true'
 plant 'replaceFirst is cut in half' replace-first replacing workload/standing.c \
     '>= time_add(s->waiting_since, s->patience)' '>= time_add(s->waiting_since, s->patience / 2)'
@@ -283,13 +296,13 @@ plant 'a Ready condition from before a failure is trusted' free failover workloa
     'input->node_failure.began_at, 1100' 'LONG_AGO, 1100'
 plant 'a pod goes back on an old count' free replacing eviction/engine/undo.c \
     'NEEDS_PODS | NEEDS_OWNER | NEEDS_SETS' '0'
-plant 'a pod that is refused its way back stays' give-back failover eviction/engine/undo.c \
-    'is_to_be_evicted(engine, due) ?' 'false ?'
+pin=21423 plant 'a pod that is refused its way back stays' give-back failover \
+    eviction/engine/undo.c 'is_to_be_evicted(engine, due) ?' 'false ?'
 plant 'a pod that is refused its way back goes unreplaced' early replacing eviction/engine/undo.c \
     'due->step.redundant &&' ''
 plant 'a scale-down goes unnoticed' outlives callers workload/standing.c \
     'owner->replicas < MAX(s->pod->replicas, 1)' 'false'
-plant "a pod goes back beside a sibling's Eviction" give-back failover workload/step.c \
+pin=40915 plant "a pod goes back beside a sibling's Eviction" give-back failover workload/step.c \
     'scene->workload->has_removal_in_doubt' 'false'
 plant 'a new leader looks for no detached pods' detached replacing eviction/engine/undo.c \
     'engine->sink.leading ? now : NEVER' 'NEVER'
@@ -309,6 +322,16 @@ plant 'the failure of every node is believed' failover failover eviction/rules/d
     'outage && input->all_failed_until != LONG_AGO' 'false'
 plant 'replaceAfter detaches from a surplus' surplus failover workload/step.c \
     'replicas && !workload->has_surplus' 'replicas'
+plant 'early: replaceAfter waits for the NoExecute taint' failover early-failure \
+    eviction/rules/decide.c 'add_early_failures(&decision, input);' ''
+plant 'early: the NoSchedule taint starts a deadline' early early-failure eviction/rules/decide.c \
+    '.wait = NEVER,
+        .deadline = NEVER,' '.wait = NEVER, .deadline = under_taint.deadline,'
+plant 'early: a pod that would stay is replaced' early early-failure eviction/rules/decide.c \
+    'after == NEVER || under_taint->deadline == NEVER ||' 'after == NEVER ||'
+plant 'early: replaceAfter is not waited for' early early-failure eviction/rules/decide.c \
+    '.replace_at = under_taint.replace_at};' \
+    '.replace_at = under_taint.replace_at == NEVER ? NEVER : clock->start};'
 plant 'replaceAfter doubles a single writer' overlap failover workload/step.c \
     '!step.obstacle && ' ''
 
@@ -321,12 +344,48 @@ plant 'two reviews share one step' floor callers eviction/engine/writes.c \
     'engine->ledger_revision++;
     mark_changed(engine, cached, now);' ''
 plant 'a held Eviction has no end' held callers eviction/engine/admission.c \
-    'now >= held->ends_at' 'false'
+    'now >= hold_ends_at(held)' 'false'
 plant "a held Eviction outlasts its node's mark" give-back callers eviction/engine/webhook.c \
     '!node_is_marked_for(node->node, pod)' 'false'
 plant 'a held Eviction is never abandoned' give-back callers eviction/engine/webhook.c \
-    'held && now >= held->abandoned_at' 'false' \
+    ': held && now >= held->abandoned_at' ': false' \
     'cached->held ? cached->held->abandoned_at : NEVER' 'NEVER'
+
+plant 'hold: a spot node can wait' held long-hold eviction/rules/tools.c ' || is_spot(node)' ''
+plant 'hold: any capacity type is spot' floor callers eviction/rules/tools.c \
+    'strcasecmp(value, labels[i].value) == 0' 'true'
+plant 'hold: cluster-autoscaler can wait' held long-hold eviction/rules/tools.c \
+    'return has_taint(node, AUTOSCALER_TAINT) || ' 'return '
+plant 'hold: each pod of a spot node has its own time' held long-hold \
+    eviction/engine/holds.c 'limits->shared ? held' 'false ? held'
+pin=52775 plant "hold: a new drain has the last one's time" floor services-callers \
+    eviction/engine/webhook.c 'if (node_is_marked_for(held->node->node, held->cached->pod))' ''
+plant 'hold: all waiting is in vain' floor callers eviction/engine/holds.c \
+    'time_add(held->in_vain_since, TROUBLE_PASSES_WITHIN)' 'LONG_AGO'
+plant 'hold: a replacement on the marked node is awaited' held long-hold \
+    eviction/engine/holds.c 'awaited->landed_on_tainted_node || ' ''
+plant "hold: a sibling's move does not start it again" floor long-hold eviction/engine/holds.c \
+    'held->limits.flat ? held->since' 'true ? held->since'
+plant 'hold: it lasts twice as long' held long-hold eviction/engine/holds.c \
+    'time_add(since, limits->longest)' 'time_add(since, limits->longest * (2 - limits->flat))'
+plant 'hold: a slow caller is forgotten' held long-hold eviction/engine/holds.c \
+    'node->left_hold_count < REMEMBERED_PER_NODE' 'false'
+
+# The autoscalers' annotations
+
+plant 'annotation: a detachment sets none' annotation callers eviction/engine/dispatch.c \
+    'kind == ACTION_DETACH ? annotation_for' 'false ? annotation_for'
+plant "annotation: cluster-autoscaler gets Karpenter's" annotation callers eviction/rules/tools.c \
+    '? DAEMON_SET_POD_ANNOTATION' '? DO_NOT_DISRUPT_ANNOTATION'
+plant "annotation: a team's value is overwritten" annotation callers eviction/engine/webhook.c \
+    '!teams && ' ''
+plant 'annotation: it stays when nobody asks' annotation callers eviction/engine/undo.c \
+    'return wanted ? until : NEVER;' 'return NEVER;'
+plant 'annotation: it goes though the tool asks' annotation callers eviction/engine/admission.c \
+    'if (due)
+        due->asked_at = now;' ''
+plant 'annotation: a pod goes back with it' annotation callers k8s/calls.c \
+    'with_annotation(json_object_get(metadata, "annotations"), pod, NULL);' ''
 
 # Leaving the Services
 
@@ -342,9 +401,9 @@ plant 'unready: the routes do not settle anew' routes services workload/unready.
 plant 'unready: the routes settle for as long as the wait' unready-late services workload/unready.c \
     'MIN(pod->unready_for, ROUTES_SETTLE_WITHIN)' 'pod->unready_for'
 plant 'unready: the wait has no end' endless services workload/unready.c \
-    'time_add(until, UNREADY_OVERTIME)' 'time_add(until, 3 * UNREADY_OVERTIME)'
+    'ends_at = time_add(until, UNREADY_OVERTIME)' 'ends_at = time_add(until, 3 * UNREADY_OVERTIME)'
 plant 'unready: the last available pod is set unready' last-pod services workload/unready.c \
-    'pod->has_service && s->others &&' 'pod->has_service &&' \
+    'pod->has_service && s->others &&' 'pod->unready_for &&' \
     'MIN(release.margin, s->others - 1)' 'release.margin'
 plant 'unready: a pod spends what its budget has given away' budget shared-budget \
     workload/unready.c 'release.spends_budget = !member->set_unready;' ''
@@ -356,10 +415,14 @@ plant 'unready: there is no dry run' dry-run services eviction/engine/unready.c 
     'now < due->dry_run_holds_until ? GOAL_SET_UNREADY : GOAL_DRY_RUN' 'GOAL_SET_UNREADY'
 plant "unready: the budget's status is trusted" budget services eviction/engine/unready.c \
     'budget->pods_known && healthy < budget->budget->desired' 'false'
+plant 'unready: an Eviction follows the first refused dry run' routes services \
+    eviction/engine/unready.c 'now >= turns->dry_since + DRY_RUNS_REFUSED_FOR' 'true'
+plant 'unready: a needed pod is set unready to go back' last-pod services \
+    workload/unready.c '!step.redundant || pod->due' 'pod->due'
 plant 'unready: a pod flaps under a webhook' flap services eviction/engine/unready.c \
     'outcome != OUTCOME_BUDGET && due->step.waits.unready_until != NEVER' 'false'
-plant 'unready: any Service will do' needless services eviction/engine/namespaces.c \
-    'service_list_selects(&followed->namespace->services, cached->pod)' 'true'
+plant 'unready: any Service will do' needless services eviction/engine/unready.c \
+    'return selected;' 'return true;'
 plant 'unready: no budget covers a pod' budget services eviction/engine/namespaces.c \
     'budget->selects &&' 'false &&'
 plant 'unready: the patch sets a pod Ready' never-ready services k8s/calls.c \

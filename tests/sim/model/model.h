@@ -21,6 +21,7 @@
 //   replacing.c no pod is detached past maxSurge, or evicted before its replacement is available
 //   failover.c  replaceAfter starts a replacement on time, but not when every node has failed
 //   held.c      others' Evictions are held to the floor, and no longer than forceAfter
+//   annotation.c a held pod has its autoscaler's annotation, and only while that tool asks
 //   owners.c    no pod outlives its owner's wish, and no detached pod is forgotten
 //   lateness.c  no due pod is late, or forgotten
 //   order.c     who goes first
@@ -35,6 +36,8 @@
 #define READ_FRESH_FOR (3 * SECOND)
 // A removal that got no answer may land for this long, and then a list must show that it has not.
 #define IN_DOUBT_FOR (46 * SECOND)
+// A request without an answer may land late, so evictd looks again after this long.
+#define LOOKS_AGAIN_AFTER (45 * SECOND)
 // A kubelet that is back has reported its pods by then.
 #define PODS_REPORTED_WITHIN (15 * SECOND)
 // emptyWithin leaves this long for the requests that force a pod.
@@ -85,6 +88,7 @@ struct view {
     } sets[SETS];
     bool saw_quota, quota_refuses; // in any read, and in the last
     bool writes_refused;
+    mono_t dry_runs_refused_since; // by the budget, with none that passed; or 0
     double tokens;
     mono_t tokens_at;
     struct told_pod pods[PODS];
@@ -126,7 +130,7 @@ struct pod_record {
         mono_t due_since; // by what the leader was told, or 0
     } detachment;
     struct unready_record {          // Each time is 0 until then.
-        bool dry_run_refused;        // the last, by its budget
+        bool may_follow_dry_run;     // one real Eviction, behind a budget that stays closed
         mono_t first_dry_run_at;     // that passed
         mono_t began_at;             // its present wait, at the latest
         mono_t first_set_at, set_at; // when the first and the last patch landed
@@ -155,6 +159,7 @@ struct pod_record {
 extern struct model {
     struct view *leader; // the last to take over, while it leads
     mono_t faults_end_at, clear_since, changed_at, reloaded_at;
+    mono_t mishaps_end_at, steady_since; // as the first two, but for the usual end of a watch
     uint64_t reloads;
 
     // The ledger holds all that the leader knew at this time.
@@ -173,12 +178,14 @@ extern struct model {
     int removed[NODES][NAMESPACES][OWNERS], most_owed;
     mono_t read_overtaken_at[NODES]; // by a change of the node
     bool had_slot[NODES];
-    mono_t doubt_at, given_back_at;  // the last unanswered removal, and give-back, of a managed pod
-    mono_t all_failed_at;            // the last time that every node had failed, or 0
-    mono_t surplus_at;               // likewise, that a ReplicaSet had too many pods
-    mono_t dry_run_at;               // likewise, that a dry run passed
-    mono_t first_dry_run_refused_at; // by a budget, or 0
-    bool services_unread;            // a list of Services or budgets, or of their pods, has failed
+    mono_t doubt_at, given_back_at; // the last unanswered removal, and give-back, of a managed pod
+    mono_t all_failed_at;           // the last time that every node had failed, or 0
+    mono_t surplus_at;              // likewise, that a ReplicaSet had too many pods
+    mono_t dry_run_at;              // likewise, that a dry run passed
+    bool services_unread;           // a list of Services or budgets, or of their pods, has failed
+    mono_t evicted_by_caller_at;    // likewise, a caller's Eviction
+    struct hold holds[NODES];       // of all its pods
+    mono_t early_drain_at[NODES];   // as may_drain_at, for the taint unreachable:NoSchedule
     int early_detachments[NODES];
     mono_t first_detached_at; // or 0
     struct quota_record {
@@ -236,6 +243,7 @@ void model_after_step(const struct replica *replica);
 
 // leader.c
 void model_note_fault(span_t lasts);
+void model_note_watch_end(void);
 void model_note_freeze(const struct replica *replica, span_t length);
 void model_note_exit(const struct replica *replica);
 void model_before_step(const struct replica *replica);
@@ -252,6 +260,8 @@ bool rule_applies(const struct true_policy *policy, int taint);
 bool taint_evicts(const struct true_policy *policy, const struct true_node *node, int taint);
 span_t force_after(const struct true_policy *policy, int taint);
 unsigned may_go(const struct view *view, const struct true_pod *pod, mono_t at);
+mono_t early_replacement_at(const struct true_policy *policy, const struct true_node *node,
+                            const struct true_pod *pod);
 unsigned may_request(const struct view *view, enum route route, const struct true_pod *pod,
                      mono_t at);
 bool may_be_at_hard_end(const struct view *view, const struct true_pod *pod);
@@ -319,6 +329,8 @@ void floor_check_unready(const struct request *request);
 bool is_told_unready(const struct view *view, const struct true_pod *pod);
 bool was_knowingly_set_unready(const struct request *request, const struct true_pod *pod);
 void unready_check_patch(const struct view *view, struct request *request);
+bool is_unready_to_go_back(const struct view *view, const struct request *request);
+void unready_check_going_back(const struct view *view, const struct request *request);
 void unready_check_patch_landing(const struct request *request);
 bool unready_check_release(const struct view *view, const struct true_pod *pod); // false if exempt
 void unready_check_eviction(const struct view *view, struct request *request);
@@ -371,10 +383,15 @@ void failover_tick(void);
 
 // held.c
 bool may_be_held(const struct true_pod *pod);
+mono_t held_steadily_since(const struct true_pod *pod); // NEVER without its node's mark
 void held_note_ask(const struct tool *caller);
 void held_note_answer(struct tool *caller, bool refused);
 void held_check_preparation(const struct view *view, struct request *request);
 void held_check_landing(const struct tool *caller);
+
+// annotation.c
+void annotation_check(const struct view *view, const struct request *request);
+void annotation_tick(void);
 
 // owners.c
 void owners_check(const struct view *view, const struct request *request);

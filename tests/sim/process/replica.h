@@ -25,10 +25,17 @@ extern struct deployment {
     struct replica replicas[REPLICAS];
 } deployment;
 
+// A series of refused Evictions: the first and the last.
+struct hold {
+    mono_t since, refused_at;
+};
+
 extern struct callers {
     bool on; // and evictd serves its webhook
     span_t retry_after;
     mono_t give_up_at;
+    span_t stagger; // every other pod is asked for this much later, like Karpenter's critical ones
+    bool list_once; // as kubectl does, so they leave a pod that lands under their mark
     struct tool {
         int uid;
         bool in_review;
@@ -36,7 +43,7 @@ extern struct callers {
         mono_t asked_at, next_at, lands_at; // the last is 0 unless it has been let through
 
         // The model's notes.
-        mono_t held_since, refused_at;
+        struct hold hold;
         struct request eviction;
     } slots[SLOTS];
 } callers;
