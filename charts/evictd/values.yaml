@@ -61,7 +61,7 @@ resources:
     cpu: 100m
     memory: 32Mi
   limits:
-    memory: 384Mi
+    memory: 512Mi
 
 priorityClassName: system-cluster-critical
 nodeSelector:
