@@ -124,10 +124,10 @@ struct node_visit {
     json_t *unseen; // the open entries that no node has shown to last
 };
 
-static void keep_open(struct node_visit *visit, const json_t *entry)
+static void cross_off(json_t *by_key, const json_t *entry)
 {
     AUTO_FREE char *key = key_of(entry);
-    json_object_del(visit->unseen, key);
+    json_object_del(by_key, key);
 }
 
 static void on_node(void *context, const struct node_sight *sight)
@@ -143,7 +143,7 @@ static void on_node(void *context, const struct node_sight *sight)
         if (!json_at(entry, "taint") || (!taint_same(sight->failure, &suspect_taint) &&
                                          taint_kind(sight->failure) != TAINT_OUT_OF_SERVICE))
             set(history, entry, "taint", text_json(sight->failure->key));
-        keep_open(visit, entry);
+        cross_off(visit->unseen, entry);
     }
     json_t *drain = open_drain(history, node->name);
     AUTO_JSON by = text_json(node->tainted_by);
@@ -159,7 +159,7 @@ static void on_node(void *context, const struct node_sight *sight)
     if (by_other_tool && mono_now() > time_add(sight->held_until, NEXT_EVICTION_WITHIN))
         set(history, drain, "ended", time_json(sight->held_until));
     else if (drain && (sight->drain || by_other_tool))
-        keep_open(visit, drain);
+        cross_off(visit->unseen, drain);
     if (drain && sight->is_empty)
         history_note_empty_node(history, node->name);
 }
@@ -224,7 +224,7 @@ json_t *history_other_outages(struct history *history, const json_t *known)
     const char *key;
     json_t *entry, *others = json_array();
     json_array_foreach(known, i, entry)
-        keep_open(&(struct node_visit){history, unknown}, entry);
+        cross_off(unknown, entry);
     json_object_foreach(unknown, key, entry) {
         if (is_kind(entry, "outage"))
             json_array_append(others, entry);

@@ -1,7 +1,7 @@
 #include "controller/outage_reads.h"
 
 #include "base/text.h"
-#include "k8s/url.h"
+#include "k8s/workloads.h"
 #include "model/kinds.h"
 
 // The pause between rounds is a twentieth of the youngest outage's age, up to this.
@@ -31,21 +31,16 @@ static void read_next(struct outage_reads *reads)
         AUTO_FREE char *text = xstrdup(json_text_at(outage, "workload"));
         char *name = text;
         int index = text_index(strsep(&name, "/"), workload_names);
-        const struct workload_kind *kind = &workload_kinds[index < 0 ? WORKLOAD_OTHER : index];
-        if (!name || !kind->resource) {
+        enum workload kind = index < 0 ? WORKLOAD_OTHER : (enum workload)index;
+        if (!name || !workload_kinds[kind].resource) {
             history_end_outage(reads->history, outage, ENDED_UNSEEN);
             continue;
         }
-        AUTO_FREE char *scope = url_escape(json_text_at(outage, "namespace"));
-        AUTO_FREE char *escaped = url_escape(name);
-        AUTO_FREE char *path = xasprintf("/apis/%s/namespaces/%s/%s/%s", kind->api_version, scope,
-                                         kind->resource, escaped);
+        struct call call = {
+            .timeout = 10 * SECOND, .unmetered = true, .on_reply = on_read, .context = reads};
         reads->reading = json_incref(outage);
-        reads->request = client_send(reads->client, &(struct call){.path = path,
-                                                                   .timeout = 10 * SECOND,
-                                                                   .unmetered = true,
-                                                                   .on_reply = on_read,
-                                                                   .context = reads});
+        reads->request =
+            call_get_owner(reads->client, call, kind, json_text_at(outage, "namespace"), name);
     }
 }
 
