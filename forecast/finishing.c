@@ -17,9 +17,8 @@ static bool has_time_to_finish(const struct row *row, mono_t now)
 {
     const struct taint_decision *cause = &row->decision.cause;
     return row->input.pod->meant_to_end && row_leaves(row) && !row->preempted &&
-           !row_is_callers(row) && !node_has_failed(row->input.node) &&
-           !node_is_marked_failed(row->input.node) && cause->reason == REASON_NOT_TOLERATED &&
-           cause->deadline > now &&
+           !row_is_callers(row) && !node_is_marked_failed(row->input.node) &&
+           cause->reason == REASON_NOT_TOLERATED && cause->deadline > now &&
            (cause->deadline >= time_add(cause->from, TIME_TO_FINISH) ||
             is_rule_for_jobs(row->input.policy, cause->effective.rule));
 }
