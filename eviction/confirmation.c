@@ -199,19 +199,6 @@ struct confirmation_step confirmation_step(struct confirmer *confirmer,
                                                confirmation->request == CONFIRM_NOTHING};
 }
 
-void confirmation_wait(struct confirmation *confirmation, struct confirmation_waiter *waiter)
-{
-    DL_APPEND(confirmation->waiting, waiter);
-    confirmation->waiting_count++;
-}
-
-void confirmation_stop_waiting(struct confirmation *confirmation,
-                               struct confirmation_waiter *waiter)
-{
-    DL_DELETE(confirmation->waiting, waiter);
-    confirmation->waiting_count--;
-}
-
 size_t confirmer_pods_ahead(const struct confirmer *confirmer, mono_t now, mono_t *until)
 {
     size_t count = 0;
@@ -220,7 +207,7 @@ size_t confirmer_pods_ahead(const struct confirmer *confirmer, mono_t now, mono_
     for (const struct confirmation *each = confirmer->in_flight ? confirmer->in_flight->prev : NULL;
          each && now < each->requested_at + ORDER_WAIT;
          each = each == confirmer->in_flight ? NULL : each->prev) {
-        count += each->waiting_count;
+        count += each->waiting;
         *until = each->requested_at + ORDER_WAIT;
     }
     return count;

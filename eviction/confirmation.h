@@ -9,11 +9,6 @@
 
 enum confirmation_request { CONFIRM_NOTHING, CONFIRM_LIST_PODS, CONFIRM_READ_NODE };
 
-// One pod's place among those that wait.
-struct confirmation_waiter {
-    struct confirmation_waiter *prev, *next;
-};
-
 // One node's. A zeroed struct has confirmed nothing.
 struct confirmation {
     enum confirmation_request request; // in flight
@@ -28,8 +23,7 @@ struct confirmation {
     struct node *read; // the last good one; NULL without one
     mono_t read_began, read_at;
 
-    struct confirmation_waiter *waiting;
-    size_t waiting_count;
+    size_t waiting; // pods; the engine counts them
     struct alarm alarm;
     struct confirmation *prev, *next; // while a request is in flight
 };
@@ -91,10 +85,6 @@ struct confirmation_step {
 struct confirmation_step confirmation_step(struct confirmer *confirmer,
                                            struct confirmation *confirmation,
                                            const struct node *watched, mono_t now);
-
-void confirmation_wait(struct confirmation *confirmation, struct confirmation_waiter *waiter);
-void confirmation_stop_waiting(struct confirmation *confirmation,
-                               struct confirmation_waiter *waiter);
 
 // Counts the pods that keep their place in the order while they wait, and says until when.
 size_t confirmer_pods_ahead(const struct confirmer *confirmer, mono_t now, mono_t *until);

@@ -16,6 +16,8 @@
 #include "eviction/reporting.h"
 #include "workload/downtime.h"
 
+#include <uthash.h>
+
 struct cached_pod {
     struct pod *pod;             // the newest version
     uint64_t as_of;              // the version of the last event or list that showed it
@@ -57,9 +59,8 @@ struct due_pod {
     mono_t replaced_at;   // since when its replacement is available, or NEVER
 
     struct removal removal;
-    struct turn_taker turn;
     struct pacer_entry entry;
-    struct confirmation_waiter waiter;
+    bool refused;            // since its removal has been under way
     bool budget_refused;     // since it came due
     bool annotation_refused; // an autoscaler's, perhaps; so it is detached without one
     uint8_t detach_failures; // in a row; a refusal counts for several
@@ -83,7 +84,8 @@ enum pod_knowledge { PODS_IGNORED, PODS_WANTED, PODS_LISTED };
 struct cached_node {
     struct node *node;
     struct clocks clocks;
-    uint64_t sequence, list_round;
+    uint64_t sequence; // of its next pod
+    uint64_t list_round;
     enum pod_knowledge knowledge;
     uint64_t listed_version; // of its pods
     struct cached_pod *pods;
@@ -256,10 +258,9 @@ struct engine {
     // Alarms. A removal waits for an urgent read.
     union {
         struct {
-            struct heap dirty_workloads, dirty_nodes, turns, undoings, urgent_reads,
-                background_reads;
+            struct heap dirty_workloads, dirty_nodes, undoings, urgent_reads, background_reads;
         };
-        struct heap alarms[6];
+        struct heap alarms[5];
     };
     struct confirmer confirmer;
     size_t recounting;       // the pods in REMOVAL_RECOUNTING

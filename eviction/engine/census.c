@@ -41,9 +41,10 @@ static enum pod_state state_of(const struct cached_pod *cached, const struct pac
     default: // A refused pod stays blocked through its retries.
         return cached->due->removal.goal == GOAL_DETACH && cached->due->removal.by_floor
                    ? STATE_FLOOR
-               : cached->due->turn.refused                    ? STATE_BLOCKED
-               : pacer_holds_back(pacer, &cached->due->entry) ? STATE_LIMITED
-                                                              : STATE_DUE;
+               : cached->due->refused ? STATE_BLOCKED
+               : !cached->due->exempt && pacer_holds_back(pacer, &cached->due->entry)
+                   ? STATE_LIMITED
+                   : STATE_DUE;
     }
 }
 

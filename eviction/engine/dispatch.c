@@ -23,11 +23,6 @@ static struct taint_clock *clock_of_cause(const struct cached_pod *cached)
     return due->for_caller ? NULL : clocks_find(&cached->node->clocks, &due->cause.taint);
 }
 
-static bool has_turn(const struct cached_pod *cached)
-{
-    return cached->workload->turns.turn == &cached->due->turn;
-}
-
 static bool holds_slot(const struct cached_node *node, mono_t now)
 {
     return node->slot_unused && now < node->last_slot_at + MINUTE;
@@ -39,19 +34,18 @@ struct pacer_pod facts_of(void *context, const struct pacer_entry *entry, mono_t
     const struct cached_pod *cached = pod_of(entry);
     const struct cached_node *node = cached->node;
     const struct taint_clock *clock = clock_of_cause(cached);
-    const struct pod *pod = cached->pod;
-    bool own = streq(pod->name, engine->own_name) && streq(pod->namespace, engine->own_namespace);
+    const struct force_waits *waits = &cached->due->removal.waits;
     enum action_kind next =
         removal_next_request(&cached->due->removal, cached->workload->evicted_at, now);
-    bool at_hard_end = force_waits_at_hard_end(&cached->due->removal.waits);
-    mono_t force_at = force_waits_end_at(&cached->due->removal.waits, cached->workload->evicted_at);
-    bool first_try_forces = !force_waits_shortest(&cached->due->removal.waits) && force_at == NEVER;
-    struct pod_rank rank = rank_pod(pod, node->node, own, cached->due->step.spare);
-    rank.early = cached->due->cause.deadline > now;
-    return (struct pacer_pod){{rank, node->sequence, node->last_slot_at, cached->due->exempt,
-                               .forcing = next == ACTION_SET_DISRUPTION || next == ACTION_DELETE,
-                               .at_hard_end = at_hard_end},
-                              .namespace = pod->namespace,
+    bool at_hard_end = force_waits_at_hard_end(waits);
+    bool first_try_forces = !force_waits_shortest(waits) &&
+                            force_waits_end_at(waits, cached->workload->evicted_at) == NEVER;
+    return (struct pacer_pod){cached->pod->namespace,
+                              &cached->workload->window,
+                              node->last_slot_at,
+                              cached->due->exempt,
+                              .forcing = next == ACTION_SET_DISRUPTION || next == ACTION_DELETE,
+                              .at_hard_end = at_hard_end,
                               .node_limited = engine->policy->max_nodes_per_minute &&
                                               !(clock && clock->draining) && !holds_slot(node, now),
                               .has_turn = has_turn(cached) && !at_hard_end,
@@ -211,8 +205,8 @@ static mono_t order_is_known_at(const struct engine *engine, const struct cached
 {
     const struct due_pod *due = cached->due;
     bool yields = (engine->maybe_lone_workloads || engine->unlisted_nodes) &&
-                  due->step.action == POD_DETACH && due->step.spare > 0 &&
-                  due->step.spare != INT32_MAX && due->cause.deadline <= now &&
+                  due->step.action == POD_DETACH && due->entry.rank.spare > 0 &&
+                  due->entry.rank.spare != INT32_MAX && due->cause.deadline <= now &&
                   !due->cause.node_failed;
     const struct followed_workload *followed = cached->workload->followed;
     return yields && followed ? time_add(followed->deciding_since, OTHERS_READ_WITHIN) : LONG_AGO;
@@ -272,7 +266,7 @@ static bool read_ahead(struct engine *engine, const struct bucket *api, mono_t n
 static size_t serve_alarm(struct engine *engine, mono_t now, mono_t *wake)
 {
     struct alarm *alarm;
-    struct turn_taker *taker;
+
     *wake = NEVER;
     if ((alarm = alarms_due(&engine->dirty_workloads, now, wake)))
         return 1 + reconcile(engine, CONTAINER(alarm, struct cached_workload, reconcile), now);
@@ -280,8 +274,7 @@ static size_t serve_alarm(struct engine *engine, mono_t now, mono_t *wake)
         reconcile_node(engine, CONTAINER(alarm, struct cached_node, reconcile), now);
     else if ((alarm = alarms_due(&engine->confirmer.alarms, now, wake)))
         step_confirmation(engine, CONTAINER(alarm, struct cached_node, confirmation.alarm), now);
-    else if ((taker = turns_give_next(&engine->turns, now, wake)))
-        step_on(engine, CONTAINER(taker, struct due_pod, turn)->cached, ON_OWNER_TURN, now);
+
     else
         return 0;
     return 1;

@@ -13,8 +13,8 @@
 
 // ---- Pods
 
-static void join_node(struct engine *engine, struct cached_pod *cached, struct cached_node *node,
-                      struct sighting seen, struct moment now)
+static void join_node(struct cached_pod *cached, struct cached_node *node, struct sighting seen,
+                      struct moment now)
 {
     if (!cached->due) {
         cached->due = xcalloc(1, sizeof *cached->due);
@@ -26,7 +26,7 @@ static void join_node(struct engine *engine, struct cached_pod *cached, struct c
                                         .clearing.at = NEVER};
     }
     struct due_pod *due = cached->due;
-    due->entry.sequence = engine->sequence++;
+    due->entry.sequence = node->sequence++;
     due->arrived_after_first_list = node->knowledge == PODS_LISTED;
     due->asked_at = now.mono;
     due->in_first_list = !due->arrived_after_first_list;
@@ -96,7 +96,7 @@ static struct cached_pod *put_pod(struct engine *engine, struct pod *pod, uint64
         cached->deleted = seen.deleted;
     }
     if (node && !cached->node && !cached->deleted && cached->pod->node == node->node->name)
-        join_node(engine, cached, node, seen, now);
+        join_node(cached, node, seen, now);
     if (cached->due && pod_is_leaving(cached))
         report_note_leaving(&cached->due->report, cached->pod);
     else if (cached->due)
@@ -251,8 +251,10 @@ static void note_removal_answer(struct engine *engine, struct cached_pod *cached
     bool refused = answer->request == ACTION_EVICT || answer->request == ACTION_DELETE
                        ? outcome_is_refusal(outcome)
                        : answer->request == ACTION_DRY_RUN && outcome == OUTCOME_BUDGET;
-    if (refused && !answer->premature)
-        turns_note_refusal(&cached->workload->turns, &due->turn);
+    if (refused && !answer->premature) {
+        cached->workload->turns.refused += !due->refused;
+        due->refused = true;
+    }
     struct removal_event event = {.kind = ON_ANSWER,
                                   .outcome = outcome,
                                   .premature = answer->premature,
@@ -278,7 +280,7 @@ void engine_outcome(struct engine *engine, void *ticket, enum outcome outcome, c
     }
     struct answer answer = {write->kind, outcome, detail,
                             .pod_is_gone = due->removal.state != REMOVAL_SENDING};
-    turns_end(&engine->turns, &cached->workload->turns, &due->turn, write->sent_at);
+    turns_end(&cached->workload->turns, cached, write->sent_at);
     write_end(engine, write, outcome, now);
     if (outcome == OUTCOME_THROTTLED)
         concurrency_note_throttling(&engine->concurrency, requests_in_flight(engine), now);

@@ -84,8 +84,8 @@ void propose(const struct engine *engine, struct stepped_pod *pod, const struct 
                     : record ? record->replicas
                              : 0,
         .awaits_retry = removal->state == REMOVAL_BLOCKED,
-        .last_try_failed = due->turn.refused || (removal_is_under_way(removal->state) &&
-                                                 removal->goal != GOAL_DETACH && removal->failures),
+        .last_try_failed = due->refused || (removal_is_under_way(removal->state) &&
+                                            removal->goal != GOAL_DETACH && removal->failures),
         .budget_refused = due->budget_refused,
         .detach_failed = due->detach_failures,
         .detach_refused = due->last_patch == REFUSED_DETACH,

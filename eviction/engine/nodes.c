@@ -5,6 +5,9 @@
 #include "eviction/engine/undo.h"
 #include "eviction/engine/webhook.h"
 
+// More than can come and go while a node is watched.
+#define PODS_OF_ONE_WATCH (UINT64_C(1) << 32)
+
 void give_back_unused_slot(struct engine *engine, struct cached_node *node)
 {
     if (node->slot_unused)
@@ -21,7 +24,8 @@ void watch_node(struct engine *engine, struct cached_node *node, bool wanted, mo
     engine->unlisted_nodes += wanted;
     engine->unlisted_nodes -= node->knowledge == PODS_WANTED;
     node->knowledge = wanted ? PODS_WANTED : PODS_IGNORED;
-    node->sequence = engine->sequence++;
+    // Pods of one rank go node by node, so that one read serves many of them.
+    node->sequence = engine->sequence += PODS_OF_ONE_WATCH;
     node->listed_version = 0;
     while (node->pods) {
         mark_changed(engine, node->pods, now);
@@ -122,9 +126,11 @@ void step_confirmation(struct engine *engine, struct cached_node *node, mono_t n
         confirmation_step(&engine->confirmer, confirmation, node->node, now);
     if (step.relist_nodes)
         engine->hooks.relist_nodes(engine->hooks.context);
-    while (step.ended && confirmation->waiting)
-        step_on(engine, CONTAINER(confirmation->waiting, struct due_pod, waiter)->cached,
-                ON_CONFIRMATION_ENDED, now);
+    for (struct cached_pod *each = node->pods; each && step.ended && confirmation->waiting;
+         each = each->next_on_node) {
+        if (each->due->removal.state == REMOVAL_CONFIRMING)
+            step_on(engine, each, ON_CONFIRMATION_ENDED, now);
+    }
 }
 
 // ---- The node feed

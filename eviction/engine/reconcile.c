@@ -293,7 +293,7 @@ static void take_step(struct pass *pass, struct stepped_pod *pod)
     // It passed the limits when it was first set unready, and must not be left so in a queue.
     due->exempt |= step.waits.unready_until != NEVER;
     due->has_room_in_domain = candidate && candidate->has_room_in_domain;
-    step.spare = pod->matters ? step.spare : INT32_MAX;
+    pod->spare = pod->matters ? step.spare : INT32_MAX;
     step.awaited = NULL;
     step.failure = NULL;
     due->step = step;
@@ -325,8 +325,13 @@ static void step_pod_removal(struct pass *pass, struct stepped_pod *pod)
     wake_by(pass, step_removal(engine, cached, event, pass->now).wake_at);
     if (due->removal.state == REMOVAL_RECOUNTING && may_send_now(engine, cached, pass->now))
         step_on(engine, cached, ON_CONFIRMATION_ENDED, pass->now);
-    else if (due->removal.state == REMOVAL_QUEUED)
-        pacer_move_if_misplaced(&engine->pacer, &due->entry, pass->now);
+    const struct pod *own = cached->pod;
+    struct pod_rank rank =
+        rank_pod(own, cached->node->node,
+                 streq(own->name, engine->own_name) && streq(own->namespace, engine->own_namespace),
+                 pod->spare);
+    rank.early = due->cause.deadline > pass->now;
+    pacer_update(&engine->pacer, &due->entry, rank, pass->now);
 }
 
 // ---- 5. What is still needed
@@ -399,6 +404,7 @@ size_t reconcile(struct engine *engine, struct cached_workload *workload, mono_t
             follow_failure(engine, cached, now);
         wake_by(&pass, update_held_eviction(engine, cached, now));
     }
+    give_turn(engine, workload, now);
     alarm_clear(&workload->reconcile);
     workload->reconciled_at = now;
     workload->nodes_gone_down = engine->nodes_gone_down;
@@ -431,6 +437,7 @@ size_t reconcile(struct engine *engine, struct cached_workload *workload, mono_t
         if (!must_stay_cached(cached))
             cache_remove_pod(engine, cached);
     }
+    wake_by(&pass, turns_next_at(&workload->turns));
     if (workload->pods || workload->followed)
         mark_dirty(engine, workload, pass.wake);
     else

@@ -9,61 +9,81 @@
 
 // ---- The queues
 
+bool has_turn(const struct cached_pod *cached)
+{
+    return cached->workload->turns.turn == cached;
+}
+
+// When the pod, if it has the turn, loses it to the next that waits.
+static mono_t keeps_turn_until(const struct cached_pod *cached, mono_t now)
+{
+    if (cached->due->removal.state == REMOVAL_CONFIRMING)
+        return confirmation_holds_turn_until(&cached->node->confirmation, now);
+    return pacer_waits_for_node_limit(&cached->due->entry) ? now : NEVER;
+}
+
+void give_turn(struct engine *engine, struct cached_workload *workload, mono_t now)
+{
+    if (now < turns_next_at(&workload->turns))
+        return;
+    struct cached_pod *next = NULL;
+    for (struct cached_pod *each = workload->pods; each; each = each->next) {
+        if (each->node && each->due->removal.state == REMOVAL_BLOCKED &&
+            (!next || each->due->entry.served_at < next->due->entry.served_at))
+            next = each;
+    }
+    workload->turns.turn = next;
+    if (next)
+        step_on(engine, next, ON_OWNER_TURN, now);
+}
+
+static void limit_turn(struct engine *engine, const struct cached_pod *cached, mono_t now)
+{
+    struct retry_turns *turns = &cached->workload->turns;
+    if (has_turn(cached))
+        turns->turn_ends_at = keeps_turn_until(cached, now);
+    mark_dirty(engine, cached->workload, MAX(turns_next_at(turns), now));
+}
+
 void enqueue_pod(struct engine *engine, struct cached_pod *cached, mono_t now)
 {
-    struct due_pod *due = cached->due;
-    pacer_enqueue(&engine->pacer, &due->entry, now);
-    turns_limit(&engine->turns, &cached->workload->turns, &due->turn,
-                pacer_waits_for_node_limit(&due->entry) ? now : NEVER);
+    pacer_enqueue(&engine->pacer, &cached->due->entry, now);
+    limit_turn(engine, cached, now);
 }
 
-static void leave_state(struct engine *engine, struct cached_pod *cached, enum removal_state state)
+static void change_state(struct engine *engine, struct cached_pod *cached, enum removal_state from,
+                         mono_t now)
 {
     struct due_pod *due = cached->due;
-    if (state == REMOVAL_QUEUED) {
-        pacer_dequeue(&engine->pacer, &due->entry);
-    } else if (state == REMOVAL_CONFIRMING) {
-        confirmation_stop_waiting(&cached->node->confirmation, &due->waiter);
-        turns_limit(&engine->turns, &cached->workload->turns, &due->turn, NEVER);
-    } else if (state == REMOVAL_RECOUNTING) {
-        engine->recounting--;
-    } else if (state == REMOVAL_BLOCKED) {
-        turns_stop_waiting(&engine->turns, &cached->workload->turns, &due->turn);
-    }
-}
-
-static void enter_state(struct engine *engine, struct cached_pod *cached, mono_t now)
-{
-    struct due_pod *due = cached->due;
-    if (due->removal.state == REMOVAL_QUEUED) {
-        enqueue_pod(engine, cached, now);
-    } else if (due->removal.state == REMOVAL_CONFIRMING) {
-        confirmation_wait(&cached->node->confirmation, &due->waiter);
-        turns_limit(&engine->turns, &cached->workload->turns, &due->turn,
-                    confirmation_holds_turn_until(&cached->node->confirmation, now));
-    } else if (due->removal.state == REMOVAL_RECOUNTING) {
-        engine->recounting++;
-        engine->recounting_since = now;
-    } else if (due->removal.state == REMOVAL_BLOCKED) {
-        turns_wait(&engine->turns, &cached->workload->turns, &due->turn, now);
-    }
-}
-
-// A pod is with the pacer while its removal is under way.
-static void update_pacing(struct engine *engine, struct cached_pod *cached, enum removal_state from)
-{
-    struct due_pod *due = cached->due;
+    struct retry_turns *turns = &cached->workload->turns;
     enum removal_state to = due->removal.state;
-    if (removal_is_under_way(to) && !removal_is_under_way(from)) {
-        pacer_join(&due->entry, &cached->workload->window);
-        if (from != REMOVAL_WAITING_FOR_WORKLOAD)
-            report_forget_answers(&due->report);
-    } else if (removal_is_under_way(from) && !removal_is_under_way(to)) {
-        pacer_leave(&engine->pacer, &due->entry);
-        turns_leave(&engine->turns, &cached->workload->turns, &due->turn);
+    pacer_dequeue(&engine->pacer, &due->entry);
+    turns->waiting -= from == REMOVAL_BLOCKED;
+    engine->recounting -= from == REMOVAL_RECOUNTING;
+    if (from == REMOVAL_CONFIRMING)
+        cached->node->confirmation.waiting--;
+
+    if (removal_is_under_way(from) && !removal_is_under_way(to)) {
+        turns_leave(turns, cached, due->refused);
+        due->refused = due->entry.has_token = due->entry.tried_before = false;
+    } else if (removal_is_under_way(to) && !removal_is_under_way(from) &&
+               from != REMOVAL_WAITING_FOR_WORKLOAD) {
+        report_forget_answers(&due->report);
     }
     due->budget_refused &= removal_is_under_way(to) || to == REMOVAL_SUSPENDED ||
                            to == REMOVAL_WAITING_FOR_WAVE || to == REMOVAL_WAITING_FOR_WORKLOAD;
+
+    if (to == REMOVAL_QUEUED) {
+        pacer_enqueue(&engine->pacer, &due->entry, now);
+    } else if (to == REMOVAL_CONFIRMING) {
+        cached->node->confirmation.waiting++;
+    } else if (to == REMOVAL_RECOUNTING) {
+        engine->recounting++;
+        engine->recounting_since = now;
+    } else if (to == REMOVAL_BLOCKED) {
+        turns_wait(turns, now);
+    }
+    limit_turn(engine, cached, now);
 }
 
 struct removal_effects step_removal(struct engine *engine, struct cached_pod *cached,
@@ -82,11 +102,8 @@ struct removal_effects step_removal(struct engine *engine, struct cached_pod *ca
         write_abort(engine, write_in_flight(cached, true), now);
     if (effects.relist_pods)
         confirmation_invalidate_pods(&cached->node->confirmation);
-    if (removal->state != from) {
-        leave_state(engine, cached, from);
-        update_pacing(engine, cached, from);
-        enter_state(engine, cached, now);
-    }
+    if (removal->state != from)
+        change_state(engine, cached, from, now);
     // The workload's step goes by these.
     if ((removal->state != from && (from == REMOVAL_BLOCKED || from == REMOVAL_ACCEPTED)) ||
         force_at != force_waits_end_at(&removal->waits, event.owner_evicted_at))
@@ -127,7 +144,7 @@ void note_eviction(struct engine *engine, const struct cached_pod *cached, mono_
     struct cached_workload *workload = cached->workload;
     if (cached->due->removal.by_floor) // Like a DELETE, that is force and no progress.
         return;
-    turns_note_eviction(&engine->turns, &workload->turns, at);
+    turns_note_eviction(&workload->turns, at);
     if (!*cached->pod->owner_uid)
         return;
     workload->evicted_at = MAX(workload->evicted_at, at);

@@ -10,6 +10,10 @@ void step_on(struct engine *engine, struct cached_pod *cached, enum removal_even
              mono_t now);
 void enqueue_pod(struct engine *engine, struct cached_pod *cached, mono_t now);
 
+// If a round has begun, gives its retry to the blocked pod that has waited longest.
+void give_turn(struct engine *engine, struct cached_workload *workload, mono_t now);
+bool has_turn(const struct cached_pod *cached);
+
 // Whether the pod's last step still stands, and the reads behind it are fresh. If not, its workload
 // is reconciled, and read again if need be.
 bool may_send_now(struct engine *engine, struct cached_pod *cached, mono_t now);

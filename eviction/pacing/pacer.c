@@ -43,34 +43,16 @@ static struct pacer_entry *first_in(const struct pacer *pacer, enum lane lane)
 
 static bool leaves_first(const struct heap_item *one, const struct heap_item *other)
 {
-    const struct pacer_facts *a = &entry_of(one)->facts, *b = &entry_of(other)->facts;
+    const struct pacer_entry *a = entry_of(one), *b = entry_of(other);
     int order = rank_compare(a->rank, b->rank);
-    if (order)
-        return order < 0;
-    return a->node_sequence != b->node_sequence
-               ? a->node_sequence < b->node_sequence
-               : entry_of(one)->sequence < entry_of(other)->sequence;
+    return order ? order < 0 : a->sequence < b->sequence;
 }
 
-// Turns go by age alone, or a busy queue would retry only its first few owners.
+// By rank alone, a busy queue would retry only its first few pods, and a flapping taint would take
+// every slot of maxNodesPerMinute.
 static bool waited_longer(const struct heap_item *one, const struct heap_item *other)
 {
-    const struct pacer_entry *a = entry_of(one), *b = entry_of(other);
-    return a->sent_at != b->sent_at ? a->sent_at < b->sent_at : a->sequence < b->sequence;
-}
-
-// Refused pods come back here whenever their floor has held them for a moment, so by rank alone the
-// last might never be tried.
-static bool is_tried_first(const struct heap_item *one, const struct heap_item *other)
-{
-    mono_t a = entry_of(one)->sent_at, b = entry_of(other)->sent_at;
-    return a != b ? a < b : leaves_first(one, other);
-}
-
-// A node that has had a slot goes behind the others, or a flapping taint would take every slot.
-static bool gets_slot_first(const struct heap_item *one, const struct heap_item *other)
-{
-    mono_t a = entry_of(one)->facts.last_slot_at, b = entry_of(other)->facts.last_slot_at;
+    mono_t a = entry_of(one)->served_at, b = entry_of(other)->served_at;
     return a != b ? a < b : leaves_first(one, other);
 }
 
@@ -84,15 +66,9 @@ void pacer_init(struct pacer *pacer,
                 struct pacer_pod (*facts_of)(void *, const struct pacer_entry *, mono_t),
                 void *context)
 {
-    *pacer = (struct pacer){.facts_of = facts_of,
-                            .context = context,
-                            .lanes = {[LANE_UNLIMITED].before = leaves_first,
-                                      [LANE_NORMAL].before = leaves_first,
-                                      [LANE_TURN].before = waited_longer,
-                                      [LANE_SIBLING].before = is_tried_first,
-                                      [LANE_EXEMPT_RETRY].before = waited_longer,
-                                      [LANE_NODE_LIMIT].before = gets_slot_first},
-                            .node_limited_since = NEVER};
+    *pacer = (struct pacer){.facts_of = facts_of, .context = context, .node_limited_since = NEVER};
+    for (size_t lane = 0; lane < LANE_COUNT; lane++)
+        pacer->lanes[lane].before = lane <= LANE_NORMAL ? leaves_first : waited_longer;
 }
 
 void pacer_set_rate(struct pacer *pacer, double evictions_per_second, mono_t now)
@@ -106,109 +82,129 @@ void pacer_free(struct pacer *pacer)
 {
     for (size_t lane = 0; lane < LANE_COUNT; lane++)
         heap_free(&pacer->lanes[lane]);
+    table_free(&pacer->namespaces, free);
 }
 
 // ---- Entering and leaving the queue
 
-static void release_window(struct pacer *pacer, struct window **windows, enum window_kind kind)
+static enum lane lane_for(const struct pacer_entry *entry, const struct pacer_pod *pod)
 {
-    if (windows[kind])
-        window_release(windows[kind], kind == WINDOW_NAMESPACE ? &pacer->namespaces : NULL);
-    windows[kind] = NULL;
-}
-
-void pacer_join(struct pacer_entry *entry, struct window *workload_window)
-{
-    entry->windows[WINDOW_OWNER] = window_acquire(workload_window);
-}
-
-void pacer_leave(struct pacer *pacer, struct pacer_entry *entry)
-{
-    for (enum window_kind kind = 0; kind < WINDOW_KINDS; kind++)
-        release_window(pacer, entry->windows, kind);
-    entry->has_token = entry->tried_before = false;
-}
-
-static enum lane lane_for(const struct pacer_entry *entry, struct pacer_pod pod)
-{
-    if (pod.node_limited && !pod.facts.exempt)
+    if (pod->node_limited && !pod->exempt)
         return LANE_NODE_LIMIT;
-    if (pod.facts.exempt && (pod.has_turn || pod.expects_refusal))
+    if (pod->exempt && (pod->has_turn || pod->expects_refusal))
         return LANE_EXEMPT_RETRY;
-    if (pod.has_turn)
+    if (pod->has_turn)
         return LANE_TURN;
-    if (pod.expects_refusal)
+    if (pod->expects_refusal)
         return LANE_SIBLING;
-    return pod.facts.exempt || entry->has_token ? LANE_UNLIMITED : LANE_NORMAL;
+    return pod->exempt || entry->has_token ? LANE_UNLIMITED : LANE_NORMAL;
 }
 
 // Retries and the pods of failed nodes have windows of their own, so that neither waits for others.
 // So have the patch and the DELETE, which must not wait behind Evictions.
-static void choose_namespace_window(struct pacer *pacer, struct pacer_entry *entry,
-                                    const char *namespace)
+struct namespace_windows {
+    struct {
+        struct window retries, failed, healthy;
+    } by_forcing[2];
+};
+
+// NULL where the pod needs no room. The patch and the DELETE pass no budget, so they need none in
+// their owner's window.
+static struct window *window_of(struct pacer *pacer, const struct pacer_entry *entry,
+                                const struct pacer_pod *pod, enum window_kind kind)
 {
-    AUTO_FREE char *key = xasprintf("%s/%s/%s", namespace, entry->facts.forcing ? "force" : "evict",
-                                    is_retry(entry->lane)           ? "retries"
-                                    : entry->facts.rank.failed_node ? "failed"
-                                                                    : "healthy");
-    struct window *window = namespace_window_acquire(&pacer->namespaces, key);
-    release_window(pacer, entry->windows, WINDOW_NAMESPACE);
-    entry->windows[WINDOW_NAMESPACE] = window;
+    if (pod->at_hard_end)
+        return NULL;
+    if (kind == WINDOW_OWNER)
+        return pod->forcing ? NULL : pod->owner_window;
+    void **slot = table_slot(&pacer->namespaces, pod->namespace, strlen(pod->namespace));
+    struct namespace_windows *all = *slot = *slot ? *slot : xcalloc(1, sizeof *all);
+    return is_retry(entry->lane)     ? &all->by_forcing[pod->forcing].retries
+           : entry->rank.failed_node ? &all->by_forcing[pod->forcing].failed
+                                     : &all->by_forcing[pod->forcing].healthy;
 }
 
-// Only as many as there is room for, or each answer would put all parked pods back in the queue.
-static void readmit(struct pacer *pacer, struct window *window)
+static struct window *parked_at(const struct pacer *pacer, const struct pacer_entry *entry)
 {
-    while (window->parked.count && window->in_flight + window->readmitted < window->size) {
-        struct pacer_entry *entry = entry_of(heap_top(&window->parked));
-        heap_remove(&entry->item);
-        heap_push(&pacer->lanes[entry->lane], &entry->item);
-        entry->place = ENTRY_READMITTED;
-        entry->readmitted_by = window;
-        window->readmitted++;
-    }
+    const struct heap *heap = entry->item.heap;
+    return heap && heap != &pacer->lanes[entry->lane] ? CONTAINER(heap, struct window, parked)
+                                                      : NULL;
 }
 
 void pacer_dequeue(struct pacer *pacer, struct pacer_entry *entry)
 {
+    struct window *window = parked_at(pacer, entry);
     heap_remove(&entry->item);
-    if (entry->place == ENTRY_READMITTED) {
-        entry->readmitted_by->readmitted--;
-        readmit(pacer, entry->readmitted_by);
+    if (window && !window->parked.count) {
+        heap_free(&window->parked);
+        DL_DELETE(pacer->crowded, window);
     }
-    entry->place = ENTRY_OUTSIDE;
 }
 
 void pacer_enqueue(struct pacer *pacer, struct pacer_entry *entry, mono_t now)
 {
     pacer_dequeue(pacer, entry);
     struct pacer_pod pod = pacer->facts_of(pacer->context, entry, now);
-    entry->facts = pod.facts;
-    entry->lane = lane_for(entry, pod);
-    entry->place = ENTRY_IN_LANE;
+    entry->lane = lane_for(entry, &pod);
     if (entry->lane == LANE_NODE_LIMIT) {
         pacer->node_limited_since = MIN(pacer->node_limited_since, now);
         // Only a slot that held up a node that is still waiting puts its own node behind.
-        if (entry->facts.last_slot_at + MINUTE <= pacer->node_limited_since)
-            entry->facts.last_slot_at = LONG_AGO;
+        entry->served_at =
+            pod.last_slot_at + MINUTE > pacer->node_limited_since ? pod.last_slot_at : LONG_AGO;
     }
-    choose_namespace_window(pacer, entry, pod.namespace);
     heap_push(&pacer->lanes[entry->lane], &entry->item);
+}
+
+static bool is_misplaced(struct pacer *pacer, const struct pacer_entry *entry,
+                         const struct pacer_pod *pod)
+{
+    const struct window *parked = parked_at(pacer, entry);
+    return lane_for(entry, pod) != entry->lane ||
+           (parked && parked != window_of(pacer, entry, pod, WINDOW_OWNER) &&
+            parked != window_of(pacer, entry, pod, WINDOW_NAMESPACE));
+}
+
+void pacer_update(struct pacer *pacer, struct pacer_entry *entry, struct pod_rank rank, mono_t now)
+{
+    bool reranked = rank_compare(rank, entry->rank);
+    entry->rank = rank;
+    if (!entry->item.heap)
+        return;
+    struct pacer_pod pod = pacer->facts_of(pacer->context, entry, now);
+    if (reranked || is_misplaced(pacer, entry, &pod))
+        pacer_enqueue(pacer, entry, now);
 }
 
 static void park(struct pacer *pacer, struct pacer_entry *entry, struct window *window)
 {
     pacer_dequeue(pacer, entry);
-    entry->place = ENTRY_PARKED;
+    if (!window->parked.count)
+        DL_APPEND(pacer->crowded, window);
     window->parked.before = unparks_first;
     heap_push(&window->parked, &entry->item);
+}
+
+// Only a pod that is next in its lane, or each answer would put all parked pods back in the queue.
+// Returns whether there was one.
+static bool unpark(struct pacer *pacer)
+{
+    for (const struct window *window = pacer->crowded; window; window = window->next) {
+        struct pacer_entry *entry = entry_of(heap_top(&window->parked));
+        struct heap *lane = &pacer->lanes[entry->lane];
+        if (window_is_full(window) || (lane->count && !lane->before(&entry->item, heap_top(lane))))
+            continue;
+        pacer_dequeue(pacer, entry);
+        heap_push(lane, &entry->item);
+        return true;
+    }
+    return false;
 }
 
 // ---- When the first pod of a lane may go. NEVER means after some other change.
 
 static bool needs_token(const struct pacer_entry *entry)
 {
-    return !entry->facts.exempt && !entry->has_token;
+    return entry->lane != LANE_UNLIMITED && entry->lane != LANE_EXEMPT_RETRY && !entry->has_token;
 }
 
 static mono_t rate_allows_at(struct pacer *pacer, const struct pacer_entry *entry, mono_t now)
@@ -221,10 +217,10 @@ static mono_t rate_allows_at(struct pacer *pacer, const struct pacer_entry *entr
 static mono_t room_in_flight_at(const struct pacer *pacer, const struct pacer_entry *entry,
                                 mono_t now)
 {
-    struct pod_rank rank = entry->facts.rank;
+    struct pod_rank rank = entry->rank;
     // Its own pod goes last, as evictd then stops and would miss the other answers. But later tries
     // may go on for ever, so they neither hold up its own pod nor wait behind it.
-    bool awaits_first_tries = rank.own_pod && !entry->tried_before;
+    bool awaits_first_tries = rank.group == GROUP_OWN_POD && !entry->tried_before;
     unsigned recent = 0, recent_retries = 0, retries = 0;
     mono_t ages_at = NEVER;
     for (const struct pacer_request *each = pacer->requests; each; each = each->next) {
@@ -248,13 +244,13 @@ static mono_t room_in_flight_at(const struct pacer *pacer, const struct pacer_en
     return full ? ages_at : now;
 }
 
-// The patch and the DELETE pass no budget, so they need no room in their owner's window.
-static struct window *full_window(const struct pacer_entry *entry)
+static struct window *full_window(struct pacer *pacer, const struct pacer_entry *entry,
+                                  const struct pacer_pod *pod)
 {
-    for (enum window_kind kind = 0; !entry->facts.at_hard_end && kind < WINDOW_KINDS; kind++) {
-        bool applies = kind != WINDOW_OWNER || !entry->facts.forcing;
-        if (applies && window_is_full(entry->windows[kind]))
-            return entry->windows[kind];
+    for (enum window_kind kind = 0; kind < WINDOW_KINDS; kind++) {
+        struct window *window = window_of(pacer, entry, pod, kind);
+        if (window && window_is_full(window))
+            return window;
     }
     return NULL;
 }
@@ -263,9 +259,9 @@ static struct window *full_window(const struct pacer_entry *entry)
 static bool yields_to_failed_node(const struct pacer *pacer, const struct pacer_entry *entry)
 {
     const struct pacer_entry *waiting = first_in(pacer, LANE_NODE_LIMIT);
-    return entry->lane == LANE_NORMAL && rank_is_last(entry->facts.rank) && waiting &&
-           waiting->facts.rank.failed_node && !rank_is_last(waiting->facts.rank) &&
-           waiting->facts.last_slot_at == LONG_AGO;
+    return entry->lane == LANE_NORMAL && rank_is_last(entry->rank) && waiting &&
+           waiting->rank.failed_node && !rank_is_last(waiting->rank) &&
+           waiting->served_at == LONG_AGO;
 }
 
 static mono_t order_allows_at(const struct pacer *pacer, const struct pacer_entry *entry,
@@ -277,11 +273,9 @@ static mono_t order_allows_at(const struct pacer *pacer, const struct pacer_entr
     double room = fmin(LOOKAHEAD, bucket_level(input->api, now));
     if (needs_token(entry))
         room = fmin(room, bucket_level(&pacer->eviction_rate, now));
-    bool waits = input->pods_ahead &&
-                 (rank_is_last(entry->facts.rank) || (double)input->pods_ahead + 1 > room);
-    mono_t at = waits ? input->ahead_until : now;
-    // While answers are quick, a full window has room again at once, which keeps the order.
-    return full_window(entry) ? MAX(at, pacer->requests->sent_at + ORDER_WAIT) : at;
+    bool waits =
+        input->pods_ahead && (rank_is_last(entry->rank) || (double)input->pods_ahead + 1 > room);
+    return waits ? input->ahead_until : now;
 }
 
 static mono_t may_go_at(struct pacer *pacer, const struct pacer_entry *entry,
@@ -300,23 +294,16 @@ static mono_t may_go_at(struct pacer *pacer, const struct pacer_entry *entry,
 void pacer_begin_pass(struct pacer *pacer, enum lane order[SERVED_LANES])
 {
     memset(pacer->limited, 0, sizeof pacer->limited);
+    // Once all is done, the windows start afresh, and those of namespaces that have gone are freed.
+    size_t queued = 0;
+    for (size_t lane = 0; lane < LANE_COUNT; lane++)
+        queued += pacer->lanes[lane].count;
+    if (!queued && !pacer->in_flight && !pacer->crowded)
+        table_free(&pacer->namespaces, free);
     order[0] = LANE_UNLIMITED;
     order[1] = LANE_NORMAL;
     for (unsigned i = 0; i < RETRY_LANES; i++)
         order[LANE_TURN + i] = (enum lane)(LANE_TURN + (pacer->first_retry_lane + i) % RETRY_LANES);
-}
-
-bool pacer_move_if_misplaced(struct pacer *pacer, struct pacer_entry *entry, mono_t now)
-{
-    struct pacer_pod pod = pacer->facts_of(pacer->context, entry, now);
-    struct pacer_facts facts = pod.facts;
-    bool misplaced = lane_for(entry, pod) != entry->lane || facts.forcing != entry->facts.forcing ||
-                     facts.at_hard_end != entry->facts.at_hard_end ||
-                     facts.exempt != entry->facts.exempt ||
-                     rank_compare(facts.rank, entry->facts.rank);
-    if (misplaced)
-        pacer_enqueue(pacer, entry, now);
-    return misplaced;
 }
 
 struct pacer_entry *pacer_next_node(struct pacer *pacer, mono_t opens_at, mono_t now, mono_t *wake)
@@ -326,7 +313,9 @@ struct pacer_entry *pacer_next_node(struct pacer *pacer, mono_t opens_at, mono_t
         pacer->node_limited_since = NEVER;
         return NULL;
     }
-    if (pacer_move_if_misplaced(pacer, entry, now)) {
+    struct pacer_pod pod = pacer->facts_of(pacer->context, entry, now);
+    if (is_misplaced(pacer, entry, &pod)) {
+        pacer_enqueue(pacer, entry, now);
         *wake = now;
         return NULL;
     }
@@ -343,20 +332,31 @@ struct pacer_entry *pacer_next_node(struct pacer *pacer, mono_t opens_at, mono_t
 struct pacer_entry *pacer_next(struct pacer *pacer, enum lane lane, const struct pacer_input *input,
                                mono_t now, mono_t *wake)
 {
-    struct pacer_entry *entry;
-    for (size_t moves = 0; moves < MOVES_PER_CALL && (entry = first_in(pacer, lane)); moves++) {
-        if (!pacer_move_if_misplaced(pacer, entry, now)) {
-            mono_t at = may_go_at(pacer, entry, input, now);
-            if (at > now) {
-                *wake = MIN(*wake, at);
-                return NULL;
-            }
-            struct window *full = full_window(entry);
-            if (!full)
-                return entry;
-            park(pacer, entry, full);
+    for (size_t moves = 0; moves < MOVES_PER_CALL; moves++) {
+        // A pod that moves may get into a lane that this pass has served already.
+        while (unpark(pacer))
+            *wake = now;
+        struct pacer_entry *entry = first_in(pacer, lane);
+        if (!entry)
+            return NULL;
+        struct pacer_pod pod = pacer->facts_of(pacer->context, entry, now);
+        if (is_misplaced(pacer, entry, &pod)) {
+            pacer_enqueue(pacer, entry, now);
+            *wake = now;
+            continue;
         }
-        *wake = now; // a pod may have moved to a lane that this pass has served already
+        struct window *full = full_window(pacer, entry, &pod);
+        // While answers are quick, a full window has room again at once, which keeps the order.
+        mono_t at = MAX(may_go_at(pacer, entry, input, now),
+                        full ? pacer->requests->sent_at + ORDER_WAIT : now);
+        if (at > now) {
+            *wake = MIN(*wake, at);
+            return NULL;
+        }
+        if (!full)
+            return entry;
+        park(pacer, entry, full);
+        *wake = now;
     }
     return NULL;
 }
@@ -387,53 +387,46 @@ void pacer_send(struct pacer *pacer, struct pacer_entry *entry, struct pacer_req
 {
     *request = (struct pacer_request){
         .sent_at = now, .retry = is_retry(entry->lane), .first_try = !entry->tried_before};
+    struct pacer_pod pod = pacer->facts_of(pacer->context, entry, now);
     for (enum window_kind kind = 0; kind < WINDOW_KINDS; kind++) {
-        request->windows[kind] = window_acquire(entry->windows[kind]);
-        request->windows[kind]->in_flight++;
+        if ((request->windows[kind] = window_of(pacer, entry, &pod, kind)))
+            request->windows[kind]->in_flight++;
     }
     if (request->retry)
         pacer->first_retry_lane = (unsigned)(entry->lane - LANE_TURN) + 1;
     DL_APPEND(pacer->requests, request);
     pacer->in_flight++;
-    entry->sent_at = now;
-}
-
-static void resize_windows(const struct pacer *pacer, const struct pacer_request *request,
-                           enum outcome outcome, mono_t now)
-{
-    bool slow = now - request->sent_at > SLOW_ANSWER || outcome == OUTCOME_THROTTLED;
-    if (slow)
-        window_shrink(request->windows[WINDOW_OWNER]);
-    else if (outcome == OUTCOME_ACCEPTED)
-        window_grow(request->windows[WINDOW_OWNER]);
-    // A slow webhook is no reason to send it fewer pods, while there is room for other namespaces.
-    (slow && pacer->in_flight >= CROWDED ? window_shrink
-                                         : window_grow)(request->windows[WINDOW_NAMESPACE]);
+    entry->served_at = now;
 }
 
 void pacer_finish(struct pacer *pacer, struct pacer_request *request, enum outcome outcome,
                   mono_t now)
 {
-    resize_windows(pacer, request, outcome, now);
+    struct window *owner = request->windows[WINDOW_OWNER];
+    struct window *namespace = request->windows[WINDOW_NAMESPACE];
+    bool slow = now - request->sent_at > SLOW_ANSWER || outcome == OUTCOME_THROTTLED;
+    if (owner) {
+        owner->in_flight--;
+        if (slow || outcome == OUTCOME_ACCEPTED)
+            (slow ? window_shrink : window_grow)(owner);
+    }
+    if (namespace) {
+        namespace->in_flight--;
+        // A slow webhook is no reason to send it fewer pods, while other namespaces have room.
+        (slow && pacer->in_flight >= CROWDED ? window_shrink : window_grow)(namespace);
+    }
     DL_DELETE(pacer->requests, request);
     pacer->in_flight--;
-    for (enum window_kind kind = 0; kind < WINDOW_KINDS; kind++) {
-        request->windows[kind]->in_flight--;
-        readmit(pacer, request->windows[kind]);
-        release_window(pacer, request->windows, kind);
-    }
 }
 
 bool pacer_waits_for_node_limit(const struct pacer_entry *entry)
 {
-    return entry->place == ENTRY_IN_LANE && entry->lane == LANE_NODE_LIMIT;
+    return entry->item.heap && entry->lane == LANE_NODE_LIMIT;
 }
 
 bool pacer_holds_back(const struct pacer *pacer, const struct pacer_entry *entry)
 {
-    if (entry->place == ENTRY_OUTSIDE || entry->facts.exempt)
-        return false;
     bool behind_nodes = pacer_waits_for_node_limit(entry) || yields_to_failed_node(pacer, entry);
-    return pacer->limited[LIMIT_EVICTIONS_PER_SECOND] ||
-           (behind_nodes && pacer->limited[LIMIT_NODES_PER_MINUTE]);
+    return entry->item.heap && (pacer->limited[LIMIT_EVICTIONS_PER_SECOND] ||
+                                (behind_nodes && pacer->limited[LIMIT_NODES_PER_MINUTE]));
 }

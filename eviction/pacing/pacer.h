@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/bucket.h"
+#include "base/table.h"
 #include "eviction/pacing/windows.h"
 #include "eviction/rules/order.h"
 #include "model/outcome.h"
@@ -23,42 +24,31 @@ enum { RETRY_LANES = 3, SERVED_LANES = LANE_TURN + RETRY_LANES };
 // Evictions under one budget conflict, and one namespace's webhook can hang.
 enum window_kind { WINDOW_OWNER, WINDOW_NAMESPACE, WINDOW_KINDS };
 
-// What a pod's place in its lane depends on.
-struct pacer_facts {
-    struct pod_rank rank;
-    uint64_t node_sequence; // breaks ties, so that one read serves a node's pods
-    mono_t last_slot_at;    // of its node, under maxNodesPerMinute; or LONG_AGO
-    bool exempt;            // from the policy's limits
-    bool forcing;           // its next request is no Eviction
-    bool at_hard_end;       // it waits for no window
-};
-
-// What the engine knows of a pod, and the pacer needs to queue it.
+// What the engine knows of a queued pod. The pacer asks whenever it needs to, and keeps none of it.
 struct pacer_pod {
-    struct pacer_facts facts;
     const char *namespace;
+    struct window *owner_window;
+    mono_t last_slot_at; // of its node, under maxNodesPerMinute; or LONG_AGO
+    bool exempt;         // from the policy's limits
+    bool forcing;        // its next request is the patch before a DELETE, or the DELETE
+    bool at_hard_end;    // it waits for no window
     bool node_limited, has_turn, expects_refusal;
 };
 
 // One pod's place.
 struct pacer_entry {
-    struct pacer_facts facts; // as of when it was queued
-    uint64_t sequence;        // breaks the last ties; the engine sets it
+    struct pod_rank rank;
+    uint64_t sequence; // breaks ties; the engine sets it before the pod is first queued
+    mono_t served_at;  // its last request or, in LANE_NODE_LIMIT, its node's last slot
     enum lane lane;
-    bool has_token;    // from the bucket of maxEvictionsPerSecond
-    bool tried_before; // a try has ended without removing it
-    mono_t sent_at;
-    struct window *windows[WINDOW_KINDS];
-
-    // A pod is parked while one of its windows is full, and readmitted when that has room.
-    enum { ENTRY_OUTSIDE, ENTRY_IN_LANE, ENTRY_PARKED, ENTRY_READMITTED } place;
-    struct window *readmitted_by;
-    struct heap_item item; // in its lane, or among the parked
+    bool has_token;        // from the bucket of maxEvictionsPerSecond
+    bool tried_before;     // a try has ended without removing it
+    struct heap_item item; // in its lane, or parked at a window that was full
 };
 
 // One request in flight.
 struct pacer_request {
-    struct window *windows[WINDOW_KINDS];
+    struct window *windows[WINDOW_KINDS]; // NULL where it needs no room
     mono_t sent_at;
     bool retry, first_try;
     struct pacer_request *prev, *next;
@@ -69,9 +59,10 @@ struct pacer {
     void *context;
 
     struct heap lanes[LANE_COUNT];
-    unsigned first_retry_lane; // the lanes of retries take turns, so that none starves
-    mono_t node_limited_since; // since when LANE_NODE_LIMIT has had pods; NEVER if it has none
-    struct namespace_window *namespaces;
+    unsigned first_retry_lane;      // the lanes of retries take turns, so that none starves
+    mono_t node_limited_since;      // since when LANE_NODE_LIMIT has had pods; NEVER if it has none
+    struct table namespaces;        // the windows of each, by its name
+    struct window *crowded;         // the windows that have parked pods
     struct pacer_request *requests; // the oldest first
     unsigned in_flight;
     struct bucket eviction_rate;
@@ -92,14 +83,11 @@ void pacer_init(struct pacer *pacer,
 void pacer_set_rate(struct pacer *pacer, double evictions_per_second, mono_t now);
 void pacer_free(struct pacer *pacer);
 
-// A pod is joined while its removal is under way, and enqueued while it is queued.
-void pacer_join(struct pacer_entry *entry, struct window *workload_window);
-void pacer_leave(struct pacer *pacer, struct pacer_entry *entry);
 void pacer_enqueue(struct pacer *pacer, struct pacer_entry *entry, mono_t now);
 void pacer_dequeue(struct pacer *pacer, struct pacer_entry *entry);
 
-// Returns whether a queued pod had to move, because its facts have changed.
-bool pacer_move_if_misplaced(struct pacer *pacer, struct pacer_entry *entry, mono_t now);
+// Sets the pod's rank. If it is queued, it moves to where that and its facts now put it.
+void pacer_update(struct pacer *pacer, struct pacer_entry *entry, struct pod_rank rank, mono_t now);
 
 // Begins a pass, and gives the order in which to serve the lanes.
 void pacer_begin_pass(struct pacer *pacer, enum lane order[SERVED_LANES]);
@@ -111,7 +99,7 @@ struct pacer_entry *pacer_next_node(struct pacer *pacer, mono_t opens_at, mono_t
 struct pacer_entry *pacer_next(struct pacer *pacer, enum lane lane, const struct pacer_input *input,
                                mono_t now, mono_t *wake);
 
-void pacer_take_token(struct pacer *pacer, struct pacer_entry *entry, mono_t now);
+void pacer_take_token(struct pacer *pacer, struct pacer_entry *entry, mono_t now); // unless exempt
 void pacer_return_token(struct pacer *pacer, struct pacer_entry *entry, enum outcome outcome,
                         mono_t now);
 void pacer_send(struct pacer *pacer, struct pacer_entry *entry, struct pacer_request *request,
@@ -120,4 +108,6 @@ void pacer_finish(struct pacer *pacer, struct pacer_request *request, enum outco
                   mono_t now);
 
 bool pacer_waits_for_node_limit(const struct pacer_entry *entry);
-bool pacer_holds_back(const struct pacer *pacer, const struct pacer_entry *entry); // by a limit
+
+// Whether a limit of the policy keeps the pod in the queue, given that it is not exempt.
+bool pacer_holds_back(const struct pacer *pacer, const struct pacer_entry *entry);

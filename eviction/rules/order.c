@@ -5,8 +5,9 @@
 struct pod_rank rank_pod(const struct pod *pod, const struct node *node, bool own_pod,
                          int32_t spare)
 {
-    return (struct pod_rank){.own_pod = own_pod,
-                             .daemon_set = pod->workload == WORKLOAD_DAEMON_SET,
+    return (struct pod_rank){.group = own_pod                                ? GROUP_OWN_POD
+                                      : pod->workload == WORKLOAD_DAEMON_SET ? GROUP_DAEMON_SET
+                                                                             : GROUP_ORDINARY,
                              .failed_node = node_has_failed(node),
                              .spare = spare,
                              .priority = pod->priority};
@@ -14,20 +15,18 @@ struct pod_rank rank_pod(const struct pod *pod, const struct node *node, bool ow
 
 int rank_compare(struct pod_rank a, struct pod_rank b)
 {
-    if (a.own_pod != b.own_pod) // 1. evictd's own pod is the very last.
-        return a.own_pod ? 1 : -1;
-    if (a.daemon_set != b.daemon_set) // 2. Before it come DaemonSet pods.
-        return a.daemon_set ? 1 : -1;
-    if (a.failed_node != b.failed_node) // 3. Failed nodes go first.
+    if (a.group != b.group) // 1. DaemonSet pods go last, and evictd's own the very last.
+        return a.group < b.group ? -1 : 1;
+    if (a.failed_node != b.failed_node) // 2. Failed nodes go first.
         return a.failed_node ? -1 : 1;
-    if (a.early != b.early) // 4. replaceAfter holds up no pod that is due.
+    if (a.early != b.early) // 3. replaceAfter holds up no pod that is due.
         return a.early ? 1 : -1;
-    if (a.spare != b.spare) // 5. Then the fewest pods to spare, who need scarce room most.
+    if (a.spare != b.spare) // 4. Then the fewest pods to spare, who need scarce room most.
         return a.spare < b.spare ? -1 : 1;
-    return (a.priority > b.priority) - (a.priority < b.priority); // 6. Then lower priority.
+    return (a.priority > b.priority) - (a.priority < b.priority); // 5. Then lower priority.
 }
 
 bool rank_is_last(struct pod_rank rank)
 {
-    return rank.own_pod || rank.daemon_set;
+    return rank.group != GROUP_ORDINARY;
 }

@@ -4,7 +4,8 @@
 #include "model/objects.h"
 
 struct pod_rank {
-    bool own_pod, daemon_set, failed_node, early;
+    enum SMALL { GROUP_ORDINARY, GROUP_DAEMON_SET, GROUP_OWN_POD } group;
+    bool failed_node, early;
     int32_t spare; // its workload's available pods above the floor; INT32_MAX without a floor
     int64_t priority;
 };
