@@ -18,10 +18,10 @@ static void log_line(const struct subject *s, enum log_level level, const char *
 {
     const struct pod *pod = s->notice->pod;
     const struct cause *cause = s->notice->cause;
-    LOG(level, message, "pod", s->pod, "node", pod->node, "taint", s->taint, "rule", cause->rule,
-        "deadline", cause->deadline == NEVER ? NULL : s->deadline.text, "owner", s->owner,
-        "workload", workload_names[pod->workload], "fate", fate_names[cause->fate], key, value,
-        "detail", detail);
+    LOG(level, message, "pod", s->pod, "node", pod->node, "taint", s->taint, "rule",
+        cause->origin->rule, "deadline", cause->deadline == NEVER ? NULL : s->deadline.text,
+        "owner", s->owner, "workload", workload_names[pod->workload], "fate",
+        fate_names[cause->fate], key, value, "detail", detail);
 }
 
 PRINTF(4, 5)
@@ -36,9 +36,10 @@ static void post_event(const struct subject *s, const char *reason, bool warning
     AUTO_FREE char *what = xvasprintf(format, args);
     va_end(args);
     const struct pod *pod = s->notice->pod;
-    AUTO_FREE char *message = xasprintf(
-        "%s (taint %s on %s, rule %s, workload %s, fate %s)", what, s->taint, pod->node,
-        s->notice->cause->rule, workload_names[pod->workload], fate_names[s->notice->cause->fate]);
+    AUTO_FREE char *message =
+        xasprintf("%s (taint %s on %s, rule %s, workload %s, fate %s)", what, s->taint, pod->node,
+                  s->notice->cause->origin->rule, workload_names[pod->workload],
+                  fate_names[s->notice->cause->fate]);
     events_add(s->reporter->events,
                &(struct event_target){"v1", "Pod", pod->namespace, pod->name, pod->uid}, reason,
                warning, removal, message);
@@ -78,7 +79,8 @@ static void tell_removal(const struct subject *s, const char *message, enum meth
     histogram_observe(&counters->lateness, lateness_bounds, -s->left);
     if (refusal)
         counters_add_override(counters, &s->reporter->policy->current->policy,
-                              s->notice->cause->rule, s->notice->cause->node_failed);
+                              s->notice->cause->origin->rule,
+                              s->notice->cause->origin->node_failed);
     // Alerts written for the built-in match this reason.
     post_event(s, "TaintManagerEviction", warning, "%s%s; %s",
                refusal                   ? "deleted although its Eviction was refused: "
@@ -154,7 +156,7 @@ static void tell_held_eviction_ended(const struct subject *s)
 static void tell_loop(const struct subject *s)
 {
     const struct notice *notice = s->notice;
-    const struct taint *taint = &notice->cause->taint;
+    const struct taint *taint = &notice->cause->origin->taint;
     const struct toleration *toleration = toleration_find(notice->pod, taint);
     AUTO_FREE char *fix =
         toleration
@@ -285,7 +287,7 @@ void report_notice(void *reporter, const struct notice *notice)
     const struct cause *cause = notice->cause;
     struct moment now = moment_now();
     AUTO_FREE char *pod = xasprintf("%s/%s", notice->pod->namespace, notice->pod->name);
-    AUTO_FREE char *taint = cause->taint.key ? taint_format(&cause->taint) : NULL;
+    AUTO_FREE char *taint = cause->origin->taint.key ? taint_format(&cause->origin->taint) : NULL;
     AUTO_FREE char *owner = pod_format_owner(notice->pod);
     report(&(struct subject){
         reporter, notice, pod, taint, owner, wall_format(wall_from_mono(cause->deadline, now), 3),

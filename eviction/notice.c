@@ -18,26 +18,47 @@ const char *const unrecovered_names[UNRECOVERED_COUNT] = {
     [UNRECOVERED_STARTING] = "starting",
     [UNRECOVERED_OLD_POD_TERMINATING] = "old-pod-terminating"};
 
-struct cause cause_of(const struct decision *decision)
+void cause_set_origin(struct cause *cause, const struct taint *taint, const char *rule,
+                      bool node_failed)
+{
+    const struct origin *old = cause->origin;
+    if (old && taint && taint_same(&old->taint, taint) && streq(old->rule, rule) &&
+        old->node_failed == node_failed)
+        return;
+    struct origin *origin = xcalloc(1, sizeof *origin);
+    origin->node_failed = node_failed;
+    if (taint) {
+        origin->taint.key = intern(taint->key);
+        origin->taint.value = intern(taint->value);
+        origin->taint.effect = taint->effect;
+        origin->rule = intern(rule);
+    }
+    cause_free(cause);
+    cause->origin = intern_array(origin, 1, sizeof *origin);
+}
+
+void cause_update(struct cause *cause, const struct decision *decision, bool node_failed)
 {
     const struct taint_decision *earliest = &decision->cause;
-    struct cause cause = {.deadline = earliest->deadline,
-                          .verdict = decision->verdict,
-                          .fate = decision->fate,
-                          .reason = earliest->reason,
-                          .delay = earliest->delay};
-    if (earliest->clock) {
-        cause.taint = taint_copy(&earliest->clock->taint);
-        cause.rule = intern(earliest->effective.rule);
-    }
-    return cause;
+    cause_set_origin(cause, earliest->clock ? &earliest->clock->taint : NULL,
+                     earliest->effective.rule, node_failed);
+    *cause = (struct cause){cause->origin, earliest->deadline, decision->fate, earliest->reason,
+                            earliest->delay};
+}
+
+enum verdict cause_verdict(const struct cause *cause)
+{
+    return verdict_of(cause->deadline, cause->reason);
 }
 
 void cause_free(struct cause *cause)
 {
-    taint_free(&cause->taint);
-    intern_release(cause->rule);
-    cause->rule = NULL;
+    if (!cause->origin)
+        return;
+    intern_release(cause->origin->taint.key);
+    intern_release(cause->origin->taint.value);
+    intern_release(cause->origin->rule);
+    intern_release((const char *)cause->origin);
 }
 
 void notice_send(const struct notice_sink *sink, const struct notice *notice)

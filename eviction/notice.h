@@ -34,19 +34,26 @@ enum notice_kind {
     NOTICE_UNREADABLE_HOLD,
 };
 
-// Why a pod is to leave, kept apart from the node and policy that it was worked out from.
-struct cause {
-    struct taint taint; // its key is NULL while there is none
+// What the pods that leave a node under one taint and one rule have in common. They share one copy.
+struct origin {
+    struct taint taint; // its key is NULL if no taint has a say
     const char *rule;
-    mono_t deadline;
-    enum verdict verdict;
-    enum fate fate;
-    enum reason reason;
-    enum delay delay;
     bool node_failed;
 };
 
-struct cause cause_of(const struct decision *decision);
+// Why a pod is to leave, kept apart from the node and policy that it was worked out from.
+struct cause {
+    const struct origin *origin; // NULL until the pod's first decision
+    mono_t deadline;             // NEVER unless it is to leave
+    enum fate fate;
+    enum reason reason;
+    enum delay delay;
+};
+
+void cause_set_origin(struct cause *cause, const struct taint *taint, const char *rule,
+                      bool node_failed);
+void cause_update(struct cause *cause, const struct decision *decision, bool node_failed);
+enum verdict cause_verdict(const struct cause *cause);
 void cause_free(struct cause *cause);
 
 enum remover { REMOVER_DAEMON_SET, REMOVER_BUILT_IN, REMOVER_OTHER, REMOVER_COUNT };

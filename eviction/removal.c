@@ -8,8 +8,7 @@ enum { THROTTLED_PATCHES = 3 };
 
 static const struct removal_history nothing_tried = {.eviction_outcome = OUTCOME_UNSENT,
                                                      .eviction_answered_at = LONG_AGO,
-                                                     .last_request = ACTION_EVICT,
-                                                     .last_answered_at = LONG_AGO};
+                                                     .escalates_until = LONG_AGO};
 
 bool removal_is_under_way(enum removal_state state)
 {
@@ -31,15 +30,11 @@ enum action_kind removal_next_request(const struct removal *removal, mono_t owne
         return removal->goal == GOAL_DETACH    ? ACTION_DETACH
                : removal->goal == GOAL_DRY_RUN ? ACTION_DRY_RUN
                                                : ACTION_SET_UNREADY;
-    if (history->last_request == ACTION_DELETE ||
-        now > history->last_answered_at + ESCALATE_WITHIN ||
+    if (now > history->escalates_until ||
         !force_follows(&removal->waits, owner_evicted_at, history->eviction_outcome,
                        history->eviction_answered_at))
         return ACTION_EVICT;
-    bool marked = history->last_request == ACTION_SET_DISRUPTION &&
-                  (history->last_outcome != OUTCOME_THROTTLED ||
-                   history->disruption_patches >= THROTTLED_PATCHES);
-    return marked ? ACTION_DELETE : ACTION_SET_DISRUPTION;
+    return history->patches_left ? ACTION_SET_DISRUPTION : ACTION_DELETE;
 }
 
 // When a blocked pod is tried without its owner's turn: once, when forceAfter ends.
@@ -53,46 +48,46 @@ static mono_t unblock_at(const struct removal *removal, mono_t owner_evicted_at,
     return end > removal->history.eviction_answered_at ? end : NEVER;
 }
 
-static bool request_is_still_right(const struct removal *removal, mono_t owner_evicted_at)
+static bool request_is_still_right(const struct removal *removal, const struct removal_event *event)
 {
-    return force_waits_find(&removal->waits, removal->sent_for_clock_id) &&
-           (removal->request == ACTION_EVICT ||
-            removal->request == removal_next_request(removal, owner_evicted_at, removal->sent_at));
+    const struct removal_request *sent = &event->sent;
+    return force_waits_find(&removal->waits, sent->clock_id) &&
+           (sent->kind == ACTION_EVICT ||
+            sent->kind == removal_next_request(removal, event->owner_evicted_at, sent->sent_at));
 }
 
-static void note_answer(struct removal *removal, enum outcome outcome, mono_t now)
+static void note_answer(struct removal *removal, enum action_kind request, enum outcome outcome,
+                        mono_t now)
 {
     struct removal_history *history = &removal->history;
-    if (outcome == OUTCOME_UNSENT || only_prepares_removal(removal->request))
+    if (outcome == OUTCOME_UNSENT || only_prepares_removal(request))
         return;
-    if (removal->request == ACTION_EVICT) {
-        *history =
-            (struct removal_history){.eviction_outcome = outcome, .eviction_answered_at = now};
+    if (request == ACTION_EVICT) {
+        *history = (struct removal_history){outcome, now, .patches_left = THROTTLED_PATCHES};
         if (outcome_is_refusal(outcome))
             force_waits_note_refusal(&removal->waits, now);
+    } else if (request == ACTION_SET_DISRUPTION) {
+        history->patches_left = outcome == OUTCOME_THROTTLED ? history->patches_left - 1 : 0;
     }
-    history->disruption_patches += removal->request == ACTION_SET_DISRUPTION;
-    history->last_request = removal->request;
-    history->last_outcome = outcome;
-    history->last_answered_at = now;
+    history->escalates_until = request == ACTION_DELETE ? LONG_AGO : now + ESCALATE_WITHIN;
 }
 
 // At the hard end, a request that hangs is taken for lost, which leads on to the DELETE.
-static mono_t given_up_at(const struct removal *removal)
+static mono_t given_up_at(const struct removal *removal, const struct removal_request *sent)
 {
-    return force_waits_at_hard_end(&removal->waits) && removal->request != ACTION_DELETE
-               ? removal->sent_at + HARD_END_PATIENCE
+    return force_waits_at_hard_end(&removal->waits) && sent->kind != ACTION_DELETE
+               ? sent->sent_at + HARD_END_PATIENCE
                : NEVER;
 }
 
 static enum removal_state on_due_while_sending(struct removal *removal,
                                                const struct removal_event *event, mono_t now)
 {
-    if (!request_is_still_right(removal, event->owner_evicted_at))
+    if (!request_is_still_right(removal, event))
         return REMOVAL_QUEUED;
-    if (now < given_up_at(removal))
+    if (now < given_up_at(removal, &event->sent))
         return REMOVAL_SENDING;
-    note_answer(removal, OUTCOME_NETWORK, now);
+    note_answer(removal, event->sent.kind, OUTCOME_NETWORK, now);
     return REMOVAL_QUEUED;
 }
 
@@ -122,7 +117,7 @@ static enum removal_state on_workload_waits(struct removal *removal,
 {
     take_due_taints(removal, event, now);
     // The watch may show the patch before its answer comes.
-    if (removal->state == REMOVAL_SENDING && only_prepares_removal(removal->request))
+    if (removal->state == REMOVAL_SENDING && only_prepares_removal(event->sent.kind))
         return REMOVAL_SENDING;
     removal->history = nothing_tried;
     return REMOVAL_WAITING_FOR_WORKLOAD;
@@ -184,16 +179,17 @@ static enum removal_state on_answer(struct removal *removal, const struct remova
                                     mono_t now, struct removal_effects *effects)
 {
     enum outcome outcome = event->outcome;
-    if (removal->request == ACTION_DRY_RUN && !event->premature)
+    enum action_kind request = event->sent.kind;
+    if (request == ACTION_DRY_RUN && !event->premature)
         return on_dry_run_answer(removal, event, now);
-    if (removal->request == ACTION_SET_UNREADY)
+    if (request == ACTION_SET_UNREADY)
         removal->not_before = now + SET_UNREADY_APART;
-    if (only_prepares_removal(removal->request) && outcome == OUTCOME_ACCEPTED)
+    if (only_prepares_removal(request) && outcome == OUTCOME_ACCEPTED)
         return REMOVAL_WAITING_FOR_WORKLOAD;
-    if (only_prepares_removal(removal->request) || event->premature)
+    if (only_prepares_removal(request) || event->premature)
         return back_off(removal, event, now);
-    note_answer(removal, outcome, now);
-    if (outcome == OUTCOME_ACCEPTED && removal->request != ACTION_SET_DISRUPTION) {
+    note_answer(removal, request, outcome, now);
+    if (outcome == OUTCOME_ACCEPTED && request != ACTION_SET_DISRUPTION) {
         removal->not_before = now + TERMINATING_WITHIN;
         return REMOVAL_ACCEPTED;
     }
@@ -201,7 +197,7 @@ static enum removal_state on_answer(struct removal *removal, const struct remova
         // A dry run that has become its goal meanwhile is only another try of the Eviction.
         enum action_kind next = removal_next_request(removal, event->owner_evicted_at, now);
         effects->escalates = next != ACTION_EVICT && next != ACTION_DRY_RUN;
-        if (effects->escalates || removal->request == ACTION_SET_DISRUPTION)
+        if (effects->escalates || request == ACTION_SET_DISRUPTION)
             return REMOVAL_QUEUED;
     }
     if (outcome_is_refusal(outcome)) {
@@ -238,9 +234,6 @@ static enum removal_state next_state(struct removal *removal, const struct remov
     case ON_DRY_RUN:
         return REMOVAL_REPORTED;
     case ON_SEND:
-        removal->request = removal_next_request(removal, event->owner_evicted_at, now);
-        removal->sent_for_clock_id = event->confirmed_clock_id;
-        removal->sent_at = now;
         return REMOVAL_SENDING;
     case ON_CONFIRMATION_ENDED:
     case ON_OWNER_TURN:
@@ -270,6 +263,6 @@ struct removal_effects removal_step(struct removal *removal, const struct remova
     else if (removal->state == REMOVAL_BACKING_OFF || removal->state == REMOVAL_ACCEPTED)
         effects.wake_at = removal->not_before;
     else if (removal->state == REMOVAL_SENDING)
-        effects.wake_at = given_up_at(removal);
+        effects.wake_at = given_up_at(removal, &event->sent);
     return effects;
 }

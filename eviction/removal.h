@@ -51,18 +51,24 @@ enum removal_event_kind {
 // What a due pod is queued for. All but the first only prepare its removal.
 enum SMALL removal_goal { GOAL_REMOVE, GOAL_DETACH, GOAL_DRY_RUN, GOAL_SET_UNREADY };
 
+// The step of a removal that is in flight, or has just been answered.
+struct removal_request {
+    enum action_kind kind;
+    uint64_t clock_id; // of the taint for which it was sent
+    mono_t sent_at;
+};
+
 struct removal_event {
     enum removal_event_kind kind;
     mono_t owner_evicted_at; // when a pod of the same owner was last evicted
+
+    struct removal_request sent; // while sending
 
     // ON_WORKLOAD_WAITS and ON_DUE
     mono_t due_since;
     struct force_waits *due; // is taken
     enum removal_goal goal;
     bool by_floor; // its floor keeps it, which counts as a refusal
-
-    // ON_SEND
-    uint64_t confirmed_clock_id; // the taint for which the request is sent
 
     // ON_ANSWER
     enum outcome outcome;
@@ -79,14 +85,12 @@ struct removal_effects {
     mono_t wake_at;     // when time alone changes the state; NEVER if it doesn't
 };
 
-// The requests that were answered since the last Eviction, and that one. Unsent ones don't count.
+// What has come of the last Eviction. Requests that were never sent don't count.
 struct removal_history {
     enum outcome eviction_outcome; // OUTCOME_UNSENT before the first
     mono_t eviction_answered_at;
-    enum action_kind last_request;
-    enum outcome last_outcome;
-    mono_t last_answered_at;
-    unsigned disruption_patches;
+    mono_t escalates_until; // after this, it starts again with an Eviction
+    uint8_t patches_left;   // before the DELETE
 };
 
 // A zeroed struct is staying. It holds memory only while the pod waits for its workload, or its
@@ -102,11 +106,6 @@ struct removal {
     unsigned failures; // in a row
     enum removal_goal goal;
     bool by_floor;
-
-    // While it is sending.
-    enum action_kind request;
-    uint64_t sent_for_clock_id;
-    mono_t sent_at;
 };
 
 struct removal_effects removal_step(struct removal *removal, const struct removal_event *event,

@@ -38,18 +38,17 @@ void report_free(struct pod_report *report)
 
 void report_deadline(struct report_subject subject, mono_t previous, span_t loop_wait, mono_t now)
 {
-    struct pod_report *report = subject.report;
+    uint32_t *said = &subject.report->said_notices;
     mono_t deadline = subject.cause->deadline;
-    if (subject.cause->verdict != VERDICT_EVICT || !subject.sink->leading)
+    if (deadline == NEVER || !subject.sink->leading)
         return;
-    if (report->said == SAID_NOTHING)
-        notify(subject, (struct notice){.kind = NOTICE_SCHEDULED});
-    else if (MAX(previous, now) != MAX(deadline, now) && !loop_wait)
+    if (*said & BIT(NOTICE_SCHEDULED) && MAX(previous, now) != MAX(deadline, now) && !loop_wait)
         notify(subject, (struct notice){.kind = NOTICE_MOVED});
+    notify_once(subject, true, (struct notice){NOTICE_SCHEDULED});
     if (loop_wait)
         notify(subject, (struct notice){.kind = NOTICE_LOOP, .span = loop_wait});
-    if (report->said == SAID_NOTHING || deadline > now)
-        report->said = SAID_SCHEDULED;
+    if (deadline > now)
+        *said &= ~BIT(NOTICE_WOULD_EVICT);
 }
 
 void report_warnings(struct report_subject subject, const struct taint_decision *decision,
@@ -68,12 +67,11 @@ void report_warnings(struct report_subject subject, const struct taint_decision 
 void report_cancellation(struct report_subject subject, const char *why)
 {
     struct pod_report *report = subject.report;
-    if (report->said == SAID_SCHEDULED && !report_has_said_removal(report))
+    uint32_t fates = BIT(NOTICE_SCHEDULED) | BIT(NOTICE_WOULD_EVICT) | BIT(NOTICE_EVICTED);
+    if ((report->said_notices & fates) == BIT(NOTICE_SCHEDULED))
         notify(subject, (struct notice){.kind = NOTICE_CANCELLED, .detail = why});
-    report->said = SAID_NOTHING;
     report->sent = SENT_NOTHING;
-    report->said_notices &=
-        ~(BIT(NOTICE_EVICTED) | BIT(NOTICE_WAITING_FOR_WAVE) | BIT(NOTICE_UNREADY));
+    report->said_notices &= ~(fates | BIT(NOTICE_WAITING_FOR_WAVE) | BIT(NOTICE_UNREADY));
     report->said_results = 0;
     report->said_awaits = 0;
     keep_refusal(report, NULL);
@@ -81,7 +79,7 @@ void report_cancellation(struct report_subject subject, const char *why)
 
 void report_dry_run(struct report_subject subject)
 {
-    subject.report->said = SAID_WOULD_EVICT;
+    subject.report->said_notices |= BIT(NOTICE_WOULD_EVICT);
     notify(subject, (struct notice){.kind = NOTICE_WOULD_EVICT});
 }
 
@@ -155,7 +153,7 @@ void report_floor(struct report_subject subject, const struct pod_step *step)
                                     .late = step->reason != AWAITS_SIBLINGS});
 }
 
-void report_release(struct report_subject subject, const struct pod_step *step)
+void report_release(struct report_subject subject, const struct grounds *step)
 {
     enum replace_result result = step->reason == BECAUSE_REPLACED ? RESULT_READY
                                  : step->obstacle && step->reason != BECAUSE_HARD_END
@@ -176,7 +174,7 @@ void report_release(struct report_subject subject, const struct pod_step *step)
 
 void report_not_replaced_early(struct report_subject subject, const char *obstacle)
 {
-    report_release(subject, &(struct pod_step){.replaces_first = true, .obstacle = obstacle});
+    report_release(subject, &(struct grounds){.replaces_first = true, .obstacle = obstacle});
 }
 
 void report_given_back_pod(struct report_subject subject)
@@ -232,15 +230,18 @@ void report_answer(struct report_subject subject, const struct answer *answer)
 
 void report_note_leaving(struct pod_report *report, const struct pod *last)
 {
-    if (report->presence != POD_PRESENT)
+    if (report->left)
         return;
-    report->presence = last ? POD_SEEN_LEAVING : POD_VANISHED;
-    report->left_with = last ? last->disruption : DISRUPTION_NONE;
+    report->left = !last                                         ? LEFT_UNSEEN
+                   : last->disruption == DISRUPTION_NONE         ? LEFT_PLAINLY
+                   : last->disruption == DISRUPTION_EVICTION_API ? LEFT_BY_EVICTION
+                   : last->disruption == DISRUPTION_BUILT_IN     ? LEFT_BY_BUILT_IN
+                                                                 : LEFT_OTHERWISE;
 }
 
 void report_note_alive(struct pod_report *report)
 {
-    if (report->presence != POD_PRESENT)
+    if (report->left)
         report_free(report);
 }
 
@@ -248,26 +249,26 @@ void report_note_alive(struct pod_report *report)
 // often gets there first. Only the condition on the first terminating version tells who did it.
 static bool was_removed_by_evictd(const struct pod_report *report, enum fate fate)
 {
-    if (report->sent == SENT_NOTHING || report->presence != POD_SEEN_LEAVING)
+    if (report->sent == SENT_NOTHING || report->left <= LEFT_UNSEEN)
         return report->sent != SENT_NOTHING;
-    if (report->left_with == DISRUPTION_BUILT_IN)
+    if (report->left == LEFT_BY_BUILT_IN)
         return false;
-    return report->sent == SENT_DELETE || report->left_with == DISRUPTION_EVICTION_API ||
+    return report->sent == SENT_DELETE || report->left == LEFT_BY_EVICTION ||
            (report->accepted && fate != FATE_STAYS_GONE);
 }
 
 static enum remover other_remover(const struct pod_report *report, enum fate fate)
 {
-    if (report->left_with == DISRUPTION_NONE && fate == FATE_STAYS_GONE)
+    if (report->left <= LEFT_PLAINLY && fate == FATE_STAYS_GONE)
         return REMOVER_DAEMON_SET;
-    return report->left_with == DISRUPTION_BUILT_IN ? REMOVER_BUILT_IN : REMOVER_OTHER;
+    return report->left == LEFT_BY_BUILT_IN ? REMOVER_BUILT_IN : REMOVER_OTHER;
 }
 
 bool report_removal(struct report_subject subject)
 {
     struct pod_report *report = subject.report;
     enum fate fate = subject.cause->fate;
-    if (report_has_said_removal(report) || subject.cause->verdict != VERDICT_EVICT)
+    if (report_has_said_removal(report) || subject.cause->deadline == NEVER)
         return false;
     report->said_notices |= BIT(NOTICE_EVICTED);
     bool by_evictd = was_removed_by_evictd(report, fate);
@@ -300,5 +301,5 @@ void report_forget_answers(struct pod_report *report)
 
 void report_forget_deadline(struct pod_report *report)
 {
-    report->said = SAID_NOTHING;
+    report->said_notices &= ~(BIT(NOTICE_SCHEDULED) | BIT(NOTICE_WOULD_EVICT));
 }

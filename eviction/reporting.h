@@ -5,9 +5,16 @@
 #include "eviction/action.h"
 #include "eviction/notice.h"
 
+// Why a pod is released, or what it waits for. The fields are as in struct pod_step.
+struct grounds {
+    enum step_reason reason;
+    bool by_floor, replaces_first;
+    const char *obstacle;
+};
+
 // A zeroed struct has said nothing.
 struct pod_report {
-    enum SMALL { SAID_NOTHING, SAID_SCHEDULED, SAID_WOULD_EVICT } said;
+
     uint32_t said_notices; // a bit for each enum notice_kind that is not to be repeated
     uint8_t said_results;  // a bit for each enum replace_result
     uint32_t said_awaits;  // a bit for each enum step_reason
@@ -15,8 +22,16 @@ struct pod_report {
 
     enum SMALL { SENT_NOTHING, SENT_EVICTION, SENT_DELETE } sent; // a request that may have worked
     bool accepted;
-    enum SMALL { POD_PRESENT, POD_SEEN_LEAVING, POD_VANISHED } presence;
-    enum disruption left_with; // the condition on the first version that was seen leaving
+
+    // What the first version of the pod that was seen leaving showed, in its DisruptionTarget.
+    enum SMALL {
+        NOT_LEFT,
+        LEFT_UNSEEN,
+        LEFT_PLAINLY,
+        LEFT_BY_EVICTION,
+        LEFT_BY_BUILT_IN,
+        LEFT_OTHERWISE
+    } left;
 };
 
 struct report_subject {
@@ -39,7 +54,7 @@ void report_replacing(struct report_subject subject, enum notice_kind kind,
 void report_unready(struct report_subject subject);
 void report_stays_ready(struct report_subject subject, const char *error);
 void report_floor(struct report_subject subject, const struct pod_step *step);
-void report_release(struct report_subject subject, const struct pod_step *step);
+void report_release(struct report_subject subject, const struct grounds *step);
 void report_not_replaced_early(struct report_subject subject, const char *obstacle);
 void report_given_back_pod(struct report_subject subject);
 void report_held_eviction(struct report_subject subject, const char *user, const char *awaited,

@@ -158,9 +158,12 @@ static struct pod_step step_attached(const struct standing *s)
     if (may_go && (s->has_standby || quota_has_refused(s->scene)))
         return release_within_floor(s, BECAUSE_OBSTACLE,
                                     s->has_standby ? standby_text : OVER_QUOTA);
-    if (may_go && pod->has_room_in_domain && s->others && !pod->budget_refused)
-        return release_within_floor(s, BECAUSE_OBSTACLE,
-                                    "its hard spread would put its replacement elsewhere");
+    if (may_go && pod->has_room_in_domain && s->others && !pod->budget_refused) {
+        struct pod_step step = release_within_floor(
+            s, BECAUSE_OBSTACLE, "its hard spread would put its replacement elsewhere");
+        step.needs |= NEEDS_OPEN_DOMAIN;
+        return step;
+    }
 
     // 15. Any other is detached, as maxSurge allows. But the room in a full quota goes first to a
     // workload that is down.

@@ -83,10 +83,11 @@ struct pod_step before_eviction(const struct standing *s, struct pod_step releas
     }
 
     // D. A pod that goes while it is Ready must not spend what its budget has given to another.
-    release.spends_budget = !member->set_unready;
-    return release.spends_budget && now < pod->budget_spent_until
-               ? but_wait(release, AWAITS_BUDGET, pod->budget_spent_until)
-               : release;
+    if (member->set_unready)
+        return release;
+    release.needs |= NEEDS_UNSPENT_BUDGET;
+    return now < pod->budget_spent_until ? but_wait(release, AWAITS_BUDGET, pod->budget_spent_until)
+                                         : release;
 }
 
 struct pod_step before_staying(const struct standing *s, struct pod_step step)

@@ -38,7 +38,12 @@ enum {
     NEEDS_PODS = 1 << READING_PODS,
     NEEDS_OWNER = 1 << READING_OWNER,
     NEEDS_SETS = 1 << READING_SETS,
-    NEEDS_BUDGETS = 1 << READING_BUDGETS
+    NEEDS_BUDGETS = 1 << READING_BUDGETS,
+    NEEDS_READS = (1 << READING_COUNT) - 1,
+
+    // These can end with no change to the pod's own workload, and so are checked once more.
+    NEEDS_OPEN_DOMAIN = 1 << READING_COUNT,   // as `has_room_in_domain` in struct candidate
+    NEEDS_UNSPENT_BUDGET = 2 << READING_COUNT // it goes while it is Ready, and has time to wait
 };
 
 // The waits that the cluster shows no start of. Each is NEVER while it does not run.
@@ -56,11 +61,11 @@ struct pod_step {
     enum step_reason reason;
     uint8_t needs; // for that action
     bool give_back;
-    bool set_unready;   // though it is not to be evicted: its node is suspect, or it is to go back
-    bool redundant;     // it is to go back, and its workload is available without it
-    bool has_standby;   // so waiting won't bring another Ready pod
-    bool by_floor;      // only the floor keeps it, so forceAfter runs; or, released, that has ended
-    bool spends_budget; // it is released while it is Ready, and has time to wait
+    bool set_unready; // though it is not to be evicted: its node is suspect, or it is to go back
+    bool redundant;   // it is to go back, and its workload is available without it
+    bool has_standby; // so waiting won't bring another Ready pod
+    bool by_floor;    // only the floor keeps it, so forceAfter runs; or, released, that has ended
+
     bool replaces_first;          // replaceFirst applies to it
     const char *obstacle;         // why it is not replaced first all the same, or NULL
     const char *failure;          // why its owner creates no pod, or NULL

@@ -29,8 +29,7 @@ void engine_hold_eviction(struct engine *engine, struct pod *pod, uint64_t marke
         cached->ready_at = past_api_time(pod->ready_since, now);
     }
     hold_eviction(engine, cached, node, marked_version, now.mono);
-    if (cached->due)
-        cached->due->asked_at = now.mono;
+
     watch_node(engine, node, true, now.mono);
     if (!cached->node && node->knowledge == PODS_LISTED)
         engine->hooks.watch_node(engine->hooks.context, node->node->name);
@@ -51,13 +50,11 @@ bool engine_renew_held_eviction(struct engine *engine, const struct asked_evicti
         return false;
     *refused_at = held->refused_at;
     held->abandoned_at = now + ABANDONED_AFTER;
-    struct due_pod *due = held->cached->due;
-    bool slow = due && now >= due->asked_at + CALLER_BACK_WITHIN;
+    bool slow = now >= held->asked_at + CALLER_BACK_WITHIN;
     if (slow || held->is_slow)
         mark_changed(engine, held->cached, now);
     held->is_slow = slow;
-    if (due)
-        due->asked_at = now;
+    held->asked_at = now;
     if (!held->asked_again && now >= time_add(held->allowed_at, EVICTED_WITHIN)) {
         held->asked_again = true;
         mark_changed(engine, held->cached, now);
@@ -76,9 +73,9 @@ static enum admission let_through(struct engine *engine, struct held_eviction *h
     conclude_held_eviction(engine, held, doubt ? HELD_TIMED_OUT : HELD_REPLACED,
                            doubt ? doubt : "its workload can spare it now");
     if (cached->node && cached->due->step.action != POD_DETACH)
-        report_release(subject_of(engine, cached), &cached->due->step);
+        report_release(subject_of(engine, cached), &cached->due->step.why);
     // If something else refuses this Eviction, it must not see the pod flap.
-    if (cached->node && cached->due->step.waits.unready_until != NEVER)
+    if (cached->node && cached->due->waits.unready_until != NEVER)
         cached->due->stays_ready = STAYS_READY;
     else if (cached->node && cached->due->stays_ready == STAYS_READY_FOR_ONE_TRY)
         cached->due->stays_ready = MAY_BE_UNREADY;
@@ -90,10 +87,9 @@ static enum admission let_through(struct engine *engine, struct held_eviction *h
 static bool may_go_soon(const struct cached_pod *cached, mono_t now)
 {
     const struct due_pod *due = cached->due;
-    return cached->node &&
-           (due->step.action == POD_SET_UNREADY
-                ? due->removal.state != REMOVAL_BLOCKED
-                : due->step.reason == AWAITS_ROUTES && due->step.until < now + ANSWER_DELAYED_FOR);
+    return cached->node && (due->step.action == POD_SET_UNREADY
+                                ? due->removal.state != REMOVAL_BLOCKED
+                                : cached->held->routes_settle_at < now + ANSWER_DELAYED_FOR);
 }
 
 enum admission engine_admit_eviction(struct engine *engine, const struct asked_eviction *asked,

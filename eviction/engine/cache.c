@@ -128,7 +128,7 @@ bool pod_is_leaving(const struct cached_pod *cached)
 
 bool is_leaving_services(const struct cached_pod *cached, mono_t now)
 {
-    mono_t until = cached->node ? cached->due->step.waits.unready_until : NEVER;
+    mono_t until = cached->node ? cached->due->waits.unready_until : NEVER;
     return until == NEVER ? cached->node && now < cached->due->dry_run_holds_until
                           : now < time_add(until, UNREADY_OVERTIME);
 }

@@ -35,47 +35,41 @@ struct cached_pod {
     UT_hash_handle hh;
 };
 
-// A write that is tried until the pod shows that it has worked.
-struct retry {
-    mono_t at;
-    unsigned tries;
-};
-
 // What evictd is doing about a pod of a watched node. Most of those come due sooner or later.
 struct due_pod {
     struct cached_pod *cached;
     struct pod_clock clock;
-    bool arrived_after_first_list, in_first_list; // the second until its first reconcile
+    bool arrived_after_first_list;
     bool leaving_noted, departure_followed, failure_followed;
-    bool left_suspect_services; // in this suspicion of its node, or since the last one
     struct loop_delay loop_delay;
     mono_t orphaned_at; // as in struct candidate
 
     // From the last reconcile.
     struct cause cause;
-    int64_t grace_seconds;
-    bool exempt, may_wait_for_wave, for_caller, has_room_in_domain;
-    struct pod_step step; // without `awaited` and `failure`, which point into that reconcile
-    mono_t replaced_at;   // since when its replacement is available, or NEVER
+    bool exempt, may_wait_for_wave;
+    struct kept_step { // what a request that is sent before the next one needs of struct pod_step
+        enum pod_action action;
+        uint8_t needs;
+        int32_t margin;
+        int64_t available;
+        bool has_floor; // or may have, as its workload is unread
+        struct grounds why;
+    } step;
+    struct wait_starts waits;
+    mono_t replaced_at; // since when its replacement is available, or NEVER
 
     struct removal removal;
     struct pacer_entry entry;
     bool refused;            // since its removal has been under way
     bool budget_refused;     // since it came due
-    bool annotation_refused; // an autoscaler's, perhaps; so it is detached without one
+    bool detach_refused;     // the last such patch was, by admission
     uint8_t detach_failures; // in a row; a refusal counts for several
-    enum SMALL { REFUSED_NOTHING, REFUSED_DETACH, REFUSED_GIVE_BACK } last_patch;
 
     // For unready.c.
     mono_t dry_run_holds_until;
     enum SMALL { MAY_BE_UNREADY, STAYS_READY_FOR_ONE_TRY, STAYS_READY } stays_ready;
 
-    // The writes for a pod that stays: giving it back, clearing its DisruptionTarget, setting
-    // it unready, and an autoscaler's annotation.
-    struct retry give_back, clearing, unreadying, annotating;
-    mono_t asked_at; // when another tool last tried to evict it, or else when it was first seen
-    struct alarm undo;
-
+    struct undoing *undoing; // NULL until it first needs a write that is no step of a removal
     struct pod_report report;
 };
 

@@ -7,13 +7,14 @@ const char *const pod_state_names[STATE_COUNT] = {
     "staying", "skipped", "scheduled",        "held",      "due",   "limited", "paused", "blocked",
     "dry-run", "leaving", "waiting-for-wave", "replacing", "floor", "unready"};
 
-static enum pod_state waiting_state(const struct pod_step *step)
+static enum pod_state waiting_state(const struct due_pod *due)
 {
-    return step->by_floor                       ? STATE_FLOOR
-           : step->waits.unready_until != NEVER ? STATE_UNREADY
-           : step->reason == AWAITS_WAVE        ? STATE_WAITING_FOR_WAVE
-           : step->reason == AWAITS_BUDGET      ? STATE_DUE
-                                                : STATE_REPLACING;
+    const struct grounds *step = &due->step.why;
+    return step->by_floor                      ? STATE_FLOOR
+           : due->waits.unready_until != NEVER ? STATE_UNREADY
+           : step->reason == AWAITS_WAVE       ? STATE_WAITING_FOR_WAVE
+           : step->reason == AWAITS_BUDGET     ? STATE_DUE
+                                               : STATE_REPLACING;
 }
 
 static enum pod_state state_of(const struct cached_pod *cached, const struct pacer *pacer,
@@ -24,7 +25,7 @@ static enum pod_state state_of(const struct cached_pod *cached, const struct pac
         return STATE_UNREADY;
     switch (cached->due->removal.state) {
     case REMOVAL_STAYING:
-        return cached->due->cause.verdict == VERDICT_SKIP ? STATE_SKIPPED : STATE_STAYING;
+        return cause_verdict(&cached->due->cause) == VERDICT_SKIP ? STATE_SKIPPED : STATE_STAYING;
     case REMOVAL_SCHEDULED:
         return cached->due->cause.delay == DELAY_HOLD ? STATE_HELD : STATE_SCHEDULED;
     case REMOVAL_SUSPENDED:
@@ -32,7 +33,7 @@ static enum pod_state state_of(const struct cached_pod *cached, const struct pac
     case REMOVAL_WAITING_FOR_WAVE:
         return STATE_WAITING_FOR_WAVE;
     case REMOVAL_WAITING_FOR_WORKLOAD:
-        return waiting_state(&cached->due->step);
+        return waiting_state(cached->due);
     case REMOVAL_REPORTED:
         return policy->paused ? STATE_PAUSED : STATE_DRY_RUN;
     case REMOVAL_ACCEPTED:
@@ -60,9 +61,9 @@ static void sight_pod(struct census_visitor visitor, const struct cached_pod *ca
         !(for_caller || failing || waits || state == STATE_HELD || state == STATE_LIMITED ||
           state == STATE_PAUSED || state == STATE_BLOCKED))
         return;
-    enum step_reason reason = state == STATE_WAITING_FOR_WAVE   ? AWAITS_WAVE
-                              : due->step.reason >= AWAITS_READ ? due->step.reason
-                                                                : AWAITS_START;
+    enum step_reason reason = state == STATE_WAITING_FOR_WAVE       ? AWAITS_WAVE
+                              : due->step.why.reason >= AWAITS_READ ? due->step.why.reason
+                                                                    : AWAITS_START;
     visitor.on_pod(visitor.context, &(struct pod_sight){cached->pod, state, for_caller, failing,
                                                         for_caller ? cached->held->awaited
                                                         : waits    ? awaited_texts[reason]
@@ -74,11 +75,12 @@ static void sight_pod(struct census_visitor visitor, const struct cached_pod *ca
 static void count_held_pod(struct census *census, struct census_visitor visitor,
                            const struct cached_pod *cached)
 {
-    const struct pod_step *step = &cached->due->step;
+    const struct due_pod *due = cached->due;
     if (cached->held && !cached->held->ended &&
-        (step->action != POD_RELEASE || pod_is_detached(cached->pod) || cached->pod->set_unready)) {
-        census->pods[waiting_state(step)][cached->pod->workload][FATE_RESCHEDULES]++;
-        sight_pod(visitor, cached, waiting_state(step));
+        (due->step.action != POD_RELEASE || pod_is_detached(cached->pod) ||
+         cached->pod->set_unready)) {
+        census->pods[waiting_state(due)][cached->pod->workload][FATE_RESCHEDULES]++;
+        sight_pod(visitor, cached, waiting_state(due));
     }
 }
 
@@ -126,7 +128,7 @@ void engine_sight_nodes(const struct engine *engine,
             continue;
         bool listed = node->knowledge == PODS_LISTED, empty = node_is_empty(node);
         for (const struct cached_pod *each = node->pods; each; each = each->next_on_node)
-            listed &= !each->due->in_first_list; // It has no deadline until its first reconcile.
+            listed &= each->due->cause.origin || pod_is_leaving(each); // It has had its reconcile.
         struct node_sight sight = {
             node->node,
             node_gravest_failure_taint(node->node),

@@ -20,7 +20,8 @@ static struct cached_pod *pod_of(const struct pacer_entry *entry)
 static struct taint_clock *clock_of_cause(const struct cached_pod *cached)
 {
     const struct due_pod *due = cached->due;
-    return due->for_caller ? NULL : clocks_find(&cached->node->clocks, &due->cause.taint);
+    return is_for_caller(cached) ? NULL
+                                 : clocks_find(&cached->node->clocks, &due->cause.origin->taint);
 }
 
 static bool holds_slot(const struct cached_node *node, mono_t now)
@@ -119,7 +120,7 @@ static struct detachment begin_detaching(struct pending_write *write, mono_t now
     const struct cached_pod *cached = write->cached;
     const struct owner *owner = cached->workload->followed->owner;
     cached->node->list_after = now + REQUEST_LANDS_WITHIN;
-    cached->node->flaps.replaced |= cached->due->cause.deadline > now && !cached->due->for_caller;
+    cached->node->flaps.replaced |= cached->due->cause.deadline > now && !is_for_caller(cached);
     write->available = cached->due->step.available;
     write->replicas = owner->replicas;
     return (struct detachment){owner->uid, .available = write->available,
@@ -132,35 +133,34 @@ static struct action send_removal(struct engine *engine, struct cached_pod *cach
     enum action_kind kind = removal_next_request(&due->removal, cached->workload->evicted_at, now);
     struct pending_write *write = write_begin(engine, cached, kind, now);
     pacer_send(&engine->pacer, &due->entry, &write->paced, now);
-    step_removal(
-        engine, cached,
-        (struct removal_event){ON_SEND, .confirmed_clock_id =
-                                            due->for_caller ? 0 : clock_of_cause(cached)->id},
-        now);
+    write->clock_id = is_for_caller(cached) ? 0 : clock_of_cause(cached)->id;
+    step_on(engine, cached, ON_SEND, now);
+    struct decide_input input = input_for(engine, cached);
     if (kind == ACTION_EVICT)
-        report_release(subject_of(engine, cached), &due->step);
-    mono_t confirmed_until =
-        due->for_caller ? now + CONFIRMED_FOR : confirmation_ends_at(&cached->node->confirmation);
+        report_release(subject_of(engine, cached), &due->step.why);
+    mono_t confirmed_until = is_for_caller(cached)
+                                 ? now + CONFIRMED_FOR
+                                 : confirmation_ends_at(&cached->node->confirmation);
     return (struct action){
         kind,
         write,
         cached->pod->node,
         cached->pod,
-        due->grace_seconds,
+        decide(&input, now).grace_seconds,
         kind == ACTION_DETACH ? begin_detaching(write, now) : (struct detachment){0},
         .annotation = kind == ACTION_DETACH ? annotation_for(cached, now, &(mono_t){0}) : NULL,
-        .at_version = cached->pod->set_unready && due->step.waits.unready_until != NEVER,
+        .at_version = cached->pod->set_unready && due->waits.unready_until != NEVER,
         .not_after =
             MIN(confirmed_until, count_holds_until(cached->workload->followed, due->step.needs))};
 }
 
 static bool is_confirmed(const struct cached_pod *cached, mono_t now)
 {
-    if (cached->due->for_caller) // The caller has just seen the node's mark.
+    if (is_for_caller(cached)) // The caller has just seen the node's mark.
         return true;
     // A pod that is replaced early has not reached its deadline.
     mono_t deadline = cached->due->cause.deadline > now ? LONG_AGO : cached->due->cause.deadline;
-    struct confirmation_need need = {.taint = &cached->due->cause.taint,
+    struct confirmation_need need = {.taint = &cached->due->cause.origin->taint,
                                      .since = MAX(cached->due->removal.due_since, deadline),
                                      .retry = has_turn(cached)};
     return confirmation_holds(&cached->node->confirmation, cached->node->node, need, now);
@@ -192,7 +192,7 @@ static bool remove_pod(struct engine *engine, struct cached_pod *cached, mono_t 
         mark_node_dirty(engine, cached->node, now); // a higher wave is next
         return false;
     }
-    if (cached->due->cause.deadline <= now && !cached->due->for_caller)
+    if (cached->due->cause.deadline <= now && !is_for_caller(cached))
         note_drain(engine, cached);
     *action = send_removal(engine, cached, now);
     return true;
@@ -207,7 +207,7 @@ static mono_t order_is_known_at(const struct engine *engine, const struct cached
     bool yields = (engine->maybe_lone_workloads || engine->unlisted_nodes) &&
                   due->step.action == POD_DETACH && due->entry.rank.spare > 0 &&
                   due->entry.rank.spare != INT32_MAX && due->cause.deadline <= now &&
-                  !due->cause.node_failed;
+                  !due->cause.origin->node_failed;
     const struct followed_workload *followed = cached->workload->followed;
     return yields && followed ? time_add(followed->deciding_since, OTHERS_READ_WITHIN) : LONG_AGO;
 }

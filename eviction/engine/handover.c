@@ -186,8 +186,8 @@ uint64_t engine_ledger_revision(const struct engine *engine)
 bool engine_has_pods_on_failed_nodes(const struct engine *engine)
 {
     for (const struct cached_pod *cached = engine->pods; cached; cached = cached->hh.next) {
-        if (cached->node && cached->due->cause.verdict == VERDICT_EVICT &&
-            !pod_is_leaving(cached) && node_has_failed(cached->node->node))
+        if (cached->node && cached->due->cause.deadline != NEVER && !pod_is_leaving(cached) &&
+            node_has_failed(cached->node->node))
             return true;
     }
     return false;

@@ -8,6 +8,11 @@
 // A node has fewer pods than this, but they can come and go under a mark that stays.
 enum { REMEMBERED_PER_NODE = 256 };
 
+bool is_for_caller(const struct cached_pod *cached)
+{
+    return cached->held && cached->held->moves_pod;
+}
+
 void hold_begin(struct held_eviction *held, mono_t now)
 {
     struct cached_node *node = held->node;
@@ -76,7 +81,8 @@ bool waiting_is_in_vain(const struct held_eviction *held, const struct pod_step 
 struct report_subject subject_of(const struct engine *engine, const struct cached_pod *cached)
 {
     struct due_pod *due = cached->due;
-    return (struct report_subject){
-        &engine->sink, &due->report, cached->pod,
-        cached->held && due->cause.verdict == VERDICT_STAY ? &cached->held->cause : &due->cause};
+    return (struct report_subject){&engine->sink, &due->report, cached->pod,
+                                   cached->held && cause_verdict(&due->cause) == VERDICT_STAY
+                                       ? &cached->held->cause
+                                       : &due->cause};
 }

@@ -17,19 +17,24 @@ struct held_eviction {
     char *warning; // for the caller: its replacement has landed on this node; or NULL
 
     struct hold_limits limits;
-    bool lets_finish; // its pod is waited for until it ends by itself
-    bool is_slow;     // its caller was long away before its last try
+    bool lets_finish;        // its pod is waited for until it ends by itself
+    bool is_slow;            // its caller was long away before its last try
+    bool moves_pod;          // by the last reconcile: no taint does
+    bool annotation_refused; // or so it seems; so the pod is detached without it
     bool timed_out;
-    mono_t since;         // the first Eviction
-    mono_t in_vain_since; // by its steps; NEVER while waiting can help
-    mono_t abandoned_at;  // unless it is asked for again
-    mono_t refused_at;    // the last 429, or LONG_AGO
-    mono_t allowed_at;    // the first Eviction that was let through, or NEVER
-    mono_t reading_since; // NEVER unless its pod or its workload has yet to be read
-    bool asked_again;     // after that one, so something else has refused it
-    bool ended;           // its result has been counted
+    mono_t since, asked_at;  // the first Eviction, and the last
+    mono_t in_vain_since;    // by its steps; NEVER while waiting can help
+    mono_t abandoned_at;     // unless it is asked for again
+    mono_t refused_at;       // the last 429, or LONG_AGO
+    mono_t allowed_at;       // the first Eviction that was let through, or NEVER
+    mono_t routes_settle_at; // NEVER unless its last step waits for that
+    mono_t reading_since;    // NEVER unless its pod or its workload has yet to be read
+    bool asked_again;        // after that one, so something else has refused it
+    bool ended;              // its result has been counted
     UT_hash_handle hh;
 };
+
+bool is_for_caller(const struct cached_pod *cached); // it moves only because its Eviction is held
 
 // Sets the start of a new held Eviction, which may lie before `now`.
 void hold_begin(struct held_eviction *held, mono_t now);

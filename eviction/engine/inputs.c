@@ -18,18 +18,13 @@ static void join_node(struct cached_pod *cached, struct cached_node *node, struc
 {
     if (!cached->due) {
         cached->due = xcalloc(1, sizeof *cached->due);
-        *cached->due = (struct due_pod){cached,
-                                        .cause.deadline = NEVER,
-                                        .replaced_at = NEVER,
-                                        .step.waits = NO_WAITS,
-                                        .dry_run_holds_until = LONG_AGO,
-                                        .clearing.at = NEVER};
+        *cached->due = (struct due_pod){cached, .cause.deadline = NEVER, .replaced_at = NEVER,
+                                        .waits = NO_WAITS, .dry_run_holds_until = LONG_AGO};
     }
     struct due_pod *due = cached->due;
     due->entry.sequence = node->sequence++;
     due->arrived_after_first_list = node->knowledge == PODS_LISTED;
-    due->asked_at = now.mono;
-    due->in_first_list = !due->arrived_after_first_list;
+
     pod_clock_update(&due->clock, NULL, cached->pod, seen, now);
     cached->node = node;
     DL_APPEND2(node->pods, cached, prev_on_node, next_on_node);
@@ -47,17 +42,14 @@ static void take_version(struct engine *engine, struct cached_pod *cached, struc
     if (pod->ready != old->ready ||
         (pod->ready_since.ms != old->ready_since.ms && !pod->set_unready && !old->set_unready))
         cached->ready_at = seen.live ? now.mono : past_api_time(pod->ready_since, now);
-    // A patch names the pod's version, so one that has failed may work for the next version.
-    if (cached->due && pod->version != old->version && !give_back_has_failed(cached->due))
-        cached->due->give_back.at = LONG_AGO;
+
     // A bare pod stays in its workload, or a change of its labels would restart its forceAfter.
     bool moves = !pod->terminating &&
                  (pod->owner_uid != old->owner_uid || pod->workload != old->workload) &&
                  cache_find_workload(engine, pod) != cached->workload;
     if (moves && cached->node) {
-        const struct pod_step *step = &cached->due->step;
-        bool had_floor = step->floor || step->reason == AWAITS_READ;
-        cached->due->orphaned_at = had_floor && !*pod->owner_uid && !pod->detachment ? now.mono : 0;
+        cached->due->orphaned_at =
+            cached->due->step.has_floor && !*pod->owner_uid && !pod->detachment ? now.mono : 0;
         step_on(engine, cached, ON_START_OVER, now.mono);
     }
     cached->pod = pod;
@@ -215,8 +207,8 @@ static void note_detach_answer(struct engine *engine, struct cached_pod *cached,
 {
     struct due_pod *due = cached->due;
     // A cluster's policy may forbid only the annotation, so the next patch goes without it.
-    if (outcome == OUTCOME_ADMISSION && cached->node && annotation_for(cached, now, &(mono_t){0})) {
-        due->annotation_refused = true;
+    if (outcome == OUTCOME_ADMISSION && cached->held && annotation_for(cached, now, &(mono_t){0})) {
+        cached->held->annotation_refused = true;
         return;
     }
     bool accepted = outcome == OUTCOME_ACCEPTED;
@@ -227,9 +219,9 @@ static void note_detach_answer(struct engine *engine, struct cached_pod *cached,
         accepted
             ? 0
             : (uint8_t)MIN(due->detach_failures + (refused ? REFUSAL_COUNTS : 1), FAILED_PATCHES);
-    due->last_patch = outcome == OUTCOME_ADMISSION ? REFUSED_DETACH : REFUSED_NOTHING;
+    due->detach_refused = outcome == OUTCOME_ADMISSION;
     // Once another tool has evicted the pod, it has no cause left that a report could name.
-    if (accepted && !(pod_is_leaving(cached) && due->cause.verdict == VERDICT_STAY))
+    if (accepted && !(pod_is_leaving(cached) && cause_verdict(&due->cause) == VERDICT_STAY))
         report_replacing(subject_of(engine, cached), NOTICE_DETACHED, RESULT_READY, NULL);
 }
 
@@ -256,6 +248,7 @@ static void note_removal_answer(struct engine *engine, struct cached_pod *cached
         due->refused = true;
     }
     struct removal_event event = {.kind = ON_ANSWER,
+                                  .sent.kind = answer->request,
                                   .outcome = outcome,
                                   .premature = answer->premature,
                                   .retry_after = answer->premature ? 0 : retry_after};

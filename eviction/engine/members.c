@@ -1,6 +1,8 @@
 #include "eviction/engine/members.h"
 
+#include "eviction/engine/holds.h"
 #include "eviction/engine/refresh.h"
+#include "eviction/engine/undo.h"
 #include "eviction/engine/unready.h"
 #include "eviction/rules/candidate.h"
 #include "eviction/timing.h"
@@ -46,11 +48,6 @@ bool has_open_node_in_domain(const struct engine *engine, const struct cached_po
     return false;
 }
 
-bool give_back_has_failed(const struct due_pod *due)
-{
-    return due->give_back.tries >= GIVE_BACK_TRIES;
-}
-
 void propose(const struct engine *engine, struct stepped_pod *pod, const struct decision *decision,
              mono_t now)
 {
@@ -64,16 +61,16 @@ void propose(const struct engine *engine, struct stepped_pod *pod, const struct 
     // A pod that is Ready again has a kubelet that works, so once is enough.
     bool suspect = sets_unready && node_is_suspect(cached->node->node) &&
                    pod_is_healthy(cached->pod) && !pod->writes.unready &&
-                   !due->left_suspect_services;
+                   !has_left_suspect_services(due);
     if (!engine->sink.leading || (!decision && !record && !patch && !suspect))
         return;
     struct candidate *candidate = pod->member.candidate = &pod->candidate;
     *candidate = (struct candidate){
         cached->pod,
-        .for_caller = due->for_caller,
+        .for_caller = is_for_caller(cached),
         .force_at = force_waits_end_at(&removal->waits, cached->workload->evicted_at),
         .on_suspect_node = suspect,
-        .unready_to_go_back = sets_unready || (due->step.waits.unready_until != NEVER &&
+        .unready_to_go_back = sets_unready || (due->waits.unready_until != NEVER &&
                                                !engine->policy->paused && !engine->policy->dry_run),
         .orphaned_at = due->orphaned_at,
         .detached_at = patch ? patch->sent_at : due->clock.detached_at,
@@ -88,10 +85,10 @@ void propose(const struct engine *engine, struct stepped_pod *pod, const struct 
                                             removal->goal != GOAL_DETACH && removal->failures),
         .budget_refused = due->budget_refused,
         .detach_failed = due->detach_failures,
-        .detach_refused = due->last_patch == REFUSED_DETACH,
+        .detach_refused = due->detach_refused,
         .give_back_failed = give_back_has_failed(due),
         .lacks_right = !engine->may_patch_pods,
-        .step.waits = due->step.waits};
+        .step.waits = due->waits};
     struct decide_input input = input_for(engine, cached);
     candidate_take_decision(candidate, decision, &input, now);
     candidate->has_room_in_domain =

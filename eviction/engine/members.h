@@ -45,7 +45,3 @@ void propose(const struct engine *engine, struct stepped_pod *pod, const struct 
 mono_t step_members(struct engine *engine, struct members *members, mono_t now);
 
 bool has_open_node_in_domain(const struct engine *engine, const struct cached_pod *cached);
-
-// One failure may only mean that the pod has changed, so it takes this many.
-enum { GIVE_BACK_TRIES = 3 };
-bool give_back_has_failed(const struct due_pod *due);

@@ -47,7 +47,7 @@ static bool has_something_to_undo(const struct cached_node *node)
     for (const struct cached_pod *each = node->pods; each; each = each->next_on_node) {
         if (!pod_is_leaving(each) &&
             (each->pod->detachment || each->pod->annotated || write_in_flight(each, true) ||
-             each->due->give_back.tries || pod_has_disruption_condition(each->pod)))
+             is_going_back(each->due) || pod_has_disruption_condition(each->pod)))
             return true;
     }
     return node->held_evictions || node->confirmation.listed_at < node->list_after;
@@ -57,8 +57,7 @@ bool node_is_empty(const struct cached_node *node)
 {
     for (const struct cached_pod *each = node->pods; each; each = each->next_on_node) {
         const struct cause *cause = &each->due->cause;
-        if (cause->verdict == VERDICT_EVICT || cause->reason == REASON_FINISHING ||
-            pod_is_leaving(each))
+        if (cause->deadline != NEVER || cause->reason == REASON_FINISHING || pod_is_leaving(each))
             return false;
     }
     return true;

@@ -28,13 +28,8 @@ static void wake_by(struct pass *pass, mono_t at)
 
 static void keep_decision(struct cached_pod *cached, const struct decision *decision)
 {
-    struct due_pod *due = cached->due;
-    struct cause cause = cause_of(decision);
-    cause_free(&due->cause);
-    due->cause = cause;
-    due->cause.node_failed = node_has_failed(cached->node->node);
-    due->grace_seconds = decision->grace_seconds;
-    due->exempt = decision->exempt;
+    cause_update(&cached->due->cause, decision, node_has_failed(cached->node->node));
+    cached->due->exempt = decision->exempt;
 }
 
 // ---- 1. Pods that are leaving
@@ -52,7 +47,7 @@ static void note_leaving(const struct pass *pass, struct cached_pod *cached)
 {
     struct engine *engine = pass->engine;
     struct due_pod *due = cached->due;
-    bool was_due = due->cause.verdict == VERDICT_EVICT;
+    bool was_due = due->cause.deadline != NEVER;
     if (was_due && !engine->policy->dry_run)
         note_drain(engine, cached);
     if (was_due || cached->held)
@@ -92,7 +87,7 @@ static void reconcile_leaving_pod(const struct pass *pass, struct cached_pod *ca
             follow_departure(engine, cached, false, pass->now);
         due->departure_followed = true;
     }
-    due->may_wait_for_wave = due->step.give_back = due->step.set_unready = false;
+    due->may_wait_for_wave = false;
     step_on(engine, cached, ON_TERMINATING, pass->now);
     if (!write_in_flight(cached, true))
         report_removed(engine, cached);
@@ -125,10 +120,10 @@ static struct decision decide_and_report(const struct pass *pass, struct cached_
     }
     struct report_subject subject = subject_of(engine, cached);
     if (decision.verdict != VERDICT_EVICT &&
-        (due->cause.verdict == VERDICT_EVICT ||
+        (due->cause.deadline != NEVER ||
          !(cached->held || cached->node->failing || cached->pod->detachment)))
         report_cancellation(subject, reason_texts[decision.cause.reason]);
-    if (decision.verdict != due->cause.verdict)
+    if (decision.verdict != cause_verdict(&due->cause))
         mark_node_dirty(engine, cached->node, pass->now);
     mono_t previous = due->cause.deadline;
     keep_decision(cached, &decision);
@@ -209,6 +204,7 @@ static void decide_pod(struct pass *pass, struct stepped_pod *pod)
     struct cached_pod *cached = pod->cached;
     struct due_pod *due = cached->due;
     mono_t now = pass->now;
+    bool in_first_list = !due->arrived_after_first_list && !due->cause.origin;
     due->leaving_noted = due->departure_followed = due->may_wait_for_wave = false;
     pod->gets_event = due->removal.state != REMOVAL_ACCEPTED || now >= due->removal.not_before;
     if (!pod->gets_event) {
@@ -233,8 +229,7 @@ static void decide_pod(struct pass *pass, struct stepped_pod *pod)
     // A change of the pod may just have made it due, so an earlier read won't do. But a pod of the
     // first list has had no change, and a read from its deadline on confirms it.
     pod->event = (struct removal_event){.kind = event_for(engine, decision.cause.deadline, now),
-                                        .due_since = due->in_first_list ? LONG_AGO : now};
-    due->in_first_list = false;
+                                        .due_since = in_first_list ? LONG_AGO : now};
     bool moves = false;
     if (pod->event.kind == ON_DUE) {
         pod->due_taints = force_waits_due(&input, now);
@@ -245,14 +240,15 @@ static void decide_pod(struct pass *pass, struct stepped_pod *pod)
         prepare_early_detachment(pod, decision.cause.clock, decision.replace_at);
         moves = true;
     }
-    due->for_caller = cached->held && !moves && !cached->held->lets_finish;
-    if (due->for_caller) {
+    if (cached->held)
+        cached->held->moves_pod = !moves && !cached->held->lets_finish;
+    if (is_for_caller(cached)) {
         decision = decision_for_caller(engine, cached);
         force_waits_free(&pod->due_taints);
         prepare_early_detachment(pod, NULL, LONG_AGO);
         due->exempt = true; // The caller sets the pace.
     }
-    propose(engine, pod, moves || due->for_caller ? &decision : NULL, now);
+    propose(engine, pod, moves || is_for_caller(cached) ? &decision : NULL, now);
     if (cached->held && cached->held->asked_again) // Something else has refused its Eviction.
         pod->candidate.budget_refused = true;
     pod->matters |= pod->member.candidate && cached->held && workload_matters(&pod->candidate, now);
@@ -292,11 +288,16 @@ static void take_step(struct pass *pass, struct stepped_pod *pod)
         due->dry_run_holds_until = LONG_AGO;
     // It passed the limits when it was first set unready, and must not be left so in a queue.
     due->exempt |= step.waits.unready_until != NEVER;
-    due->has_room_in_domain = candidate && candidate->has_room_in_domain;
+
     pod->spare = pod->matters ? step.spare : INT32_MAX;
-    step.awaited = NULL;
-    step.failure = NULL;
-    due->step = step;
+    due->step =
+        (struct kept_step){step.action,
+                           step.needs,
+                           step.margin,
+                           step.available,
+                           step.floor || step.reason == AWAITS_READ,
+                           {step.reason, step.by_floor, step.replaces_first, step.obstacle}};
+    due->waits = step.waits;
 }
 
 static void step_pod_removal(struct pass *pass, struct stepped_pod *pod)
@@ -307,13 +308,13 @@ static void step_pod_removal(struct pass *pass, struct stepped_pod *pod)
     struct removal_event event = pod->event;
     enum removal_goal goal = goal_of_step(due, pass->now);
     event.due = &pod->due_taints;
-    if (event.kind == ON_DUE && !due->for_caller) {
+    if (event.kind == ON_DUE && !is_for_caller(cached)) {
         event.kind = due->step.action == POD_WAIT ? ON_WORKLOAD_WAITS : ON_DUE;
         event.goal = goal;
-        event.by_floor = due->step.by_floor;
+        event.by_floor = due->step.why.by_floor;
         resume_force_waits(engine, cached, event.due, pass->now);
     } else if (due->removal.state == REMOVAL_SENDING &&
-               !only_prepares_removal(due->removal.request)) {
+               !only_prepares_removal(write_in_flight(cached, true)->kind)) {
         // Its deadline has been put off, so the event aborts the request that would remove it.
     } else if (pod->member.candidate && goal != GOAL_REMOVE) {
         event.kind = ON_DUE;
@@ -425,7 +426,7 @@ size_t reconcile(struct engine *engine, struct cached_workload *workload, mono_t
         if (pod->gets_event)
             step_pod_removal(&pass, pod);
         if (pod->cached->node)
-            schedule_undoing(engine, pod->cached, now);
+            wake_by(&pass, schedule_undoing(engine, pod->cached, &pod->candidate.step, now));
         force_waits_free(&pod->due_taints);
     }
     if (workload->followed)

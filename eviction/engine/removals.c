@@ -2,6 +2,7 @@
 
 #include "eviction/engine/members.h"
 #include "eviction/engine/refresh.h"
+#include "eviction/engine/undo.h"
 #include "eviction/engine/unready.h"
 #include "eviction/engine/webhook.h"
 
@@ -94,12 +95,15 @@ struct removal_effects step_removal(struct engine *engine, struct cached_pod *ca
     size_t running = force_waits_running(&removal->waits);
     event.owner_evicted_at = cached->workload->evicted_at;
     event.random = &engine->random;
+    struct pending_write *write = write_in_flight(cached, true);
+    if (write && event.kind != ON_ANSWER)
+        event.sent = (struct removal_request){write->kind, write->clock_id, write->sent_at};
     mono_t force_at = force_waits_end_at(&removal->waits, event.owner_evicted_at);
     struct removal_effects effects = removal_step(removal, &event, now);
     engine->ledger_revision += running != force_waits_running(&removal->waits);
     // The request for a pod that has left runs on, so that its answer can be logged.
     if (effects.abort_request && !pod_is_leaving(cached))
-        write_abort(engine, write_in_flight(cached, true), now);
+        write_abort(engine, write, now);
     if (effects.relist_pods)
         confirmation_invalidate_pods(&cached->node->confirmation);
     if (removal->state != from)
@@ -121,14 +125,12 @@ bool may_send_now(struct engine *engine, struct cached_pod *cached, mono_t now)
 {
     const struct due_pod *due = cached->due;
     struct cached_workload *workload = cached->workload;
-    // The other nodes of its spread's domain may have been closed since.
-    if (due->has_room_in_domain && due->step.action == POD_RELEASE &&
-        !has_open_node_in_domain(engine, cached))
+
+    unsigned needs = due->step.needs;
+    if ((needs & NEEDS_OPEN_DOMAIN && !has_open_node_in_domain(engine, cached)) ||
+        (needs & NEEDS_UNSPENT_BUDGET && now < budget_spent_until(engine, cached->pod)))
         mark_changed(engine, cached, now);
-    if (due->step.action == POD_RELEASE && due->step.spends_budget &&
-        now < budget_spent_until(engine, cached->pod))
-        mark_changed(engine, cached, now);
-    return confirm_count(engine, workload, due->step.needs, now) && !cached->changed &&
+    return confirm_count(engine, workload, needs & NEEDS_READS, now) && !cached->changed &&
            !workload->undoings_sent && workload->removals_sent <= due->step.margin;
 }
 
@@ -169,7 +171,7 @@ void note_drain(struct engine *engine, const struct cached_pod *cached)
 {
     // Pods that keep coming back under one taint are still the same drain.
     struct cached_node *node = cached->node;
-    const struct taint *taint = &cached->due->cause.taint;
+    const struct taint *taint = &cached->due->cause.origin->taint;
     if (node->drain == DRAIN_UNDER_WAY || !node->evicts ||
         (node->drain == DRAIN_DONE && taint_same(&node->drain_taint, taint)))
         return;
@@ -185,15 +187,14 @@ void report_removed(struct engine *engine, const struct cached_pod *cached)
         return;
     // By name, since the watch can show the pod gone before the answer comes.
     struct cached_node *node = cache_find_node(engine, cached->pod->node);
-    if (node && clocks_find(&node->clocks, &subject.cause->taint))
-        loops_count_removal(&node->loops, cached->pod, &subject.cause->taint);
+    if (node && clocks_find(&node->clocks, &subject.cause->origin->taint))
+        loops_count_removal(&node->loops, cached->pod, &subject.cause->origin->taint);
 }
 
 void leave_node(struct engine *engine, struct cached_pod *cached, mono_t now)
 {
     step_on(engine, cached, ON_NO_DEADLINE, now);
-    write_abort(engine, write_in_flight(cached, false), now);
-    alarm_clear(&cached->due->undo);
+    stop_undoing(engine, cached, now);
     mark_node_dirty(engine, cached->node, now);
     DL_DELETE2(cached->node->pods, cached, prev_on_node, next_on_node);
     cached->node = NULL;
@@ -214,6 +215,7 @@ void finish_pod(struct engine *engine, struct cached_pod *cached)
     } else {
         cause_free(&due->cause);
     }
+    free(due->undoing);
     free(due);
     cached->due = NULL;
 }

@@ -1,11 +1,48 @@
 #include "eviction/engine/undo.h"
 
-#include "eviction/engine/members.h"
 #include "eviction/engine/refresh.h"
+#include "eviction/engine/unready.h"
 #include "eviction/engine/webhook.h"
 #include "eviction/timing.h"
 
-enum { PATCHES_IN_FLIGHT = 16 };
+enum {
+    PATCHES_IN_FLIGHT = 16,
+    GIVE_BACK_TRIES = 3, // One failure may only mean that the pod has changed.
+};
+
+// A write that is tried until the pod shows that it has worked.
+struct retry {
+    bool wanted; // by the last reconcile
+    mono_t at;
+    unsigned tries;
+};
+
+struct undoing {
+    struct cached_pod *cached;
+    struct alarm alarm;
+    struct retry give_back, clearing, unreadying, annotating;
+    uint64_t tried_version;     // of the pod, in the last patch that was to give it back
+    bool give_back_refused;     // that patch was
+    bool redundant;             // as in struct pod_step
+    bool left_suspect_services; // in this suspicion of its node, or since the last one
+};
+
+bool is_going_back(const struct due_pod *due)
+{
+    return due->undoing && due->undoing->give_back.tries;
+}
+
+bool give_back_has_failed(const struct due_pod *due)
+{
+    return due->undoing && due->undoing->give_back.tries >= GIVE_BACK_TRIES;
+}
+
+bool has_left_suspect_services(const struct due_pod *due)
+{
+    return due->undoing && due->undoing->left_suspect_services;
+}
+
+// ---- What is wanted
 
 // A pod that awaits a retry goes on to its next DELETE through an Eviction and a patch of its own.
 static bool has_stale_condition(const struct engine *engine, const struct cached_pod *cached)
@@ -16,132 +53,131 @@ static bool has_stale_condition(const struct engine *engine, const struct cached
            (!removal_is_under_way(state) || state == REMOVAL_BLOCKED);
 }
 
-static mono_t give_back_at(const struct cached_pod *cached)
+static const char *wanted_annotation(const struct cached_pod *cached, mono_t now, mono_t *until)
 {
-    const struct due_pod *due = cached->due;
-    return due->step.give_back && cached->pod->detachment ? due->give_back.at : NEVER;
+    return pod_is_detached(cached->pod) ? annotation_for(cached, now, until) : NULL;
 }
 
-static mono_t set_unready_at(const struct due_pod *due)
+static mono_t next_try_at(const struct retry *retry)
 {
-    return due->step.set_unready ? due->unreadying.at : NEVER;
+    return retry->wanted ? retry->at : NEVER;
 }
 
-// When the pod's annotation for an autoscaler is to be set or taken off, or NEVER.
-static mono_t annotate_at(const struct engine *engine, const struct cached_pod *cached, mono_t now)
+mono_t schedule_undoing(struct engine *engine, struct cached_pod *cached,
+                        const struct pod_step *step, mono_t now)
 {
     const struct pod *pod = cached->pod;
-    mono_t until;
-    const char *wanted = annotation_for(cached, now, &until);
-    if (!engine->sink.leading || pod_is_leaving(cached) ||
-        !(pod->annotated || pod_is_detached(pod)))
-        return NEVER;
-    wanted = pod_is_detached(pod) ? wanted : NULL;
-    if (wanted ? !streq(wanted, pod->annotated) : pod->annotated != NULL)
-        return cached->due->annotating.at;
-    return wanted ? until : NEVER;
-}
-
-static bool annotate(struct engine *engine, struct cached_pod *cached, mono_t now,
-                     struct action *action)
-{
-    const struct pod *pod = cached->pod;
-    *action = (struct action){
-        ACTION_ANNOTATE,
-        write_begin(engine, cached, ACTION_ANNOTATE, now),
-        pod->node,
-        pod,
-        .annotation = pod_is_detached(pod) ? annotation_for(cached, now, &(mono_t){0}) : NULL,
-        .not_after = now + CONFIRMED_FOR};
-    return true;
-}
-
-void schedule_undoing(struct engine *engine, struct cached_pod *cached, mono_t now)
-{
-    struct due_pod *due = cached->due;
-    struct pending_write *write = write_in_flight(cached, false);
-    bool stale = has_stale_condition(engine, cached);
+    mono_t annotated_until = NEVER;
+    const char *annotation = wanted_annotation(cached, now, &annotated_until);
+    bool annotates = engine->sink.leading && !pod_is_leaving(cached) &&
+                     (annotation ? !streq(annotation, pod->annotated) : pod->annotated != NULL);
+    bool gives_back = step->give_back && pod->detachment;
+    bool clears = has_stale_condition(engine, cached);
+    bool suspect = node_is_suspect(cached->node->node);
+    mono_t wake = annotation ? annotated_until : NEVER;
+    struct undoing *undoing = cached->due->undoing;
+    if (!undoing) {
+        if (!annotates && !gives_back && !clears && !step->set_unready &&
+            !(suspect && pod->set_unready))
+            return wake;
+        undoing = cached->due->undoing = xcalloc(1, sizeof *undoing);
+        undoing->cached = cached;
+    }
     // The watch can be quicker than the answer, so that it has worked is told from the pod.
-    if (!cached->pod->detachment && !cached->pod->terminating && due->give_back.tries) {
-        due->give_back = (struct retry){0};
+    if (!pod->detachment && !pod->terminating && undoing->give_back.tries) {
+        undoing->give_back = (struct retry){0};
         report_given_back_pod(subject_of(engine, cached));
     }
-    if (!stale)
-        due->clearing = (struct retry){NEVER};
-    else if (due->clearing.at == NEVER)
-        due->clearing.at = now + DELETED_AFTER_CONDITION_WITHIN;
-    if (!due->step.set_unready)
-        due->unreadying.tries = 0;
-    due->left_suspect_services = node_is_suspect(cached->node->node)
-                                     ? due->left_suspect_services || cached->pod->set_unready
-                                     : due->left_suspect_services && cached->pod->set_unready;
-    if (write && write->kind == ACTION_CLEAR_DISRUPTION && !stale)
+    // A patch names the pod's version, so one that has failed may work for the next version.
+    if (undoing->tried_version != pod->version && !give_back_has_failed(cached->due))
+        undoing->give_back.at = LONG_AGO;
+    undoing->give_back.wanted = gives_back;
+    undoing->redundant = step->redundant;
+    if (clears != undoing->clearing.wanted)
+        undoing->clearing = (struct retry){clears, now + DELETED_AFTER_CONDITION_WITHIN};
+    if (step->set_unready != undoing->unreadying.wanted)
+        undoing->unreadying = (struct retry){step->set_unready, undoing->unreadying.at};
+    if (annotates != undoing->annotating.wanted)
+        undoing->annotating = (struct retry){annotates, undoing->annotating.at};
+    undoing->left_suspect_services = suspect ? undoing->left_suspect_services || pod->set_unready
+                                             : undoing->left_suspect_services && pod->set_unready;
+    struct pending_write *write = write_in_flight(cached, false);
+    if (write && write->kind == ACTION_CLEAR_DISRUPTION && !clears)
         write_abort(engine, write, now);
-    mono_t at = MIN(MIN(give_back_at(cached), due->clearing.at), set_unready_at(due));
-    mono_t annotates_at = annotate_at(engine, cached, now);
-    if (annotates_at != due->annotating.at)
-        due->annotating.tries = 0;
-    at = MIN(at, annotates_at);
-    alarm_set(&engine->undoings, &due->undo, write ? NEVER : MAX(at, now));
+    mono_t at = MIN(MIN(next_try_at(&undoing->give_back), next_try_at(&undoing->clearing)),
+                    MIN(next_try_at(&undoing->unreadying), next_try_at(&undoing->annotating)));
+    alarm_set(&engine->undoings, &undoing->alarm, write ? NEVER : MAX(at, now));
+    return wake;
 }
+
+void stop_undoing(struct engine *engine, struct cached_pod *cached, mono_t now)
+{
+    write_abort(engine, write_in_flight(cached, false), now);
+    if (cached->due->undoing)
+        alarm_clear(&cached->due->undoing->alarm);
+}
+
+// ---- Requests
 
 // Where the patch is refused, it takes turns with an Eviction of a pod that nothing needs.
-static bool is_to_be_evicted(const struct engine *engine, const struct due_pod *due)
+static bool is_to_be_evicted(const struct engine *engine, const struct undoing *undoing)
 {
-    return give_back_has_failed(due) && due->last_patch == REFUSED_GIVE_BACK &&
-           due->step.redundant && !engine->policy->paused && !engine->policy->dry_run;
+    return give_back_has_failed(undoing->cached->due) && undoing->give_back_refused &&
+           undoing->redundant && !engine->policy->paused && !engine->policy->dry_run;
 }
 
-// It counts on another pod, so nothing may have been sent for its workload since its step.
-static bool set_unready(struct engine *engine, struct cached_pod *cached, mono_t now,
-                        struct action *action)
+static enum action_kind next_write(const struct engine *engine, const struct undoing *undoing,
+                                   mono_t now)
 {
-    struct cached_workload *workload = cached->workload;
-    if (cached->changed || workload->removals_sent || workload->undoings_sent) {
-        mark_dirty(engine, workload, now);
-        return false;
-    }
-    if (!confirm_count(engine, workload, NEEDS_PODS, now))
-        return false;
-    *action = (struct action){ACTION_SET_UNREADY_TO_STAY,
-                              write_begin(engine, cached, ACTION_SET_UNREADY_TO_STAY, now),
-                              cached->pod->node, cached->pod,
-                              .not_after = count_holds_until(workload->followed, NEEDS_PODS)};
-    return true;
+    if (next_try_at(&undoing->annotating) <= now && next_try_at(&undoing->give_back) > now)
+        return ACTION_ANNOTATE;
+    if (next_try_at(&undoing->unreadying) <= now)
+        return ACTION_SET_UNREADY_TO_STAY;
+    if (next_try_at(&undoing->clearing) <= now)
+        return ACTION_CLEAR_DISRUPTION;
+    return is_to_be_evicted(engine, undoing) ? ACTION_EVICT_REDUNDANT : ACTION_GIVE_BACK;
+}
+
+static struct retry *retry_of(struct undoing *undoing, enum action_kind kind)
+{
+    return kind == ACTION_ANNOTATE              ? &undoing->annotating
+           : kind == ACTION_SET_UNREADY_TO_STAY ? &undoing->unreadying
+           : kind == ACTION_CLEAR_DISRUPTION    ? &undoing->clearing
+                                                : &undoing->give_back;
 }
 
 // Returns false if the pod's workload has to be reconciled, or read, first.
-static bool undo(struct engine *engine, struct cached_pod *cached, mono_t now,
-                 struct action *action)
+static bool undo(struct engine *engine, struct undoing *undoing, mono_t now, struct action *action)
 {
-    struct due_pod *due = cached->due;
+    struct cached_pod *cached = undoing->cached;
     struct cached_workload *workload = cached->workload;
-    if (!cached->changed && annotate_at(engine, cached, now) <= now && give_back_at(cached) > now)
-        return annotate(engine, cached, now, action);
-    if (set_unready_at(due) <= now)
-        return set_unready(engine, cached, now, action);
-    bool clears = due->clearing.at <= now && has_stale_condition(engine, cached);
+    enum action_kind kind = next_write(engine, undoing, now);
+    struct retry *retry = retry_of(undoing, kind);
     // Taking only the record off a pod that is back costs nothing.
-    bool gives_back = !clears && pod_is_detached(cached->pod);
-    unsigned needs = gives_back ? NEEDS_PODS | NEEDS_OWNER | NEEDS_SETS : 0;
-    if (cached->changed || (!clears && give_back_at(cached) > now) ||
-        (gives_back && (workload->removals_sent || workload->undoings_sent > due->step.margin))) {
+    bool gives_back = retry == &undoing->give_back && pod_is_detached(cached->pod);
+    unsigned needs = gives_back                           ? NEEDS_PODS | NEEDS_OWNER | NEEDS_SETS
+                     : kind == ACTION_SET_UNREADY_TO_STAY ? NEEDS_PODS
+                                                          : 0;
+    // A write that counts on other pods needs a step that knows what has been sent for them.
+    int64_t margin = gives_back ? cached->due->step.margin : 0;
+    if (cached->changed ||
+        (needs && (workload->removals_sent || workload->undoings_sent > margin))) {
         mark_dirty(engine, workload, now);
         return false;
     }
     if (!confirm_count(engine, workload, needs, now))
         return false;
-    enum action_kind kind = clears                          ? ACTION_CLEAR_DISRUPTION
-                            : is_to_be_evicted(engine, due) ? ACTION_EVICT_REDUNDANT
-                                                            : ACTION_GIVE_BACK;
     *action = (struct action){
         kind,
         write_begin(engine, cached, kind, now),
         cached->pod->node,
         cached->pod,
+        .annotation = wanted_annotation(cached, now, &(mono_t){0}),
         .may_patch_pods = engine->may_patch_pods,
         .not_after = MIN(now + CONFIRMED_FOR, count_holds_until(workload->followed, needs))};
-    (clears ? &due->clearing : &due->give_back)->tries++;
+    retry->tries++;
+    if (retry == &undoing->give_back)
+        undoing->tried_version = cached->pod->version;
     if (kind == ACTION_EVICT_REDUNDANT)
         report_replacing(subject_of(engine, cached), NOTICE_EVICTING_REDUNDANT, RESULT_READY, NULL);
     // Someone else has changed its owner, perhaps because its Deployment has gone.
@@ -171,26 +207,7 @@ bool next_undoing(struct engine *engine, const struct bucket *api, mono_t now,
         return false;
     alarm_clear(alarm);
     *wake = now;
-    return undo(engine, CONTAINER(alarm, struct due_pod, undo)->cached, now, action);
-}
-
-static void note_unready_answer(struct engine *engine, struct pending_write *write,
-                                enum outcome outcome, const char *detail, mono_t now)
-{
-    struct cached_pod *cached = write->cached;
-    struct retry *retry = &cached->due->unreadying;
-    write_end(engine, write, outcome, now);
-    retry->at = now + span_doubled(SET_UNREADY_APART, retry->tries++, LONGEST_GIVE_BACK_WAIT);
-    if (pod_is_leaving(cached))
-        return;
-    if (outcome == OUTCOME_ACCEPTED) {
-        if (!cached->pod->set_unready)
-            cached->due->clock.unready_at = now;
-        report_unready(subject_of(engine, cached));
-    } else if (outcome_is_refusal(outcome) || outcome == OUTCOME_FORBIDDEN) {
-        cached->due->stays_ready = STAYS_READY;
-        report_stays_ready(subject_of(engine, cached), detail);
-    }
+    return undo(engine, CONTAINER(alarm, struct undoing, alarm), now, action);
 }
 
 // Only the pod shows that the write has worked.
@@ -198,30 +215,22 @@ void note_undoing_answer(struct engine *engine, struct pending_write *write, enu
                          const char *detail, span_t retry_after, mono_t now)
 {
     struct cached_pod *cached = write->cached;
-    struct due_pod *due = cached->due;
-    if (write->kind == ACTION_ANNOTATE) {
-        write_end(engine, write, outcome, now);
-        due->annotating.at =
-            now + span_doubled(SECOND, due->annotating.tries++, LONGEST_GIVE_BACK_WAIT);
-        return;
-    }
-    if (write->kind == ACTION_SET_UNREADY_TO_STAY) {
-        note_unready_answer(engine, write, outcome, detail, now);
-        return;
-    }
-    bool clears = write->kind == ACTION_CLEAR_DISRUPTION, patches = write->kind == ACTION_GIVE_BACK;
-    struct retry *retry = clears ? &due->clearing : &due->give_back;
-    // A patch names the pod's version, so one that has failed may work for the next version.
-    bool outdated = patches && write->version != cached->pod->version && !give_back_has_failed(due);
+    struct undoing *undoing = cached->due->undoing;
+    enum action_kind kind = write->kind;
+    struct retry *retry = retry_of(undoing, kind);
     write_end(engine, write, outcome, now);
-    if (!retry->tries) // The watch has shown it already.
+    span_t wait = span_doubled(kind == ACTION_SET_UNREADY_TO_STAY ? SET_UNREADY_APART : SECOND,
+                               MAX(retry->tries, 1U) - 1,
+                               kind == ACTION_CLEAR_DISRUPTION ? MINUTE : LONGEST_GIVE_BACK_WAIT);
+    retry->at = now + MAX(wait, retry_after);
+    if (kind == ACTION_SET_UNREADY_TO_STAY)
+        note_unready_patch(engine, cached, outcome, detail, now);
+    if (retry != &undoing->give_back)
         return;
-    span_t wait = span_doubled(SECOND, retry->tries - 1, clears ? MINUTE : LONGEST_GIVE_BACK_WAIT);
-    retry->at = now + MAX(outdated ? 0 : wait, retry_after);
-    if (clears)
-        return;
-    bool refused = patches && (outcome_is_refusal(outcome) || outcome == OUTCOME_FORBIDDEN);
-    due->last_patch = refused ? REFUSED_GIVE_BACK : REFUSED_NOTHING;
+    if (retry_after) // The server asks for that wait, whatever has become of the pod.
+        undoing->tried_version = cached->pod->version;
+    undoing->give_back_refused =
+        kind == ACTION_GIVE_BACK && (outcome_is_refusal(outcome) || outcome == OUTCOME_FORBIDDEN);
     if (outcome != OUTCOME_ACCEPTED && retry->tries == GIVE_BACK_TRIES)
         report_replacing(subject_of(engine, cached), NOTICE_RETURN_FAILED, RESULT_UNDONE, detail);
 }

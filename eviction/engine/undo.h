@@ -1,11 +1,19 @@
-// Undoes what evictd has done to a pod that stays after all: it gives a detached pod back, and
-// clears a DisruptionTarget condition that no removal has followed.
+// The writes for a pod that stays after all: it gives a detached pod back, clears a
+// DisruptionTarget condition that no removal has followed, sets a pod unready, and keeps an
+// autoscaler's annotation.
 #pragma once
 
 #include "eviction/engine/writes.h"
 
-// Call it at the end of each reconcile of a pod on a watched node.
-void schedule_undoing(struct engine *engine, struct cached_pod *cached, mono_t now);
+// Call it at the end of each reconcile of a pod on a watched node. Returns when time alone changes
+// what is wanted.
+mono_t schedule_undoing(struct engine *engine, struct cached_pod *cached,
+                        const struct pod_step *step, mono_t now);
+void stop_undoing(struct engine *engine, struct cached_pod *cached, mono_t now);
+
+bool is_going_back(const struct due_pod *due); // the watch has yet to show that a patch has worked
+bool give_back_has_failed(const struct due_pod *due);
+bool has_left_suspect_services(const struct due_pod *due);
 
 // Gives the next request, or else lowers `wake`.
 bool next_undoing(struct engine *engine, const struct bucket *api, mono_t now,

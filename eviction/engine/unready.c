@@ -2,7 +2,7 @@
 
 #include "eviction/engine/holds.h"
 #include "eviction/engine/namespaces.h"
-#include "eviction/engine/writes.h"
+#include "eviction/engine/undo.h"
 #include "eviction/timing.h"
 
 mono_t budget_spent_until(const struct engine *engine, const struct pod *pod)
@@ -63,12 +63,12 @@ void propose_unready(const struct engine *engine, const struct cached_pod *cache
     candidate->services_unread = followed && followed->namespace->services_listed_at == LONG_AGO;
     candidate->stays_ready = due->stays_ready;
     // A caller that is slow, or has given up, would leave the pod out of its Services in vain.
-    if (due->for_caller)
+    if (is_for_caller(cached))
         candidate->stays_ready |=
-            cached->held->is_slow || now >= due->asked_at + CALLER_BACK_WITHIN;
+            cached->held->is_slow || now >= cached->held->asked_at + CALLER_BACK_WITHIN;
     candidate->unready_on_suspicion =
         cached->pod->set_unready &&
-        (due->left_suspect_services || node_is_suspect(cached->node->node)) &&
+        (has_left_suspect_services(due) || node_is_suspect(cached->node->node)) &&
         !node_is_reported_down(cached->node->node);
     candidate->passed_dry_run = now < due->dry_run_holds_until;
     candidate->unready_at = due->clock.unready_at;
@@ -115,7 +115,7 @@ void judge_dry_run(const struct engine *engine, const struct cached_pod *cached,
 {
     const struct followed_workload *followed = cached->workload->followed;
     // When the kubelet has just set the pod Ready again, its budget may still count it as unready.
-    bool again = cached->due->step.waits.unready_until != NEVER;
+    bool again = cached->due->waits.unready_until != NEVER;
     if (answer->outcome != OUTCOME_ACCEPTED && !(again && answer->outcome == OUTCOME_BUDGET))
         return;
     const struct cached_budget *budget =
@@ -147,12 +147,12 @@ static void note_dry_run(const struct engine *engine, struct cached_pod *cached,
     if (outcome == OUTCOME_UNSENT && followed)
         followed->checked_at[READING_BUDGETS] = LONG_AGO;
     if (outcome == OUTCOME_BUDGET)
-        due->step.waits.unready_until = NEVER;
+        due->waits.unready_until = NEVER;
     struct retry_turns *turns = &cached->workload->turns;
     bool closed = outcome == OUTCOME_BUDGET && !answer->by_own_count && !answer->premature;
     turns->dry_since = !closed ? 0 : turns->dry_since ? turns->dry_since : now;
     // An operator may keep a budget closed for good, and move the pod when it sees a real Eviction.
-    if (closed && !due->for_caller && now >= turns->dry_since + DRY_RUNS_REFUSED_FOR &&
+    if (closed && !is_for_caller(cached) && now >= turns->dry_since + DRY_RUNS_REFUSED_FOR &&
         now > budget_spent_until(engine, cached->pod) + LONGEST_ROUND)
         due->stays_ready = STAYS_READY_FOR_ONE_TRY;
     if (outcome != OUTCOME_ACCEPTED) {
@@ -167,6 +167,24 @@ static void note_dry_run(const struct engine *engine, struct cached_pod *cached,
         budget->spent_until = now + CHECKED_FOR + BUDGET_COUNTS_WITHIN;
 }
 
+void note_unready_patch(struct engine *engine, struct cached_pod *cached, enum outcome outcome,
+                        const char *detail, mono_t now)
+{
+    struct due_pod *due = cached->due;
+    if (pod_is_leaving(cached))
+        return;
+    if (outcome == OUTCOME_ACCEPTED) {
+        due->dry_run_holds_until = LONG_AGO;
+        // A slow patch may have landed only just now, and the watch has yet to show it.
+        if (!cached->pod->set_unready)
+            due->clock.unready_at = now;
+        report_unready(subject_of(engine, cached));
+    } else if (outcome_is_refusal(outcome) || outcome == OUTCOME_FORBIDDEN) {
+        due->stays_ready = STAYS_READY;
+        report_stays_ready(subject_of(engine, cached), detail);
+    }
+}
+
 void note_answer_for_unready(struct engine *engine, struct cached_pod *cached,
                              const struct answer *answer, mono_t now)
 {
@@ -177,23 +195,15 @@ void note_answer_for_unready(struct engine *engine, struct cached_pod *cached,
         return;
     if (answer->request == ACTION_DRY_RUN) {
         note_dry_run(engine, cached, answer, now);
-    } else if (answer->request == ACTION_SET_UNREADY && outcome == OUTCOME_ACCEPTED) {
-        due->dry_run_holds_until = LONG_AGO;
-        // A slow patch may have landed only just now, and the watch has yet to show it.
-        if (!cached->pod->set_unready)
-            due->clock.unready_at = now;
-        report_unready(subject_of(engine, cached));
-    } else if (answer->request == ACTION_SET_UNREADY &&
-               (outcome_is_refusal(outcome) || outcome == OUTCOME_FORBIDDEN)) {
-        due->stays_ready = STAYS_READY;
-        report_stays_ready(subject_of(engine, cached), answer->detail);
+    } else if (answer->request == ACTION_SET_UNREADY) {
+        note_unready_patch(engine, cached, outcome, answer->detail, now);
     } else if (answer->request == ACTION_EVICT && due->removal.state == REMOVAL_BLOCKED) {
         // What refuses only the real Eviction would see the pod flap.
-        if (outcome != OUTCOME_BUDGET && due->step.waits.unready_until != NEVER)
+        if (outcome != OUTCOME_BUDGET && due->waits.unready_until != NEVER)
             due->stays_ready = STAYS_READY;
         else if (due->stays_ready == STAYS_READY_FOR_ONE_TRY)
             due->stays_ready = MAY_BE_UNREADY;
-        due->step.waits.unready_until = NEVER;
+        due->waits.unready_until = NEVER;
     } else if (answer->request == ACTION_EVICT && answer->premature &&
                due->stays_ready == STAYS_READY_FOR_ONE_TRY) {
         due->stays_ready = MAY_BE_UNREADY; // Its budget is about to open.

@@ -22,3 +22,7 @@ void judge_dry_run(const struct engine *engine, const struct cached_pod *cached,
                    struct answer *answer, mono_t now);
 void note_answer_for_unready(struct engine *engine, struct cached_pod *cached,
                              const struct answer *answer, mono_t now);
+
+// Takes in the answer to a patch that sets the pod unready, whether it is to leave or not.
+void note_unready_patch(struct engine *engine, struct cached_pod *cached, enum outcome outcome,
+                        const char *detail, mono_t now);

@@ -35,8 +35,7 @@ static struct effective_settings settings_of(const struct engine *engine,
 static void take_policy(const struct engine *engine, struct held_eviction *held)
 {
     struct effective_settings settings = settings_of(engine, held);
-    cause_free(&held->cause);
-    held->cause = (struct cause){taint_copy(&eviction_taint), intern(settings.rule), NEVER};
+    cause_set_origin(&held->cause, &eviction_taint, settings.rule, false);
     held->limits = hold_limits_of(&settings, held->node->node);
     held->lets_finish = settings.lets_finish;
 }
@@ -88,10 +87,13 @@ void hold_eviction(struct engine *engine, struct cached_pod *cached, struct cach
                                    cached,
                                    node,
                                    marked_version,
+                                   .cause.deadline = NEVER,
                                    .since = now,
+                                   .asked_at = now,
                                    .refused_at = LONG_AGO,
                                    .allowed_at = NEVER,
                                    .in_vain_since = NEVER,
+                                   .routes_settle_at = NEVER,
                                    .reading_since = now};
     HASH_ADD(hh, engine->held_evictions, key, sizeof held->key, held);
     struct stamp *stamp = inherited_stamp(engine, pod);
@@ -187,6 +189,7 @@ void note_held_step(const struct engine *engine, struct held_eviction *held,
     replace_string(&held->warning, landing);
     held->in_vain_since =
         waiting_is_in_vain(held, step, now) ? MIN(held->in_vain_since, now) : NEVER;
+    held->routes_settle_at = step->reason == AWAITS_ROUTES ? step->until : NEVER;
     bool reading =
         step->action == POD_WAIT && (step->reason == AWAITS_READ || step->reason == AWAITS_CLAIMS);
     held->reading_since = reading ? MIN(held->reading_since, now) : NEVER;
@@ -205,12 +208,11 @@ const char *annotation_for(const struct cached_pod *cached, mono_t now, mono_t *
     const char *key = node_autoscaler_annotation(cached->node->node);
     bool teams =
         streq(key, DO_NOT_DISRUPT_ANNOTATION) ? pod->has_do_not_disrupt : pod->has_daemon_set_pod;
-    *until = cached->due->asked_at + CALLER_BACK_WITHIN;
+    const struct held_eviction *held = cached->held;
     // A new leader leaves it on for a while, though it has yet to be asked.
-    return !teams && !cached->due->annotation_refused && now < *until &&
-                   (cached->held || streq(pod->annotated, key))
-               ? key
-               : NULL;
+    *until = (held ? held->asked_at : cached->due->clock.first_seen) + CALLER_BACK_WITHIN;
+    bool wanted = held ? !held->annotation_refused : streq(pod->annotated, key);
+    return wanted && !teams && now < *until ? key : NULL;
 }
 
 void save_held_evictions(const struct engine *engine, struct stamps *saved, struct moment now)

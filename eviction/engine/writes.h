@@ -13,7 +13,8 @@ struct pending_write {
     uint64_t version;            // of the pod. A patch names it, so any later one shows its effect.
     mono_t sent_at, expires_at;  // it can't take effect after the second
     int64_t available, replicas; // what a patch that detaches the pod records on it
-    struct pacer_request paced;  // of a removal's step
+    uint64_t clock_id;           // of the taint for which a removal's step is sent
+    struct pacer_request paced;  // of such a step
     struct pending_write *next;
 };
 

@@ -244,6 +244,13 @@ static void add_early_failures(struct decision *decision, const struct decide_in
     }
 }
 
+enum verdict verdict_of(mono_t deadline, enum reason reason)
+{
+    bool skips = reason == REASON_RULE_SKIPS || reason == REASON_TERMINATING ||
+                 reason == REASON_FINISHED || reason == REASON_MIRROR;
+    return deadline != NEVER ? VERDICT_EVICT : skips ? VERDICT_SKIP : VERDICT_STAY;
+}
+
 struct decision decide(const struct decide_input *input, mono_t now)
 {
     const struct pod *pod = input->pod;
@@ -315,14 +322,12 @@ struct decision decide(const struct decide_input *input, mono_t now)
         decision.replace_at = NEVER;
     if (decision.replace_at > now)
         decision.changes_at = MIN(decision.changes_at, decision.replace_at);
-    if (decision.cause.deadline != NEVER) {
-        decision.verdict = VERDICT_EVICT;
+    decision.verdict = verdict_of(decision.cause.deadline, decision.cause.reason);
+    if (decision.verdict == VERDICT_EVICT) {
         decision.exempt |= decision.at_hard_end;
         decision.grace_seconds = grace_seconds(
             pod,
             MIN(grace_ceiling, decision.cause.effective.value[SETTING_TERMINATION_GRACE_PERIOD]));
-    } else if (decision.cause.reason == REASON_RULE_SKIPS) {
-        decision.verdict = VERDICT_SKIP;
     }
     return decision;
 }

@@ -29,6 +29,8 @@ enum SMALL reason {
 };
 extern const char *const reason_texts[];
 
+enum verdict verdict_of(mono_t deadline, enum reason reason);
+
 // What last moved the deadline.
 enum SMALL delay { DELAY_NONE, DELAY_HOLD, DELAY_LOOP, DELAY_OUTAGE, DELAY_HARD_END };
 extern const char *const delay_texts[];

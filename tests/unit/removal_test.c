@@ -272,10 +272,12 @@ Test(removal, the_request_for_a_pod_that_has_gone_ends_with_the_lease)
 Test(removal, an_eviction_that_the_floor_allowed_does_not_turn_into_force)
 {
     start("{}");
-    struct removal removal = {.state = REMOVAL_SENDING, .request = ACTION_EVICT};
+    struct removal removal = {.state = REMOVAL_SENDING};
     struct force_waits due = {0};
     *APPEND(due.items, due.count) = (struct force_wait){.force_after = SECOND};
-    removal_step(&removal, &(struct removal_event){.kind = ON_DUE, .due = &due, .by_floor = true},
+    removal_step(&removal,
+                 &(struct removal_event){
+                     .kind = ON_DUE, .sent.kind = ACTION_EVICT, .due = &due, .by_floor = true},
                  AT(5));
     cr_expect(removal.state == REMOVAL_SENDING && !removal.by_floor);
     force_waits_free(&removal.waits);

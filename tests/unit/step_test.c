@@ -157,7 +157,7 @@ Test(step, the_floor_lets_no_pod_go_on_an_old_read_or_on_none)
     workload(WORKLOAD_STATEFUL_SET, 2);
     struct member *pod = due();
     serving();
-    cr_expect_eq(step_of(pod).needs, NEEDS_PODS | NEEDS_OWNER);
+    cr_expect_eq(step_of(pod).needs, NEEDS_PODS | NEEDS_OWNER | NEEDS_UNSPENT_BUDGET);
     t.view.unreadable = true;
     EXPECT_STEP(pod, POD_WAIT, AWAITS_READ);
     t.view.unreadable = false;
@@ -532,7 +532,7 @@ Test(step, unready_for_counts_from_the_patch_and_not_from_the_dry_run)
     struct pod_step step = set_unready_at(pod, 4);
     cr_expect(step.action == POD_WAIT && step.reason == AWAITS_ROUTES && step.until == AT(9));
     step = step_at(pod, 9);
-    cr_expect(step.action == POD_RELEASE && !step.spends_budget);
+    cr_expect(step.action == POD_RELEASE && !(step.needs & NEEDS_UNSPENT_BUDGET));
 }
 
 Test(step, the_routes_settle_anew_after_the_kubelet_has_come)
