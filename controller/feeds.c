@@ -113,6 +113,11 @@ static void on_restart(void *context)
     engine_pod_watch_lost(((struct feeds *)context)->engine, mono_now());
 }
 
+static void on_missed(void *context, uint64_t version)
+{
+    engine_pod_event_missed(((struct feeds *)context)->engine, version);
+}
+
 static bool reads_new_annotation(const struct policy *old, const struct policy *policy)
 {
     for (size_t i = 0; i < policy->rule_count; i++) {
@@ -144,7 +149,7 @@ void feeds_init(struct feeds *feeds, struct client *client, struct engine *engin
     reflector_start(&feeds->nodes);
     pod_feed_init(&feeds->pods, client,
                   (struct pod_feed_hooks){on_pod_list, on_pod, on_invalid, wants_namespace,
-                                          on_restart, feeds});
+                                          on_restart, on_missed, feeds});
 }
 
 mono_t feeds_step(struct feeds *feeds, mono_t now)

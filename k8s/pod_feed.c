@@ -111,6 +111,8 @@ static bool on_event(void *context, const struct event *event)
                                     event->lag};
         if (change.pod)
             feed->hooks.on_pod(feed->hooks.context, change);
+        else
+            feed->hooks.on_missed(feed->hooks.context, event->version);
     } else {
         feed->ignored_events += !for_node;
     }

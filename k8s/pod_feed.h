@@ -27,7 +27,8 @@ struct pod_feed_hooks {
 
     // While all pods are watched.
     bool (*wants_namespace)(void *context, const char *namespace);
-    void (*on_restart)(void *context); // events are missing
+    void (*on_restart)(void *context);                  // events are missing
+    void (*on_missed)(void *context, uint64_t version); // one event can't be decoded
     void *context;
 };
 

@@ -219,6 +219,17 @@ struct followed_workload {
     struct alarm next_request;
 };
 
+// The watch of pods can be late by any amount. But once it has got to the version of any list of
+// pods, the cache is as new as that list for every followed workload.
+struct watch_progress {
+    uint64_t version;         // of its newest event
+    uint64_t missed_version;  // of the last that could not be decoded
+    uint64_t awaited_version; // of a list that it has yet to get to, or 0
+    mono_t awaited_since;     // when that list began
+    mono_t current_at;        // when the last list began that it has got to
+};
+#define NO_PROGRESS ((struct watch_progress){.current_at = LONG_AGO})
+
 // A new leader lists the detached pods at once, and again when no patch of the last one can land.
 struct detached_search {
     mono_t at;    // NEVER when none is due
@@ -256,6 +267,7 @@ struct engine {
         };
         struct heap alarms[5];
     };
+    struct watch_progress pod_watch;
     struct confirmer confirmer;
     size_t recounting;       // the pods in REMOVAL_RECOUNTING
     mono_t recounting_since; // the latest of them

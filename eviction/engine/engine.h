@@ -46,8 +46,9 @@ void engine_put_pod(struct engine *engine, struct pod *pod, struct sighting seen
 void engine_node_pods_listed(struct engine *engine, const char *node, struct pod_list list,
                              span_t took, struct moment now);
 
-void engine_invalidate_pods(struct engine *engine, const char *node); // until its next list
-void engine_pod_watch_lost(struct engine *engine, mono_t now);        // it has missed events
+void engine_invalidate_pods(struct engine *engine, const char *node);  // until its next list
+void engine_pod_watch_lost(struct engine *engine, mono_t now);         // it has missed events
+void engine_pod_event_missed(struct engine *engine, uint64_t version); // of a followed namespace
 bool engine_follows_namespace(const struct engine *engine, const char *namespace);
 
 // Gives the next thing to send, or else false and when to ask again. `api` is the request budget,

@@ -100,10 +100,30 @@ static struct cached_pod *put_pod(struct engine *engine, struct pod *pod, uint64
     return cached;
 }
 
+static void note_progress(struct watch_progress *watch, uint64_t version)
+{
+    watch->version = MAX(watch->version, version);
+    if (watch->awaited_version && watch->version >= watch->awaited_version) {
+        watch->current_at = MAX(watch->current_at, watch->awaited_since);
+        watch->awaited_version = 0;
+    }
+}
+
+// A watch that is always a little behind would never get to the newest list, so one is kept.
+static void await_version(struct watch_progress *watch, uint64_t version, mono_t began)
+{
+    if (!watch->awaited_version || began >= watch->awaited_since + CHECKED_FOR) {
+        watch->awaited_version = version;
+        watch->awaited_since = began;
+    }
+    note_progress(watch, 0);
+}
+
 void engine_put_pod(struct engine *engine, struct pod *pod, struct sighting seen, struct moment now)
 {
     struct cached_node *node = cache_find_node(engine, pod->node);
     bool on_node = node && node->knowledge == PODS_LISTED && pod->version > node->listed_version;
+    note_progress(&engine->pod_watch, pod->version);
     namespace_note_pod(engine, pod, seen.deleted);
     put_pod(engine, pod, pod->version, on_node ? node : NULL, seen, now);
 }
@@ -134,6 +154,7 @@ void engine_node_pods_listed(struct engine *engine, const char *name, struct pod
     engine->unlisted_nodes -= node->knowledge == PODS_WANTED;
     node->knowledge = PODS_LISTED;
     node->listed_version = list.version;
+    await_version(&engine->pod_watch, list.version, now.mono - took);
     confirmation_pods_listed(&engine->confirmer, &node->confirmation, took, now.mono);
     mark_node_dirty(engine, node, now.mono);
     step_confirmation(engine, node, now.mono);
@@ -156,6 +177,7 @@ void engine_siblings_listed(struct engine *engine, void *ticket, struct pod_list
         followed->listed_version = list.version;
         followed->listed_at = followed->requested_at;
         followed->checked_at[READING_PODS] = now.mono;
+        await_version(&engine->pod_watch, list.version, followed->requested_at);
     }
     end_read(engine, followed, !list.version, retry_after, now.mono);
 }
@@ -167,9 +189,15 @@ void engine_invalidate_pods(struct engine *engine, const char *name)
         confirmation_invalidate_pods(&node->confirmation);
 }
 
+void engine_pod_event_missed(struct engine *engine, uint64_t version)
+{
+    engine->pod_watch.missed_version = version;
+}
+
 // Versions may go backwards from here, since etcd may have been restored.
 void engine_pod_watch_lost(struct engine *engine, mono_t now)
 {
+    engine->pod_watch = NO_PROGRESS;
     for (struct cached_pod *each = engine->pods; each; each = each->hh.next)
         each->as_of = 0;
     for (struct cached_node *each = engine->nodes; each; each = each->hh.next) {

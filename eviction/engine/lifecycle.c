@@ -120,6 +120,7 @@ struct engine *engine_create(struct engine_hooks hooks, struct notice_sink sink,
                               .all_failed_until = LONG_AGO,
                               .resumed_at = LONG_AGO,
                               .may_patch_pods = true,
+                              .pod_watch = NO_PROGRESS,
                               .search.at = NEVER};
     for (struct heap *alarms = engine->alarms; alarms < engine->alarms + COUNT(engine->alarms);
          alarms++)

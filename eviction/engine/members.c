@@ -194,7 +194,8 @@ static mono_t count_unknown_owner(struct members *members, struct followed_workl
 }
 
 // Takes in what has been read of the workload. Returns when time alone changes the view.
-static mono_t fill_view(struct members *members, struct workload_view *view, mono_t now)
+static mono_t fill_view(const struct engine *engine, struct members *members,
+                        struct workload_view *view, mono_t now)
 {
     struct followed_workload *followed = members->workload->followed;
     mono_t wake = NEVER, given_back_until = followed->given_back_until;
@@ -225,7 +226,7 @@ static mono_t fill_view(struct members *members, struct workload_view *view, mon
     }
     members->has_surplus = followed->deciding_since != NEVER && count_sets(members, followed);
     members->followed_until = given_back_until;
-    note_reads_done(followed, now);
+    note_reads_done(engine, followed, now);
     if (!workload_kinds[followed->kind].resource && followed->complete)
         wake = count_unknown_owner(members, followed, now);
     view->complete = followed->complete;
@@ -268,7 +269,7 @@ mono_t step_members(struct engine *engine, struct members *members, mono_t now)
     }
     set_deciding(engine, followed, deciding < end, now);
     view.kind = followed->kind;
-    mono_t wake = fill_view(members, &view, now);
+    mono_t wake = fill_view(engine, members, &view, now);
     // Pods that only bear the Deployment's name are stepped apart from its own.
     const struct owner *last = followed->owner;
     for (const struct stepped_pod *pod = members->pods; pod < end; pod++) {

@@ -161,6 +161,15 @@ mono_t count_holds_until(const struct followed_workload *followed, unsigned need
     return until;
 }
 
+// As of when the watch has shown all of the workload's pods, or LONG_AGO.
+static mono_t watched_until(const struct engine *engine, const struct followed_workload *followed)
+{
+    const struct watch_progress *watch = &engine->pod_watch;
+    return followed->complete && followed->listed_version >= watch->missed_version
+               ? watch->current_at
+               : LONG_AGO;
+}
+
 bool confirm_count(struct engine *engine, struct cached_workload *workload, unsigned needs,
                    mono_t now)
 {
@@ -174,6 +183,13 @@ bool confirm_count(struct engine *engine, struct cached_workload *workload, unsi
     }
     if (now < count_holds_until(followed, needs))
         return true;
+    // The watch may have shown since the last reconcile that it is current.
+    mono_t watched = watched_until(engine, followed);
+    if (needs & NEEDS_PODS && watched > followed->checked_at[READING_PODS] &&
+        now < watched + CHECKED_FOR) {
+        mark_dirty(engine, workload, now);
+        return false;
+    }
     // All are read again, or on a slow server each would go stale while the next is read.
     unsigned added = needs & ~(unsigned)followed->recounts;
     followed->recounts |= (uint8_t)needs;
@@ -260,8 +276,10 @@ static mono_t read_again_at(const struct engine *engine, const struct followed_w
     return MIN(at, followed->lacks_since + MAX(REPLACEMENT_CREATED_WITHIN, 2 * waited));
 }
 
-void note_reads_done(struct followed_workload *followed, mono_t now)
+void note_reads_done(const struct engine *engine, struct followed_workload *followed, mono_t now)
 {
+    followed->checked_at[READING_PODS] =
+        MAX(followed->checked_at[READING_PODS], watched_until(engine, followed));
     if (followed->list == LIST_WANTED || followed->list == LIST_RUNNING || needs_owner(followed) ||
         first_wanted_set(followed) || next_namespace_read(followed, &(struct action){0}))
         return;

@@ -35,7 +35,7 @@ bool confirm_count(struct engine *engine, struct cached_workload *workload, unsi
 void forget_count(struct followed_workload *followed);
 
 // A reconcile calls the first before its step, and the second at its end.
-void note_reads_done(struct followed_workload *followed, mono_t now);
+void note_reads_done(const struct engine *engine, struct followed_workload *followed, mono_t now);
 void schedule_reads(struct engine *engine, struct followed_workload *followed);
 
 // Gives the next request, or else lowers `wake`.

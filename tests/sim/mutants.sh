@@ -74,6 +74,10 @@ plant 'a detachment counts only once the watch shows it' surge replacing evictio
     'write->kind == ACTION_DETACH && !effects.detachment' 'false'
 plant 'a count never goes stale' floor stateful eviction/engine/refresh.c \
     'followed->checked_at[each] + CHECKED_FOR' 'NEVER'
+plant 'a late watch passes for a current one' floor stateful eviction/engine/inputs.c \
+    ' && watch->version >= watch->awaited_version' ''
+plant 'a parked pod stays parked' late crowd eviction/pacing/pacer.c \
+    'while (unpark(pacer))' 'while (false && unpark(pacer))'
 plant 'an owner is never read again' quota failover eviction/engine/refresh.c \
     'MIN(read_again_at(engine, followed), sleeper' 'MIN(NEVER, sleeper'
 plant 'a workload that lacks a pod is not woken' quota failover eviction/engine/recovery.c \
@@ -113,7 +117,7 @@ plant 'a request may leave late' confirm chaos controller/requests.c \
 # Requests
 
 plant 'a request runs on when its cause has gone' abort webhook eviction/removal.c \
-    '!request_is_still_right(removal, event->owner_evicted_at)' 'false'
+    '!request_is_still_right(removal, event)' 'false'
 plant 'a request is never closed' abort webhook controller/requests.c \
     'client_cancel(&pending->request);' 'return;'
 plant 'a pause is ignored' standby quiet eviction/engine/reconcile.c \
@@ -158,9 +162,9 @@ plant 'a restart begins forceAfter anew' force-late blocked eviction/engine/hand
 plant 'a vanished namespace means that the pod is gone' force-late quiet k8s/calls.c \
     '"namespaces") ? OUTCOME_NAMESPACE_TERMINATING' '"namespaces") ? OUTCOME_GONE'
 plant 'no Eviction follows a failed DELETE' condition lasting eviction/removal.c \
-    'history->last_request == ACTION_DELETE ||' ''
+    'request == ACTION_DELETE ? LONG_AGO : ' ''
 plant 'a throttled patch counts as done' condition chaos eviction/removal.c \
-    'history->disruption_patches >= THROTTLED_PATCHES' 'true'
+    'history->patches_left - 1' '0'
 plant 'an unsent patch counts as done' condition chaos eviction/removal.c \
     'if (outcome == OUTCOME_UNSENT ||' \
     'if ((outcome == OUTCOME_UNSENT && removal->request != ACTION_SET_DISRUPTION) ||'
@@ -175,16 +179,16 @@ plant 'the last pods pass a dead node at the limit' order limits eviction/pacing
     'if (yields_to_failed_node(pacer, entry))' 'if (false)'
 plant 'retries are too far apart' retry blocked eviction/pacing/turns.c \
     'turns->rounds, LONGEST_ROUND' 'turns->rounds, 2 * LONGEST_ROUND'
-plant 'an unreadable node keeps the turn' retry siblings eviction/pacing/turns.c \
-    'turn_ends_at = until;' 'turn_ends_at = NEVER;'
+plant 'an unreadable node keeps the turn' retry siblings eviction/engine/removals.c \
+    '= keeps_turn_until(cached, now);' '= NEVER;'
 plant 'a flapping taint takes every slot' late flapping eviction/pacing/pacer.c \
-    'entry_of(other)->facts.last_slot_at;' 'a;'
+    '? pod.last_slot_at : LONG_AGO' '? LONG_AGO : LONG_AGO'
 plant 'throttling shrinks nothing' late crowd eviction/pacing/concurrency.c \
     'MAX(in_flight, 1U)' '0'
 plant 'a webhook holds up other namespaces' late crowd eviction/pacing/pacer.c \
-    'applies && window_is_full' 'applies && kind == WINDOW_OWNER && window_is_full'
+    'window && window_is_full' 'window && kind == WINDOW_OWNER && window_is_full'
 plant 'held DELETEs hold up other namespaces' late crowd eviction/pacing/pacer.c \
-    'kind != WINDOW_OWNER || !entry->facts.forcing' '!entry->facts.forcing'
+    'if (pod->at_hard_end)' 'if (pod->at_hard_end || pod->forcing)'
 plant 'the rate has a burst' per-second limits eviction/pacing/pacer.c \
     '1 + evictions_per_second / 20' '2 + evictions_per_second / 20'
 plant 'a slot lasts half a minute' per-minute limits eviction/pacing/node_limit.c \
@@ -299,7 +303,7 @@ plant 'a pod goes back on an old count' free replacing eviction/engine/undo.c \
 pin=21423 plant 'a pod that is refused its way back stays' give-back failover \
     eviction/engine/undo.c 'is_to_be_evicted(engine, due) ?' 'false ?'
 plant 'a pod that is refused its way back goes unreplaced' early replacing eviction/engine/undo.c \
-    'due->step.redundant &&' ''
+    'undoing->redundant &&' ''
 plant 'a scale-down goes unnoticed' outlives callers workload/standing.c \
     'owner->replicas < MAX(s->pod->replicas, 1)' 'false'
 pin=40915 plant "a pod goes back beside a sibling's Eviction" give-back failover workload/step.c \
@@ -380,10 +384,9 @@ plant "annotation: cluster-autoscaler gets Karpenter's" annotation callers evict
 plant "annotation: a team's value is overwritten" annotation callers eviction/engine/webhook.c \
     '!teams && ' ''
 plant 'annotation: it stays when nobody asks' annotation callers eviction/engine/undo.c \
-    'return wanted ? until : NEVER;' 'return NEVER;'
+    'annotation ? annotated_until : NEVER' 'NEVER'
 plant 'annotation: it goes though the tool asks' annotation callers eviction/engine/admission.c \
-    'if (due)
-        due->asked_at = now;' ''
+    'held->asked_at = now;' ''
 plant 'annotation: a pod goes back with it' annotation callers k8s/calls.c \
     'with_annotation(json_object_get(metadata, "annotations"), pod, NULL);' ''
 
@@ -406,7 +409,9 @@ plant 'unready: the last available pod is set unready' last-pod services workloa
     'pod->has_service && s->others &&' 'pod->unready_for &&' \
     'MIN(release.margin, s->others - 1)' 'release.margin'
 plant 'unready: a pod spends what its budget has given away' budget shared-budget \
-    workload/unready.c 'release.spends_budget = !member->set_unready;' ''
+    workload/unready.c \
+    'if (member->set_unready)
+        return release;' 'return release;'
 plant 'unready: the Eviction names no version' routes services eviction/engine/dispatch.c \
     '.at_version = cached->pod->set_unready &&' '.at_version = false &&'
 plant 'unready: an unready pod counts for the floor' floor services workload/counts.c \
@@ -420,7 +425,7 @@ plant 'unready: an Eviction follows the first refused dry run' routes services \
 plant 'unready: a needed pod is set unready to go back' last-pod services \
     workload/unready.c '!step.redundant || pod->due' 'pod->due'
 plant 'unready: a pod flaps under a webhook' flap services eviction/engine/unready.c \
-    'outcome != OUTCOME_BUDGET && due->step.waits.unready_until != NEVER' 'false'
+    'outcome != OUTCOME_BUDGET && due->waits.unready_until != NEVER' 'false'
 plant 'unready: any Service will do' needless services eviction/engine/unready.c \
     'return selected;' 'return true;'
 plant 'unready: no budget covers a pod' budget services eviction/engine/namespaces.c \
@@ -448,7 +453,7 @@ plant 'the hard end leaves no grace period' hard-end hard-end eviction/rules/dec
 plant 'the limits outrank the hard end' hard-end hard-end eviction/rules/decide.c \
     'decision.exempt |= decision.at_hard_end;' ''
 plant 'a webhook outlasts the hard end' hard-end hard-end eviction/removal.c \
-    'removal->sent_at + HARD_END_PATIENCE' 'NEVER'
+    'sent->sent_at + HARD_END_PATIENCE' 'NEVER'
 
 # Outages, the ledger and the Lease
 

@@ -66,6 +66,7 @@ void web_serve_read(const struct action *action)
         return;
     }
     web.reads += action->kind != ACTION_LIST_DETACHED;
+    web.lists += action->kind == ACTION_LIST_SIBLINGS;
     if (action->kind == ACTION_LIST_DETACHED || action->kind == ACTION_LIST_SIBLINGS) {
         list_pods(action);
         return;

@@ -21,8 +21,8 @@ extern struct web {
     bool is_behind;                       // its controllers do nothing
 
     int64_t fewest_ready, most_detached;
-    size_t reads;
-    unsigned version; // of any pod
+    size_t reads, lists; // the second of its own pods
+    unsigned version;    // of any pod
 } web;
 
 // Ready pods named w0, w1, ... on node 0. New ones take 5 s to start.

@@ -82,6 +82,12 @@ struct view {
     mono_t answered_at, outage_wait_until;
     int replicas, generation;                 // of the managed workload, as last read
     mono_t owner_read_at, siblings_listed_at; // when the last of each arrived, or 0
+    struct told_list {                        // the latest lists of a node's or a workload's pods
+        uint64_t version;
+        mono_t began;
+    } lists[32];
+    size_t list_count;
+    uint64_t watched_version; // of the last pod event
     struct told_set {
         int replicas;
         mono_t read_at;

@@ -132,6 +132,24 @@ static void tell_pod(struct view *view, const struct true_pod *pod, bool applied
         told->applied = pod;
 }
 
+// A watch that has got to the version of any list of pods has told of every change before
+// that list. So it shows the managed workload as well as a list of its own would have.
+static void note_watch_progress(struct view *view)
+{
+    for (size_t i = 0; view->siblings_listed_at && i < MIN(view->list_count, COUNT(view->lists));
+         i++) {
+        if (view->lists[i].version <= view->watched_version)
+            view->siblings_listed_at = MAX(view->siblings_listed_at, view->lists[i].began);
+    }
+}
+
+static void note_list_version(struct view *view, const struct request *list)
+{
+    view->lists[view->list_count++ % COUNT(view->lists)] =
+        (struct told_list){list->served_version, list->reply.began};
+    note_watch_progress(view);
+}
+
 void model_note_pod_event(const struct replica *replica, const struct true_pod *pod)
 {
     note_silence(view_of(replica));
@@ -139,6 +157,8 @@ void model_note_pod_event(const struct replica *replica, const struct true_pod *
     if (!known || known->node != pod->node || (!known->exists && pod->restored))
         model.pods[pod->uid].shown_at = sim.now;
     tell_pod(view_of(replica), pod, !find_request(replica, LIST_PODS, pod->node));
+    view_of(replica)->watched_version = pod->version;
+    note_watch_progress(view_of(replica));
 }
 
 void model_note_watch_open(const struct request *watch)
@@ -163,6 +183,7 @@ static void note_node_list(struct view *view, const struct request *list)
 static void note_pod_list(struct view *view, const struct request *list)
 {
     view->pods_listed_at[list->node] = sim.now;
+    note_list_version(view, list);
     for (int uid = 1; uid <= cluster.uids; uid++) {
         const struct true_pod *pod = cluster_pod_at(uid, list->served_version);
         if (pod && pod->node == list->node)
@@ -174,6 +195,7 @@ static void note_sibling_list(struct view *view, const struct request *list)
 {
     if (list->namespace == SHOP && (list->owner == cluster.web.owner || list->owner < 0))
         view->siblings_listed_at = sim.now;
+    note_list_version(view, list);
     for (int uid = 1; uid <= cluster.uids; uid++) {
         const struct true_pod *pod = cluster_pod_at(uid, list->served_version);
         if (!pod || !is_selected(list, pod))
