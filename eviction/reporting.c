@@ -5,7 +5,7 @@
 // The watch usually shows within this many tries that the pod is gone.
 enum { GONE_TOO_OFTEN = 4 };
 
-static void notify(struct report_subject subject, struct notice notice)
+void report_pod(struct report_subject subject, struct notice notice)
 {
     notice.pod = subject.pod;
     notice.cause = subject.cause;
@@ -15,11 +15,11 @@ static void notify(struct report_subject subject, struct notice notice)
 #define BIT(kind) (UINT32_C(1) << (kind))
 
 // Gives the notice when its cause begins, and not again until that has ended.
-static void notify_once(struct report_subject subject, bool has_cause, struct notice notice)
+static void report_once(struct report_subject subject, bool has_cause, struct notice notice)
 {
     uint32_t *said = &subject.report->said_notices, bit = BIT(notice.kind);
     if (has_cause && !(*said & bit))
-        notify(subject, notice);
+        report_pod(subject, notice);
     *said = has_cause && subject.sink->leading ? *said | bit : *said & ~bit;
 }
 
@@ -43,10 +43,10 @@ void report_deadline(struct report_subject subject, mono_t previous, span_t loop
     if (deadline == NEVER || !subject.sink->leading)
         return;
     if (*said & BIT(NOTICE_SCHEDULED) && MAX(previous, now) != MAX(deadline, now) && !loop_wait)
-        notify(subject, (struct notice){.kind = NOTICE_MOVED});
-    notify_once(subject, true, (struct notice){NOTICE_SCHEDULED});
+        report_pod(subject, (struct notice){.kind = NOTICE_MOVED});
+    report_once(subject, true, (struct notice){NOTICE_SCHEDULED});
     if (loop_wait)
-        notify(subject, (struct notice){.kind = NOTICE_LOOP, .span = loop_wait});
+        report_pod(subject, (struct notice){.kind = NOTICE_LOOP, .span = loop_wait});
     if (deadline > now)
         *said &= ~BIT(NOTICE_WOULD_EVICT);
 }
@@ -59,9 +59,9 @@ void report_warnings(struct report_subject subject, const struct taint_decision 
                       subject.pod->hold_until && clock->hold_until == LONG_AGO;
     bool skipped = decision->reason == REASON_RULE_SKIPS ||
                    (decision->reason == REASON_FINISHING && decision->deadline == NEVER);
-    notify_once(subject, unknown, (struct notice){NOTICE_UNKNOWN_OPERATOR});
-    notify_once(subject, unreadable, (struct notice){NOTICE_UNREADABLE_HOLD});
-    notify_once(subject, skipped, (struct notice){NOTICE_SKIPPED});
+    report_once(subject, unknown, (struct notice){NOTICE_UNKNOWN_OPERATOR});
+    report_once(subject, unreadable, (struct notice){NOTICE_UNREADABLE_HOLD});
+    report_once(subject, skipped, (struct notice){NOTICE_SKIPPED});
 }
 
 void report_cancellation(struct report_subject subject, const char *why)
@@ -69,7 +69,7 @@ void report_cancellation(struct report_subject subject, const char *why)
     struct pod_report *report = subject.report;
     uint32_t fates = BIT(NOTICE_SCHEDULED) | BIT(NOTICE_WOULD_EVICT) | BIT(NOTICE_EVICTED);
     if ((report->said_notices & fates) == BIT(NOTICE_SCHEDULED))
-        notify(subject, (struct notice){.kind = NOTICE_CANCELLED, .detail = why});
+        report_pod(subject, (struct notice){.kind = NOTICE_CANCELLED, .detail = why});
     report->sent = SENT_NOTHING;
     report->said_notices &= ~(fates | BIT(NOTICE_WAITING_FOR_WAVE) | BIT(NOTICE_UNREADY));
     report->said_results = 0;
@@ -80,29 +80,18 @@ void report_cancellation(struct report_subject subject, const char *why)
 void report_dry_run(struct report_subject subject)
 {
     subject.report->said_notices |= BIT(NOTICE_WOULD_EVICT);
-    notify(subject, (struct notice){.kind = NOTICE_WOULD_EVICT});
+    report_pod(subject, (struct notice){.kind = NOTICE_WOULD_EVICT});
 }
 
 void report_wave(struct report_subject subject, const struct pod *waits_for)
 {
     AUTO_FREE char *name = xasprintf("%s/%s", waits_for->namespace, waits_for->name);
-    notify_once(subject, true, (struct notice){NOTICE_WAITING_FOR_WAVE, .detail = name});
-}
-
-void report_replacing(struct report_subject subject, enum notice_kind kind,
-                      enum replace_result result, const char *detail)
-{
-    notify(subject, (struct notice){.kind = kind, .result = result, .detail = detail});
+    report_once(subject, true, (struct notice){NOTICE_WAITING_FOR_WAVE, .detail = name});
 }
 
 void report_unready(struct report_subject subject)
 {
-    notify_once(subject, true, (struct notice){NOTICE_UNREADY});
-}
-
-void report_stays_ready(struct report_subject subject, const char *error)
-{
-    notify(subject, (struct notice){NOTICE_STAYS_READY, .detail = error});
+    report_once(subject, true, (struct notice){NOTICE_UNREADY});
 }
 
 char *describe_wait(const struct pod_step *step)
@@ -118,26 +107,6 @@ char *describe_wait(const struct pod_step *step)
                                      : "");
 }
 
-void report_held_eviction(struct report_subject subject, const char *user, const char *awaited,
-                          span_t force_after)
-{
-    notify(subject,
-           (struct notice){
-               .kind = NOTICE_EVICTION_HELD, .user = user, .detail = awaited, .span = force_after});
-}
-
-void report_landed_again(struct report_subject subject, const char *detail)
-{
-    notify(subject, (struct notice){NOTICE_LANDED_AGAIN, .detail = detail});
-}
-
-void report_held_eviction_ended(struct report_subject subject, enum held_result result,
-                                const char *why)
-{
-    notify(subject, (struct notice){
-                        .kind = NOTICE_HELD_EVICTION_ENDED, .held_result = result, .detail = why});
-}
-
 void report_floor(struct report_subject subject, const struct pod_step *step)
 {
     if (step->reason == AWAITS_READ || subject.report->said_awaits & 1U << step->reason)
@@ -148,9 +117,9 @@ void report_floor(struct report_subject subject, const struct pod_step *step)
                                  ? xasprintf("its workload's floor is %lld, so it waits for %s",
                                              (long long)step->floor, awaited)
                                  : xasprintf("it waits for %s", awaited);
-    notify(subject, (struct notice){.kind = NOTICE_WAITS_FOR_FLOOR,
-                                    .detail = detail,
-                                    .late = step->reason != AWAITS_SIBLINGS});
+    report_pod(subject, (struct notice){.kind = NOTICE_WAITS_FOR_FLOOR,
+                                        .detail = detail,
+                                        .late = step->reason != AWAITS_SIBLINGS});
 }
 
 void report_release(struct report_subject subject, const struct grounds *step)
@@ -166,21 +135,16 @@ void report_release(struct report_subject subject, const struct grounds *step)
                                                                       awaited_texts[step->reason])
                                                           : NULL;
     if (step->by_floor)
-        notify(subject, (struct notice){.kind = NOTICE_FLOOR_OVERRIDDEN, .detail = awaited});
+        report_pod(subject, (struct notice){.kind = NOTICE_FLOOR_OVERRIDDEN, .detail = awaited});
     if (step->replaces_first)
-        report_replacing(subject, NOTICE_REPLACE_ENDED, result,
-                         step->obstacle ? step->obstacle : awaited);
-}
-
-void report_not_replaced_early(struct report_subject subject, const char *obstacle)
-{
-    report_release(subject, &(struct grounds){.replaces_first = true, .obstacle = obstacle});
+        report_pod(subject, (struct notice){NOTICE_REPLACE_ENDED, .result = result,
+                                            .detail = step->obstacle ? step->obstacle : awaited});
 }
 
 void report_given_back_pod(struct report_subject subject)
 {
     subject.report->said_results = 0;
-    report_replacing(subject, NOTICE_REPLACE_ENDED, RESULT_UNDONE, NULL);
+    report_pod(subject, (struct notice){NOTICE_REPLACE_ENDED, .result = RESULT_UNDONE});
 }
 
 void report_request_sent(struct pod_report *report, enum action_kind request, enum outcome outcome)
@@ -218,13 +182,13 @@ void report_answer(struct report_subject subject, const struct answer *answer)
         notice.span = answer->force_after;
         notice.repeated = report->said_notices & BIT(NOTICE_REFUSED) || answer->escalates;
         report->said_notices |= answer->escalates ? 0 : BIT(NOTICE_REFUSED);
-        notify(subject, notice);
+        report_pod(subject, notice);
     } else if (outcome_is_failure(outcome) || outcome_is_refusal(outcome) ||
                (outcome == OUTCOME_GONE && answer->failures >= GONE_TOO_OFTEN)) {
         notice.kind = NOTICE_FAILED;
         notice.repeated = report->said_notices & BIT(NOTICE_FAILED);
         report->said_notices |= BIT(NOTICE_FAILED);
-        notify(subject, notice);
+        report_pod(subject, notice);
     }
 }
 
@@ -274,12 +238,12 @@ bool report_removal(struct report_subject subject)
     bool by_evictd = was_removed_by_evictd(report, fate);
     bool counts = by_evictd || report->refusal;
     if (!by_evictd)
-        notify(subject, (struct notice){.kind = NOTICE_REMOVED_BY_OTHERS,
-                                        .by = other_remover(report, fate)});
+        report_pod(subject, (struct notice){.kind = NOTICE_REMOVED_BY_OTHERS,
+                                            .by = other_remover(report, fate)});
     else if (report->sent == SENT_DELETE)
-        notify(subject, (struct notice){.kind = NOTICE_FORCED, .detail = report->refusal});
+        report_pod(subject, (struct notice){.kind = NOTICE_FORCED, .detail = report->refusal});
     else
-        notify(subject, (struct notice){.kind = NOTICE_EVICTED});
+        report_pod(subject, (struct notice){.kind = NOTICE_EVICTED});
     keep_refusal(report, NULL);
     return counts;
 }

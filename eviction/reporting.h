@@ -41,6 +41,9 @@ struct report_subject {
     const struct cause *cause;
 };
 
+// Gives a notice that needs no memory of what has been said. It fills in the pod and the cause.
+void report_pod(struct report_subject subject, struct notice notice);
+
 // The pod has a new cause. `loop_wait` is above 0 if a loop has just put its deadline off.
 void report_deadline(struct report_subject subject, mono_t previous, span_t loop_wait, mono_t now);
 void report_warnings(struct report_subject subject, const struct taint_decision *decision,
@@ -49,19 +52,10 @@ void report_cancellation(struct report_subject subject,
                          const char *why); // before the cause changes
 void report_dry_run(struct report_subject subject);
 void report_wave(struct report_subject subject, const struct pod *waits_for);
-void report_replacing(struct report_subject subject, enum notice_kind kind,
-                      enum replace_result result, const char *detail);
 void report_unready(struct report_subject subject);
-void report_stays_ready(struct report_subject subject, const char *error);
 void report_floor(struct report_subject subject, const struct pod_step *step);
 void report_release(struct report_subject subject, const struct grounds *step);
-void report_not_replaced_early(struct report_subject subject, const char *obstacle);
 void report_given_back_pod(struct report_subject subject);
-void report_held_eviction(struct report_subject subject, const char *user, const char *awaited,
-                          span_t force_after);
-void report_landed_again(struct report_subject subject, const char *detail);
-void report_held_eviction_ended(struct report_subject subject, enum held_result result,
-                                const char *why);
 
 char *describe_wait(const struct pod_step *step); // it follows "waits for"; the caller frees
 

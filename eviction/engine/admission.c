@@ -137,8 +137,9 @@ char *engine_refuse_eviction(struct engine *engine, const struct asked_eviction 
         awaited = "the pod to finish, as it asks not to be disrupted";
     if (held->refused_at == LONG_AGO) {
         engine->ledger_revision++;
-        report_held_eviction(subject_of_held(engine, held), asked->user, awaited,
-                             time_add(hold_ends_at(held), -held->since));
+        report_pod(subject_of_held(engine, held),
+                   (struct notice){NOTICE_EVICTION_HELD, .user = asked->user, .detail = awaited,
+                                   .span = time_add(hold_ends_at(held), -held->since)});
     }
     held->refused_at = now;
     return xstrdup(awaited);

@@ -250,7 +250,7 @@ static void note_detach_answer(struct engine *engine, struct cached_pod *cached,
     due->detach_refused = outcome == OUTCOME_ADMISSION;
     // Once another tool has evicted the pod, it has no cause left that a report could name.
     if (accepted && !(pod_is_leaving(cached) && cause_verdict(&due->cause) == VERDICT_STAY))
-        report_replacing(subject_of(engine, cached), NOTICE_DETACHED, RESULT_READY, NULL);
+        report_pod(subject_of(engine, cached), (struct notice){NOTICE_DETACHED});
 }
 
 static void note_removal_answer(struct engine *engine, struct cached_pod *cached,

@@ -5,7 +5,7 @@
 #include "eviction/engine/recovery.h"
 #include "eviction/engine/refresh.h"
 #include "eviction/engine/removals.h"
-#include "eviction/engine/undo.h"
+#include "eviction/engine/search.h"
 #include "eviction/engine/webhook.h"
 
 enum { SPARE_REQUESTS_A_SECOND = 100, SPARE_REQUESTS_AT_ONCE = 200 };

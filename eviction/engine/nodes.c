@@ -2,6 +2,7 @@
 
 #include "eviction/engine/holds.h"
 #include "eviction/engine/removals.h"
+#include "eviction/engine/search.h"
 #include "eviction/engine/undo.h"
 #include "eviction/engine/webhook.h"
 

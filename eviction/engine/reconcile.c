@@ -277,13 +277,14 @@ static void take_step(struct pass *pass, struct stepped_pod *pod)
     if (step.by_floor && step.action != POD_RELEASE)
         report_floor(subject, &step);
     if (candidate && !candidate->due && step.obstacle)
-        report_not_replaced_early(subject, step.obstacle);
+        report_release(subject,
+                       &(struct grounds){.replaces_first = true, .obstacle = step.obstacle});
     if (cached->held)
         note_held_step(pass->engine, cached->held, &step, pass->now);
-    if (!candidate)
+    if (!candidate) {
         due->detach_failures = 0;
-    if (!candidate)
         due->stays_ready = MAY_BE_UNREADY;
+    }
     if (step.action != POD_SET_UNREADY)
         due->dry_run_holds_until = LONG_AGO;
     // It passed the limits when it was first set unready, and must not be left so in a queue.

@@ -1,6 +1,7 @@
 #include "eviction/engine/undo.h"
 
 #include "eviction/engine/refresh.h"
+#include "eviction/engine/search.h"
 #include "eviction/engine/unready.h"
 #include "eviction/engine/webhook.h"
 #include "eviction/timing.h"
@@ -179,7 +180,7 @@ static bool undo(struct engine *engine, struct undoing *undoing, mono_t now, str
     if (retry == &undoing->give_back)
         undoing->tried_version = cached->pod->version;
     if (kind == ACTION_EVICT_REDUNDANT)
-        report_replacing(subject_of(engine, cached), NOTICE_EVICTING_REDUNDANT, RESULT_READY, NULL);
+        report_pod(subject_of(engine, cached), (struct notice){NOTICE_EVICTING_REDUNDANT});
     // Someone else has changed its owner, perhaps because its Deployment has gone.
     if (kind == ACTION_GIVE_BACK && !gives_back && workload->followed)
         forget_count(workload->followed);
@@ -191,17 +192,8 @@ bool next_undoing(struct engine *engine, const struct bucket *api, mono_t now,
 {
     if (engine->side_requests >= PATCHES_IN_FLIGHT)
         return false;
-    struct detached_search *search = &engine->search;
-    mono_t search_at = search->in_flight ? NEVER : search->at;
-    if (search_at > now) {
-        *wake = MIN(*wake, search_at);
-    } else if (may_send(engine, api, 0, now, wake)) {
-        search->at = now < search->until ? search->until : NEVER;
-        search->in_flight = true;
-        engine->side_requests++;
-        *action = (struct action){ACTION_LIST_DETACHED, search};
+    if (next_search(engine, api, now, action, wake))
         return true;
-    }
     struct alarm *alarm = alarms_due(&engine->undoings, now, wake);
     if (!alarm || !may_send(engine, api, 0, now, wake))
         return false;
@@ -232,46 +224,6 @@ void note_undoing_answer(struct engine *engine, struct pending_write *write, enu
     undoing->give_back_refused =
         kind == ACTION_GIVE_BACK && (outcome_is_refusal(outcome) || outcome == OUTCOME_FORBIDDEN);
     if (outcome != OUTCOME_ACCEPTED && retry->tries == GIVE_BACK_TRIES)
-        report_replacing(subject_of(engine, cached), NOTICE_RETURN_FAILED, RESULT_UNDONE, detail);
-}
-
-// ---- Finding the detached pods
-
-void search_again(struct engine *engine, mono_t now)
-{
-    if (!engine->sink.leading)
-        return;
-    engine->search.at = MIN(engine->search.at, now + SEARCH_AGAIN_AFTER);
-    engine->search.until = MAX(engine->search.until, now + SEARCH_AGAIN_AFTER);
-}
-
-void restart_search(struct engine *engine, mono_t now)
-{
-    if (engine->search.in_flight)
-        engine->hooks.abort_request(engine->hooks.context, &engine->search);
-    engine->side_requests -= engine->search.in_flight;
-    engine->search =
-        (struct detached_search){engine->sink.leading ? now : NEVER, now + REQUEST_LANDS_WITHIN};
-}
-
-void engine_detached_pods_listed(struct engine *engine, struct pod_list list, span_t retry_after,
-                                 mono_t now)
-{
-    struct detached_search *search = &engine->search;
-    for (size_t i = 0; i < list.count; i++) {
-        struct cached_node *node = cache_find_node(engine, list.pods[i]->node);
-        if (pod_awaits_give_back(list.pods[i]) && !node) {
-            search_again(engine, now);
-        } else if (pod_awaits_give_back(list.pods[i])) {
-            node->list_after = MAX(node->list_after, now);
-            mark_node_dirty(engine, node, now);
-        }
-        pod_free(list.pods[i]);
-    }
-    search->in_flight = false;
-    engine->side_requests--;
-    span_t wait = span_doubled(SECOND, search->failures, MINUTE);
-    search->failures = list.version ? 0 : search->failures + 1;
-    if (!list.version)
-        search->at = now + MAX(wait, retry_after);
+        report_pod(subject_of(engine, cached),
+                   (struct notice){NOTICE_RETURN_FAILED, .detail = detail});
 }

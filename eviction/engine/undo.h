@@ -20,7 +20,3 @@ bool next_undoing(struct engine *engine, const struct bucket *api, mono_t now,
                   struct action *action, mono_t *wake);
 void note_undoing_answer(struct engine *engine, struct pending_write *write, enum outcome outcome,
                          const char *detail, span_t retry_after, mono_t now);
-
-// A node that may have detached pods is gone. It may register again before they are collected.
-void search_again(struct engine *engine, mono_t now);
-void restart_search(struct engine *engine, mono_t now); // when the leader changes

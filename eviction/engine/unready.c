@@ -181,7 +181,8 @@ void note_unready_patch(struct engine *engine, struct cached_pod *cached, enum o
         report_unready(subject_of(engine, cached));
     } else if (outcome_is_refusal(outcome) || outcome == OUTCOME_FORBIDDEN) {
         due->stays_ready = STAYS_READY;
-        report_stays_ready(subject_of(engine, cached), detail);
+        report_pod(subject_of(engine, cached),
+                   (struct notice){NOTICE_STAYS_READY, .detail = detail});
     }
 }
 

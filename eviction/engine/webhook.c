@@ -54,7 +54,8 @@ void conclude_held_eviction(struct engine *engine, struct held_eviction *held,
     if (held->ended || held->refused_at == LONG_AGO)
         return;
     held->ended = true;
-    report_held_eviction_ended(subject_of_held(engine, held), result, why);
+    report_pod(subject_of_held(engine, held),
+               (struct notice){NOTICE_HELD_EVICTION_ENDED, .held_result = result, .detail = why});
 }
 
 static void end(struct engine *engine, struct held_eviction *held, const char *why, mono_t now)
@@ -185,7 +186,8 @@ void note_held_step(const struct engine *engine, struct held_eviction *held,
 {
     char *landing = describe_landing(held, step->awaited);
     if (landing && !held->warning)
-        report_landed_again(subject_of_held(engine, held), landing);
+        report_pod(subject_of_held(engine, held),
+                   (struct notice){NOTICE_LANDED_AGAIN, .detail = landing});
     replace_string(&held->warning, landing);
     held->in_vain_since =
         waiting_is_in_vain(held, step, now) ? MIN(held->in_vain_since, now) : NEVER;

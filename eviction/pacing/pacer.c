@@ -155,24 +155,27 @@ void pacer_enqueue(struct pacer *pacer, struct pacer_entry *entry, mono_t now)
     heap_push(&pacer->lanes[entry->lane], &entry->item);
 }
 
-static bool is_misplaced(struct pacer *pacer, const struct pacer_entry *entry,
-                         const struct pacer_pod *pod)
+// Returns whether a queued pod had to move, because its facts have changed.
+static bool move_if_misplaced(struct pacer *pacer, struct pacer_entry *entry, mono_t now)
 {
+    struct pacer_pod pod = pacer->facts_of(pacer->context, entry, now);
     const struct window *parked = parked_at(pacer, entry);
-    return lane_for(entry, pod) != entry->lane ||
-           (parked && parked != window_of(pacer, entry, pod, WINDOW_OWNER) &&
-            parked != window_of(pacer, entry, pod, WINDOW_NAMESPACE));
+    bool misplaced = lane_for(entry, &pod) != entry->lane ||
+                     (parked && parked != window_of(pacer, entry, &pod, WINDOW_OWNER) &&
+                      parked != window_of(pacer, entry, &pod, WINDOW_NAMESPACE));
+    if (misplaced)
+        pacer_enqueue(pacer, entry, now);
+    return misplaced;
 }
 
 void pacer_update(struct pacer *pacer, struct pacer_entry *entry, struct pod_rank rank, mono_t now)
 {
     bool reranked = rank_compare(rank, entry->rank);
     entry->rank = rank;
-    if (!entry->item.heap)
-        return;
-    struct pacer_pod pod = pacer->facts_of(pacer->context, entry, now);
-    if (reranked || is_misplaced(pacer, entry, &pod))
+    if (entry->item.heap && reranked)
         pacer_enqueue(pacer, entry, now);
+    else if (entry->item.heap)
+        move_if_misplaced(pacer, entry, now);
 }
 
 static void park(struct pacer *pacer, struct pacer_entry *entry, struct window *window)
@@ -244,11 +247,11 @@ static mono_t room_in_flight_at(const struct pacer *pacer, const struct pacer_en
     return full ? ages_at : now;
 }
 
-static struct window *full_window(struct pacer *pacer, const struct pacer_entry *entry,
-                                  const struct pacer_pod *pod)
+static struct window *full_window(struct pacer *pacer, const struct pacer_entry *entry, mono_t now)
 {
+    struct pacer_pod pod = pacer->facts_of(pacer->context, entry, now);
     for (enum window_kind kind = 0; kind < WINDOW_KINDS; kind++) {
-        struct window *window = window_of(pacer, entry, pod, kind);
+        struct window *window = window_of(pacer, entry, &pod, kind);
         if (window && window_is_full(window))
             return window;
     }
@@ -313,9 +316,7 @@ struct pacer_entry *pacer_next_node(struct pacer *pacer, mono_t opens_at, mono_t
         pacer->node_limited_since = NEVER;
         return NULL;
     }
-    struct pacer_pod pod = pacer->facts_of(pacer->context, entry, now);
-    if (is_misplaced(pacer, entry, &pod)) {
-        pacer_enqueue(pacer, entry, now);
+    if (move_if_misplaced(pacer, entry, now)) {
         *wake = now;
         return NULL;
     }
@@ -339,13 +340,11 @@ struct pacer_entry *pacer_next(struct pacer *pacer, enum lane lane, const struct
         struct pacer_entry *entry = first_in(pacer, lane);
         if (!entry)
             return NULL;
-        struct pacer_pod pod = pacer->facts_of(pacer->context, entry, now);
-        if (is_misplaced(pacer, entry, &pod)) {
-            pacer_enqueue(pacer, entry, now);
+        if (move_if_misplaced(pacer, entry, now)) {
             *wake = now;
             continue;
         }
-        struct window *full = full_window(pacer, entry, &pod);
+        struct window *full = full_window(pacer, entry, now);
         // While answers are quick, a full window has room again at once, which keeps the order.
         mono_t at = MAX(may_go_at(pacer, entry, input, now),
                         full ? pacer->requests->sent_at + ORDER_WAIT : now);

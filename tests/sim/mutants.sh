@@ -308,7 +308,7 @@ plant 'a scale-down goes unnoticed' outlives callers workload/standing.c \
     'owner->replicas < MAX(s->pod->replicas, 1)' 'false'
 pin=40915 plant "a pod goes back beside a sibling's Eviction" give-back failover workload/step.c \
     'scene->workload->has_removal_in_doubt' 'false'
-plant 'a new leader looks for no detached pods' detached replacing eviction/engine/undo.c \
+plant 'a new leader looks for no detached pods' detached replacing eviction/engine/search.c \
     'engine->sink.leading ? now : NEVER' 'NEVER'
 plant 'a patch that gives back names no version' record replacing k8s/calls.c \
     '"{so}", "resourceVersion"' '"{so}", "version"'
@@ -384,7 +384,7 @@ plant "annotation: cluster-autoscaler gets Karpenter's" annotation callers evict
 plant "annotation: a team's value is overwritten" annotation callers eviction/engine/webhook.c \
     '!teams && ' ''
 plant 'annotation: it stays when nobody asks' annotation callers eviction/engine/undo.c \
-    'annotation ? annotated_until : NEVER' 'NEVER'
+    'pod->annotated != NULL' 'false'
 plant 'annotation: it goes though the tool asks' annotation callers eviction/engine/admission.c \
     'held->asked_at = now;' ''
 plant 'annotation: a pod goes back with it' annotation callers k8s/calls.c \
