@@ -67,7 +67,7 @@ class Witness:
         self.old_nodes = set(old_nodes)
         self.pods, self.serving, self.moved = {}, Counter(), Counter()
         self.left, self.down_since, self.downtime = 0, {}, 0
-        self.began = self.empty_at = self.recovered_at = None
+        self.began = self.empty_at = self.recovered_at = self.cpu_before = self.cpu = None
         self.changed_at, self.closed = time.time(), False
         Thread(target=self._watch, args=[api], daemon=True).start()
 
@@ -102,8 +102,8 @@ class Witness:
             self.downtime += now - self.down_since.pop(app, now)
         else:
             self.down_since.setdefault(app, now)
-        if not self.left:
-            self.empty_at = self.empty_at or now
+        if not self.left and not self.empty_at:
+            self.empty_at, self.cpu = now, meter.machine_cpu() - self.cpu_before
         if self.moved[app] >= self.wanted[app] and self._all(self.moved):
             self.recovered_at = self.recovered_at or now
 
@@ -248,7 +248,7 @@ def play(cluster, case, contender, start_up):
     steps = CONTENDERS[contender](cluster, old)
     meter.settle(cluster.api_server, next(steps), *helpers)
     bystander = Bystander(api)
-    witness.began = time.time()
+    witness.cpu_before, witness.began = meter.machine_cpu(), time.time()
     next(steps, None)
     stuck_after = BUILT_IN_STUCK_AFTER if contender == "built-in" else STUCK_AFTER
     wait_for(lambda: witness.has_ended(stuck_after), "the drain to end", 1800, 0.5)
@@ -284,9 +284,11 @@ def race(runs, start_up):
     rows = []
     for name, witnesses in played.items():
         waits = statistics.quantiles([t for one in witnesses for t in one.others_waited], n=100)
-        rows.append([name, duration(took[name]), duration(waits[49]), duration(waits[98])])
+        cpu = statistics.median(one.cpu for one in witnesses)
+        rows.append([name, *map(duration, (took[name], cpu, waits[49], waits[98]))])
     print(f"\n{case.title}, the median of {runs} runs; {machine}.")
-    report.table(["By", "Nodes empty", "Another client: median", "99th percentile"], rows)
+    report.table(["By", "Nodes empty", "CPU of the whole machine", "Another client: median",
+                  "99th percentile"], rows)
     ratio = took["evictd"] / took["rollout"]
     requests = statistics.median(one.requests for one in played["evictd"]) / case.pods
     print(f"{ratio:.2f} times the rollout: {report.verdict(ratio <= OVER_ROLLOUT)}; "

@@ -1,4 +1,5 @@
 """What a process costs, as the kernel counts it."""
+import os
 import re
 import signal
 import time
@@ -45,3 +46,10 @@ def profile(sandbox, process, folder, name):
     perf.send_signal(signal.SIGINT)
     perf.wait()
     say(f"  perf report -i {file}")
+
+
+def machine_cpu():
+    """Seconds for which any core has been busy, summed over the cores."""
+    user, nice, system, _, _, irq, soft_irq = map(
+        int, Path("/proc/stat").read_text().split()[1:8])
+    return (user + nice + system + irq + soft_irq) / os.sysconf("SC_CLK_TCK")

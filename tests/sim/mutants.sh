@@ -74,9 +74,9 @@ plant 'a detachment counts only once the watch shows it' surge replacing evictio
     'write->kind == ACTION_DETACH && !effects.detachment' 'false'
 plant 'a count never goes stale' floor stateful eviction/engine/refresh.c \
     'followed->checked_at[each] + CHECKED_FOR' 'NEVER'
-plant 'a late watch passes for a current one' floor stateful eviction/engine/inputs.c \
+plant 'a late watch passes for a current one' floor services eviction/engine/inputs.c \
     ' && watch->version >= watch->awaited_version' ''
-plant 'a parked pod stays parked' late crowd eviction/pacing/pacer.c \
+plant 'a parked pod stays parked' forgotten crowd eviction/pacing/pacer.c \
     'while (unpark(pacer))' 'while (false && unpark(pacer))'
 plant 'an owner is never read again' quota failover eviction/engine/refresh.c \
     'MIN(read_again_at(engine, followed), sleeper' 'MIN(NEVER, sleeper'
