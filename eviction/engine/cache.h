@@ -35,6 +35,16 @@ struct cached_pod {
     UT_hash_handle hh;
 };
 
+// The part of a struct pod_step that is needed between two reconciles, to send a request.
+struct kept_step {
+    enum pod_action action;
+    uint8_t needs;
+    int32_t margin;
+    int64_t available;
+    bool has_floor; // or it may have one, since its workload has yet to be read
+    struct grounds why;
+};
+
 // What evictd is doing about a pod of a watched node. Most of those come due sooner or later.
 struct due_pod {
     struct cached_pod *cached;
@@ -47,14 +57,7 @@ struct due_pod {
     // From the last reconcile.
     struct cause cause;
     bool exempt, may_wait_for_wave;
-    struct kept_step { // what a request that is sent before the next one needs of struct pod_step
-        enum pod_action action;
-        uint8_t needs;
-        int32_t margin;
-        int64_t available;
-        bool has_floor; // or may have, as its workload is unread
-        struct grounds why;
-    } step;
+    struct kept_step step;
     struct wait_starts waits;
     mono_t replaced_at; // since when its replacement is available, or NEVER
 

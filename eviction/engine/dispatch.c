@@ -266,7 +266,6 @@ static bool read_ahead(struct engine *engine, const struct bucket *api, mono_t n
 static size_t serve_alarm(struct engine *engine, mono_t now, mono_t *wake)
 {
     struct alarm *alarm;
-
     *wake = NEVER;
     if ((alarm = alarms_due(&engine->dirty_workloads, now, wake)))
         return 1 + reconcile(engine, CONTAINER(alarm, struct cached_workload, reconcile), now);
@@ -274,7 +273,6 @@ static size_t serve_alarm(struct engine *engine, mono_t now, mono_t *wake)
         reconcile_node(engine, CONTAINER(alarm, struct cached_node, reconcile), now);
     else if ((alarm = alarms_due(&engine->confirmer.alarms, now, wake)))
         step_confirmation(engine, CONTAINER(alarm, struct cached_node, confirmation.alarm), now);
-
     else
         return 0;
     return 1;

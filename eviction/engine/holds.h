@@ -19,8 +19,8 @@ struct held_eviction {
     struct hold_limits limits;
     bool lets_finish;        // its pod is waited for until it ends by itself
     bool is_slow;            // its caller was long away before its last try
-    bool moves_pod;          // by the last reconcile: no taint does
-    bool annotation_refused; // or so it seems; so the pod is detached without it
+    bool moves_pod;          // no taint moves it, as of the last reconcile
+    bool annotation_refused; // so the next patch that detaches the pod goes without it
     bool timed_out;
     mono_t since, asked_at;  // the first Eviction, and the last
     mono_t in_vain_since;    // by its steps; NEVER while waiting can help

@@ -15,7 +15,6 @@ struct stepped_pod {
     // What its own deadline says, before its workload has a say.
     struct removal_event event;
     struct force_waits due_taints;
-    int32_t spare; // as in struct pod_rank
     bool gets_event;
     bool pins_volume; // its node is down, and it has a claim that only one node can mount
     bool awaits_wave; // as in struct candidate

@@ -289,8 +289,6 @@ static void take_step(struct pass *pass, struct stepped_pod *pod)
         due->dry_run_holds_until = LONG_AGO;
     // It passed the limits when it was first set unready, and must not be left so in a queue.
     due->exempt |= step.waits.unready_until != NEVER;
-
-    pod->spare = pod->matters ? step.spare : INT32_MAX;
     due->step =
         (struct kept_step){step.action,
                            step.needs,
@@ -299,6 +297,18 @@ static void take_step(struct pass *pass, struct stepped_pod *pod)
                            step.floor || step.reason == AWAITS_READ,
                            {step.reason, step.by_floor, step.replaces_first, step.obstacle}};
     due->waits = step.waits;
+}
+
+static struct pod_rank rank_of(const struct pass *pass, const struct stepped_pod *stepped)
+{
+    const struct cached_pod *cached = stepped->cached;
+    const struct pod *pod = cached->pod;
+    bool own = streq(pod->name, pass->engine->own_name) &&
+               streq(pod->namespace, pass->engine->own_namespace);
+    struct pod_rank rank = rank_pod(pod, cached->node->node, own,
+                                    stepped->matters ? stepped->candidate.step.spare : INT32_MAX);
+    rank.early = cached->due->cause.deadline > pass->now;
+    return rank;
 }
 
 static void step_pod_removal(struct pass *pass, struct stepped_pod *pod)
@@ -327,13 +337,7 @@ static void step_pod_removal(struct pass *pass, struct stepped_pod *pod)
     wake_by(pass, step_removal(engine, cached, event, pass->now).wake_at);
     if (due->removal.state == REMOVAL_RECOUNTING && may_send_now(engine, cached, pass->now))
         step_on(engine, cached, ON_CONFIRMATION_ENDED, pass->now);
-    const struct pod *own = cached->pod;
-    struct pod_rank rank =
-        rank_pod(own, cached->node->node,
-                 streq(own->name, engine->own_name) && streq(own->namespace, engine->own_namespace),
-                 pod->spare);
-    rank.early = due->cause.deadline > pass->now;
-    pacer_update(&engine->pacer, &due->entry, rank, pass->now);
+    pacer_update(&engine->pacer, &due->entry, rank_of(pass, pod), pass->now);
 }
 
 // ---- 5. What is still needed

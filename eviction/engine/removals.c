@@ -125,7 +125,6 @@ bool may_send_now(struct engine *engine, struct cached_pod *cached, mono_t now)
 {
     const struct due_pod *due = cached->due;
     struct cached_workload *workload = cached->workload;
-
     unsigned needs = due->step.needs;
     if ((needs & NEEDS_OPEN_DOMAIN && !has_open_node_in_domain(engine, cached)) ||
         (needs & NEEDS_UNSPENT_BUDGET && now < budget_spent_until(engine, cached->pod)))
