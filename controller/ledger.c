@@ -90,7 +90,7 @@ static void keep_record(struct ledger *ledger, json_t *record)
 
 static json_t *record_in(const struct reply *reply)
 {
-    AUTO_JSON record = reply_ok(reply) ? json_read(&reply->body) : NULL;
+    AUTO_JSON record = reply_object(reply);
     return *json_text_at(record, "metadata.resourceVersion") ? json_incref(record) : NULL;
 }
 

@@ -12,7 +12,7 @@ static void read_next(struct outage_reads *reads);
 static void on_read(void *context, const struct reply *reply)
 {
     struct outage_reads *reads = context;
-    AUTO_JSON owner = reply_ok(reply) ? json_read(&reply->body) : NULL;
+    AUTO_JSON owner = reply_object(reply);
     AUTO_JSON outage = reads->reading;
     reads->request = NULL;
     reads->reading = NULL;

@@ -134,16 +134,10 @@ static void begin_hold(struct review *review, const struct node *marked)
     review->stage = STAGE_DECIDING;
 }
 
-static json_t *body_of(const struct reply *reply, const struct shape *shape)
-{
-    struct slice text = {buffer_text(&reply->body), reply->body.length};
-    return reply_ok(reply) ? skim(text, shape) : NULL;
-}
-
 static void on_node(void *context, const struct reply *reply)
 {
     struct review *review = context;
-    AUTO_JSON object = body_of(reply, node_shape);
+    AUTO_JSON object = reply_skim(reply, node_shape);
     struct node *node = decode_node(object);
     review->request = NULL;
     if (node && node_is_marked_for(node, review->pod))
@@ -157,7 +151,7 @@ static void on_pod(void *context, const struct reply *reply)
 {
     struct review *review = context;
     struct reviews *reviews = review->reviews;
-    AUTO_JSON list = body_of(reply, SHAPE({"items", reviews->feeds->pods.shape}));
+    AUTO_JSON list = reply_skim(reply, SHAPE({"items", reviews->feeds->pods.shape}));
     const struct pod *pod = review->pod = decode_pod(json_array_get(json_at(list, "items"), 0));
     const struct node *node = pod ? engine_watched_node(reviews->engine, pod->node) : NULL;
     review->request = NULL;
@@ -209,7 +203,7 @@ static void go_on_alone(struct review *review, mono_t now)
 static void on_relayed(void *context, const struct reply *reply)
 {
     struct review *review = context;
-    json_t *response = reply_ok(reply) ? json_read(&reply->body) : NULL;
+    json_t *response = reply_object(reply);
     review->request = NULL;
     if (response) {
         review->reviews->relay_failed_at = LONG_AGO;

@@ -63,8 +63,7 @@ static void on_result(void *context, const struct reply *reply)
 static void on_pods(void *context, const struct reply *reply)
 {
     struct self_test *test = context;
-    struct slice text = {buffer_text(&reply->body), reply->body.length};
-    AUTO_JSON list = reply_ok(reply) ? skim(text, SHAPE({"items", pod_shape})) : NULL;
+    AUTO_JSON list = reply_skim(reply, SHAPE({"items", pod_shape}));
     const json_t *items = json_at(list, "items");
     test->request = NULL;
     for (size_t i = 0; i < json_array_size(items) && !test->pod; i++) {

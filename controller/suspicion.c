@@ -152,7 +152,7 @@ static void on_lease_read(void *context, const struct reply *reply)
 {
     struct node_request *slot = context;
     struct suspicion *suspicion = slot->suspicion;
-    AUTO_JSON lease = reply_ok(reply) ? json_read(&reply->body) : NULL;
+    AUTO_JSON lease = reply_object(reply);
     uint64_t version = decode_version(lease);
     mono_t now = mono_now();
     slot->request = NULL;

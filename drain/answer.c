@@ -9,14 +9,13 @@ static void on_reply(void *context, const struct reply *reply)
 static void on_reply_with_body(void *context, const struct reply *reply)
 {
     struct answer *answer = context;
-    struct slice text = {buffer_text(&reply->body), reply->body.length};
     const struct shape *shape =
         SHAPE({"metadata", SHAPE({"resourceVersion"}, {"labels", every_member},
                                  {"annotations", every_member}, {"managedFields"})},
               {"spec"}, {"status", SHAPE({"conditions"}, {"userInfo"})},
               {"items", SHAPE({"spec"}, {"status"})});
     on_reply(answer, reply);
-    answer->body = reply_ok(reply) ? skim(text, shape) : NULL;
+    answer->body = reply_skim(reply, shape);
 }
 
 struct call call_for(struct answer *answer)

@@ -59,7 +59,7 @@ static void on_patched(void *context, const struct reply *reply)
     }
     struct error detail;
     enum outcome outcome = classify_removal(reply, &detail);
-    AUTO_JSON after = reply_ok(reply) ? json_read(&reply->body) : NULL;
+    AUTO_JSON after = reply_object(reply);
     bool refused = outcome == OUTCOME_ADMISSION || outcome == OUTCOME_WEBHOOK;
     AUTO_FREE char *refusal = xasprintf("admission refuses any patch of it: %s", detail.text);
     json_t *obstacle = refused ? json_safe_string(refusal, 300)
@@ -75,7 +75,7 @@ static void on_read(void *context, const struct reply *reply)
 {
     struct trial *trial = context;
     json_decref(trial->before);
-    trial->before = reply_ok(reply) ? json_read(&reply->body) : NULL;
+    trial->before = reply_object(reply);
     if (!trial->before) {
         end_trial(trial, reply, false);
         return;

@@ -263,7 +263,7 @@ struct request *call_review_access(struct client *client, struct call call, cons
 
 enum review_result classify_review(const struct reply *reply, struct error *why)
 {
-    AUTO_JSON review = reply_ok(reply) ? json_read(&reply->body) : NULL;
+    AUTO_JSON review = reply_object(reply);
     const json_t *allowed = json_at(review, "status.allowed");
     const char *problem = json_text_at(review, "status.evaluationError");
     *why = reply_describe(reply);
@@ -335,8 +335,7 @@ enum outcome classify_owner_change(const struct reply *reply, bool detaches, str
     enum outcome outcome = classify_removal(reply, detail);
     if (outcome != OUTCOME_ACCEPTED)
         return outcome;
-    AUTO_JSON object =
-        skim((struct slice){buffer_text(&reply->body), reply->body.length}, pod_shape);
+    AUTO_JSON object = reply_skim(reply, pod_shape);
     struct pod *pod = decode_pod(object);
     if (!pod || (detaches ? !pod_is_detached(pod) : pod->detachment != NULL)) {
         outcome = pod ? OUTCOME_ADMISSION : OUTCOME_SERVER;

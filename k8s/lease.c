@@ -42,7 +42,7 @@ static mono_t expires_at(const struct lease *lease)
 // Keeps the record if the reply holds one.
 static bool observe(struct lease *lease, const struct reply *reply)
 {
-    AUTO_JSON record = reply_ok(reply) ? json_read(&reply->body) : NULL;
+    AUTO_JSON record = reply_object(reply);
     if (!*json_text_at(record, "metadata.resourceVersion"))
         return false;
     if (!json_equal(json_at(record, "spec"), json_at(lease->record, "spec"))) {

@@ -3,6 +3,17 @@
 #include "base/backoff.h"
 #include "base/clock.h"
 
+json_t *reply_object(const struct reply *reply)
+{
+    return reply_ok(reply) ? json_read(&reply->body) : NULL;
+}
+
+json_t *reply_skim(const struct reply *reply, const struct shape *shape)
+{
+    struct slice text = {buffer_text(&reply->body), reply->body.length};
+    return reply_ok(reply) ? skim(text, shape) : NULL;
+}
+
 bool reply_denied(const struct reply *reply)
 {
     return reply->misconfigured || reply->status == 401 || reply->status == 403;

@@ -23,6 +23,10 @@ static inline bool reply_ok(const struct reply *reply)
     return reply->status >= 200 && reply->status < 300;
 }
 
+// The body of a 2xx reply, or else NULL. The second keeps only what `shape` names.
+json_t *reply_object(const struct reply *reply);
+json_t *reply_skim(const struct reply *reply, const struct shape *shape);
+
 // Whether the cause lies with evictd's credentials or rights rather than with the server.
 bool reply_denied(const struct reply *reply);
 

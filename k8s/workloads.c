@@ -182,13 +182,6 @@ struct owner *decode_owner(const json_t *object, enum workload workload)
     return NULL;
 }
 
-static json_t *read_object(const struct reply *reply, const struct shape *shape)
-{
-    return reply_ok(reply)
-               ? skim((struct slice){buffer_text(&reply->body), reply->body.length}, shape)
-               : NULL;
-}
-
 // A proxy's 404 names no object, and must not pass for the API server's.
 static enum read_result classify_failure(const struct reply *reply)
 {
@@ -201,7 +194,7 @@ static enum read_result classify_failure(const struct reply *reply)
 enum read_result classify_owner(const struct reply *reply, enum workload workload,
                                 struct owner **object)
 {
-    AUTO_JSON read = read_object(reply, owner_shape);
+    AUTO_JSON read = reply_skim(reply, owner_shape);
     *object = read ? decode_owner(read, workload) : NULL;
     return *object ? READ_OK : classify_failure(reply);
 }
@@ -220,7 +213,7 @@ bool claim_is_exclusive(const json_t *claim)
 
 enum read_result classify_claim(const struct reply *reply, bool *exclusive)
 {
-    AUTO_JSON claim = read_object(reply, claim_shape);
+    AUTO_JSON claim = reply_skim(reply, claim_shape);
     *exclusive = claim_is_exclusive(claim);
     return json_array_size(json_at(claim, "spec.accessModes")) ? READ_OK : classify_failure(reply);
 }
