@@ -5,6 +5,7 @@
 #include "drain/answer.h"
 #include "drain/leader.h"
 #include "drain/record.h"
+#include "k8s/calls.h"
 #include "k8s/node_calls.h"
 
 #include <unistd.h>
@@ -29,8 +30,7 @@ static wall_t last_renewal(const json_t *lease)
 
 static bool check_node(struct client *client, const char *name, struct error *error)
 {
-    AUTO_FREE char *escaped = url_escape(name), *lease_path = node_lease_path(name);
-    AUTO_FREE char *path = xasprintf("/api/v1/nodes/%s", escaped);
+    AUTO_FREE char *path = node_path(name), *lease_path = node_lease_path(name);
     AUTO_ANSWER node = exchange(client, path, NULL);
     if (!node.body)
         return fail(error, "can't read node %s: %.700s", name, node.description.text);

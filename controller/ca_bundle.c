@@ -87,8 +87,8 @@ static void publish(struct ca_bundle *bundle, wall_t time, mono_t now)
         if (own[i]->chain.length && !strstr(buffer_text(&text), own[i]->chain.data))
             buffer_puts(&text, own[i]->chain.data);
     }
-    AUTO_FREE char *encoded = base64_encode(&text), *name = url_escape(bundle->name);
-    AUTO_FREE char *path = xasprintf(ADMISSION_API "/" CONFIGURATIONS "/%s", name);
+    AUTO_FREE char *encoded = base64_encode(&text);
+    AUTO_FREE char *path = url_path(ADMISSION_API, NULL, CONFIGURATIONS, bundle->name, "");
     AUTO_JSON patch =
         json_pack("{s{ss} s[{ss s{ss}}]}", "metadata", "resourceVersion", bundle->version,
                   "webhooks", "name", bundle->webhook, "clientConfig", "caBundle", encoded);

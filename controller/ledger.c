@@ -281,8 +281,7 @@ mono_t ledger_step(struct ledger *ledger, mono_t now, bool hurry)
 
 void ledger_init(struct ledger *ledger, const char *namespace)
 {
-    AUTO_FREE char *scope = url_escape(namespace);
-    ledger->path = xasprintf("/api/v1/namespaces/%s/configmaps/" LEDGER_NAME, scope);
+    ledger->path = url_path("/api/v1", namespace, "configmaps", LEDGER_NAME, "");
     version_watch_init(&ledger->watch, ledger->client, "configmaps", namespace, LEDGER_NAME);
 }
 

@@ -3,6 +3,7 @@
 #include "drain/answer.h"
 #include "drain/balancers.h"
 #include "drain/record.h"
+#include "k8s/calls.h"
 #include "k8s/decode.h"
 
 enum { CONFLICTS = 30, FAULTS = 3 };
@@ -31,8 +32,7 @@ static json_t *patch_for(const struct node_edit *edit, const json_t *node, struc
 // `first` is false after a patch that may have taken effect, so that the findings still hold.
 static struct answer try_once(struct node_edit *edit, struct client *client, bool first)
 {
-    AUTO_FREE char *name = url_escape(edit->node);
-    AUTO_FREE char *path = xasprintf("/api/v1/nodes/%s", name);
+    AUTO_FREE char *path = node_path(edit->node);
     struct answer read = exchange(client, path, NULL);
     if (!read.body)
         return read;

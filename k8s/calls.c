@@ -5,9 +5,8 @@
 
 #include <inttypes.h>
 
-// Takes `path` and `body`.
-static struct request *submit(struct client *client, struct call call, const char *method,
-                              char *path, json_t *body)
+struct request *call_send(struct client *client, struct call call, const char *method, char *path,
+                          json_t *body)
 {
     call.method = method;
     call.path = path;
@@ -18,10 +17,14 @@ static struct request *submit(struct client *client, struct call call, const cha
     return request;
 }
 
+char *node_path(const char *name)
+{
+    return url_path("/api/v1", NULL, "nodes", name, "");
+}
+
 static char *pod_path(const struct pod *pod, const char *suffix)
 {
-    AUTO_FREE char *namespace = url_escape(pod->namespace), *name = url_escape(pod->name);
-    return xasprintf("/api/v1/namespaces/%s/pods/%s%s", namespace, name, suffix);
+    return url_path("/api/v1", pod->namespace, "pods", pod->name, suffix);
 }
 
 // The UID keeps a namesake, such as a StatefulSet's next pod, from being removed instead.
@@ -42,11 +45,11 @@ static json_t *version_of(const struct pod *pod)
 static struct request *post_eviction(struct client *client, struct call call, const struct pod *pod,
                                      const char *subresource, json_t *options)
 {
-    return submit(client, call, "POST", pod_path(pod, subresource),
-                  json_pack("{ss ss s{ss ss s{ss}} so}", "apiVersion", "policy/v1", "kind",
-                            "Eviction", "metadata", "namespace", pod->namespace, "name", pod->name,
-                            "annotations", OWN_EVICTION_ANNOTATION, "true", "deleteOptions",
-                            options));
+    return call_send(client, call, "POST", pod_path(pod, subresource),
+                     json_pack("{ss ss s{ss ss s{ss}} so}", "apiVersion", "policy/v1", "kind",
+                               "Eviction", "metadata", "namespace", pod->namespace, "name",
+                               pod->name, "annotations", OWN_EVICTION_ANNOTATION, "true",
+                               "deleteOptions", options));
 }
 
 struct request *call_evict(struct client *client, struct call call, const struct pod *pod,
@@ -71,15 +74,15 @@ struct request *call_test_webhook(struct client *client, struct call call, const
 {
     const struct pod pod = {namespace, SELF_TEST_POD};
     call.stores_nothing = true;
-    return submit(client, call, "POST", pod_path(&pod, "/eviction?dryRun=All"),
-                  json_pack("{ss ss s{ss ss}}", "apiVersion", "policy/v1", "kind", "Eviction",
-                            "metadata", "namespace", namespace, "name", pod.name));
+    return call_send(client, call, "POST", pod_path(&pod, "/eviction?dryRun=All"),
+                     json_pack("{ss ss s{ss ss}}", "apiVersion", "policy/v1", "kind", "Eviction",
+                               "metadata", "namespace", namespace, "name", pod.name));
 }
 
 struct request *call_delete(struct client *client, struct call call, const struct pod *pod,
                             int64_t grace_seconds)
 {
-    return submit(client, call, "DELETE", pod_path(pod, ""), delete_options(pod, grace_seconds));
+    return call_send(client, call, "DELETE", pod_path(pod, ""), delete_options(pod, grace_seconds));
 }
 
 // Takes `metadata` and `status`. The second may be NULL.
@@ -89,8 +92,8 @@ static struct request *patch_pod(struct client *client, struct call call, const 
     call.content_type = "application/strategic-merge-patch+json";
     // A UID can't change, so naming it makes the patch fail on a namesake.
     json_object_set_new(metadata, "uid", json_string(pod->uid));
-    return submit(client, call, "PATCH", pod_path(pod, subresource),
-                  json_pack("{so so*}", "metadata", metadata, "status", status));
+    return call_send(client, call, "PATCH", pod_path(pod, subresource),
+                     json_pack("{so so*}", "metadata", metadata, "status", status));
 }
 
 struct request *call_set_disruption(struct client *client, struct call call, const struct pod *pod)
@@ -121,7 +124,7 @@ struct request *call_clear_disruption(struct client *client, struct call call,
 
 struct request *call_get_pod(struct client *client, struct call call, const struct pod *pod)
 {
-    return submit(client, call, "GET", pod_path(pod, ""), NULL);
+    return call_send(client, call, "GET", pod_path(pod, ""), NULL);
 }
 
 struct request *call_try_patch(struct client *client, struct call call, const struct pod *pod,
@@ -129,8 +132,8 @@ struct request *call_try_patch(struct client *client, struct call call, const st
 {
     call.stores_nothing = true;
     call.content_type = "application/merge-patch+json";
-    return submit(client, call, "PATCH", pod_path(pod, "?dryRun=All"),
-                  json_pack("{s{ss}}", "metadata", "resourceVersion", version));
+    return call_send(client, call, "PATCH", pod_path(pod, "?dryRun=All"),
+                     json_pack("{s{ss}}", "metadata", "resourceVersion", version));
 }
 
 // References merge by UID. With blockOwnerDeletion, OpenShift would ask for a right on the owner.
@@ -221,15 +224,13 @@ struct request *call_give_back(struct client *client, struct call call, const st
 
 struct request *call_get_node(struct client *client, struct call call, const char *name)
 {
-    AUTO_FREE char *escaped = url_escape(name);
-    return submit(client, call, "GET", xasprintf("/api/v1/nodes/%s", escaped), NULL);
+    return call_send(client, call, "GET", node_path(name), NULL);
 }
 
 void call_post_event(struct client *client, struct call call, const struct object_event *event)
 {
     const struct event_target *target = &event->target;
-    AUTO_FREE char *namespace =
-        url_escape(is_set(target->namespace) ? target->namespace : "default");
+    const char *namespace = is_set(target->namespace) ? target->namespace : "default";
     // A name has at most 253 characters, and no part of it may end with a dash or be empty.
     int length = (int)strnlen(target->name, 220);
     while (length && strchr(".-", target->name[length - 1]))
@@ -237,16 +238,16 @@ void call_post_event(struct client *client, struct call call, const struct objec
     AUTO_FREE char *name = xasprintf("%.*s.%" PRIx64 "%08x", length, target->name,
                                      (uint64_t)event->time.ms, (unsigned)random_bits());
     struct time_text time = wall_format(event->time, 0);
-    submit(client, call, "POST", xasprintf("/api/v1/namespaces/%s/events", namespace),
-           json_pack("{ss ss s{ss} s{ss ss ss* ss ss*} ss so ss s{ss} ss ss ss si}", "apiVersion",
-                     "v1", "kind", "Event", "metadata", "name", name, "involvedObject",
-                     "apiVersion", target->api_version, "kind", target->kind, "namespace",
-                     is_set(target->namespace) ? target->namespace : NULL, "name", target->name,
-                     "uid", is_set(target->uid) ? target->uid : NULL, "reason", event->reason,
-                     "message", json_safe_string(event->message, 1000), "type",
-                     event->warning ? "Warning" : "Normal", "source", "component", "evictd",
-                     "reportingComponent", "evictd", "firstTimestamp", time.text, "lastTimestamp",
-                     time.text, "count", 1));
+    call_send(client, call, "POST", url_path("/api/v1", namespace, "events", NULL, ""),
+              json_pack("{ss ss s{ss} s{ss ss ss* ss ss*} ss so ss s{ss} ss ss ss si}",
+                        "apiVersion", "v1", "kind", "Event", "metadata", "name", name,
+                        "involvedObject", "apiVersion", target->api_version, "kind", target->kind,
+                        "namespace", is_set(target->namespace) ? target->namespace : NULL, "name",
+                        target->name, "uid", is_set(target->uid) ? target->uid : NULL, "reason",
+                        event->reason, "message", json_safe_string(event->message, 1000), "type",
+                        event->warning ? "Warning" : "Normal", "source", "component", "evictd",
+                        "reportingComponent", "evictd", "firstTimestamp", time.text,
+                        "lastTimestamp", time.text, "count", 1));
 }
 
 struct request *call_review_access(struct client *client, struct call call, const char *verb,
@@ -254,7 +255,7 @@ struct request *call_review_access(struct client *client, struct call call, cons
 {
     const char *slash = strchrnul(resource, '/');
     call.stores_nothing = true;
-    return submit(
+    return call_send(
         client, call, "POST", xstrdup("/apis/authorization.k8s.io/v1/selfsubjectaccessreviews"),
         json_pack("{ss ss s{s{ss ss% ss}}}", "apiVersion", "authorization.k8s.io/v1", "kind",
                   "SelfSubjectAccessReview", "spec", "resourceAttributes", "verb", verb, "resource",

@@ -6,6 +6,11 @@
 #include "model/objects.h"
 #include "model/outcome.h"
 
+// Takes `path` and `body`. The second may be NULL.
+struct request *call_send(struct client *client, struct call call, const char *method, char *path,
+                          json_t *body);
+char *node_path(const char *name); // the caller frees
+
 // A `grace_seconds` of 0 sends none, which leaves the pod's own. An Eviction `at_version` fails if
 // the pod has changed since.
 struct request *call_evict(struct client *client, struct call call, const struct pod *pod,

@@ -1,5 +1,7 @@
 #include "k8s/guard_calls.h"
 
+#include "k8s/calls.h"
+
 #define UNTIL_ANNOTATION "evictd/guard-until"
 #define ACTIVE_ANNOTATION "evictd/guard-active"
 #define REFUSAL "evictd's guard"
@@ -9,21 +11,6 @@ const struct shape guard_parameter_shape[] = {
     {"metadata", SHAPE({"name"}, {"namespace"},
                        {"annotations", SHAPE({UNTIL_ANNOTATION}, {ACTIVE_ANNOTATION})})},
     {NULL}};
-
-// Takes `body`.
-static struct request *patch(struct client *client, struct call call, const char *namespace,
-                             const char *resource, const char *name, const char *suffix,
-                             json_t *body)
-{
-    AUTO_JSON owned = body;
-    AUTO_FREE char *scope = url_escape(namespace), *escaped = url_escape(name);
-    AUTO_FREE char *path =
-        xasprintf("/api/v1/namespaces/%s/%s/%s%s", scope, resource, escaped, suffix);
-    call.method = "PATCH";
-    call.path = path;
-    call.body = owned;
-    return client_send(client, &call);
-}
 
 struct guard_record decode_guard_record(const json_t *parameter)
 {
@@ -42,10 +29,11 @@ struct request *call_write_guard_record(struct client *client, struct call call,
     call.content_type = "application/merge-patch+json";
     // A patch that changes nothing works on a full etcd too, so it says nothing of writes.
     call.stores_nothing = !record.until.ms;
-    return patch(client, call, namespace, "serviceaccounts", GUARD_PARAMETER, "",
-                 json_pack("{s{s{ss? ss}}}", "metadata", "annotations", UNTIL_ANNOTATION,
-                           record.until.ms ? until.text : NULL, ACTIVE_ANNOTATION,
-                           record.active ? "true" : "false"));
+    return call_send(client, call, "PATCH",
+                     url_path("/api/v1", namespace, "serviceaccounts", GUARD_PARAMETER, ""),
+                     json_pack("{s{s{ss? ss}}}", "metadata", "annotations", UNTIL_ANNOTATION,
+                               record.until.ms ? until.text : NULL, ACTIVE_ANNOTATION,
+                               record.active ? "true" : "false"));
 }
 
 bool pod_suits_self_test(const struct pod *pod)
@@ -58,11 +46,12 @@ struct request *call_self_test(struct client *client, struct call call, const ch
 {
     call.content_type = "application/strategic-merge-patch+json";
     call.stores_nothing = true;
-    return patch(client, call, namespace, "pods", pod, "/status?dryRun=All",
-                 json_pack("{s{s[{ss ss ss ss ss}]}}", "status", "conditions", "type",
-                           "DisruptionTarget", "status", "True", "reason", "DeletionByTaintManager",
-                           "message", "evictd: a dry run that tests the guard",
-                           "lastTransitionTime", wall_format(client_server_time(client), 0).text));
+    return call_send(
+        client, call, "PATCH", url_path("/api/v1", namespace, "pods", pod, "/status?dryRun=All"),
+        json_pack("{s{s[{ss ss ss ss ss}]}}", "status", "conditions", "type", "DisruptionTarget",
+                  "status", "True", "reason", "DeletionByTaintManager", "message",
+                  "evictd: a dry run that tests the guard", "lastTransitionTime",
+                  wall_format(client_server_time(client), 0).text));
 }
 
 enum self_test_result classify_self_test(const struct reply *reply)
@@ -96,7 +85,8 @@ struct request *call_hand_back(struct client *client, struct call call, const st
 {
     // A UID can't change, so naming it makes the patch fail on a namesake.
     call.content_type = "application/json-patch+json";
-    return patch(client, call, pod->namespace, "pods", pod->name, "",
-                 json_pack("[{ss ss ss} o]", "op", "replace", "path", "/metadata/uid", "value",
-                           pod->uid, toleration_change(pod)));
+    return call_send(client, call, "PATCH",
+                     url_path("/api/v1", pod->namespace, "pods", pod->name, ""),
+                     json_pack("[{ss ss ss} o]", "op", "replace", "path", "/metadata/uid", "value",
+                               pod->uid, toleration_change(pod)));
 }

@@ -144,9 +144,7 @@ void lease_init(struct lease *lease, const char *namespace)
 {
     char host[256] = "";
     gethostname(host, sizeof host - 1);
-    AUTO_FREE char *scope = url_escape(namespace);
-    lease->path =
-        xasprintf("/apis/coordination.k8s.io/v1/namespaces/%s/leases/%s", scope, lease->name);
+    lease->path = url_path("/apis/coordination.k8s.io/v1", namespace, "leases", lease->name, "");
     lease->identity = xasprintf("%s_%016" PRIx64, host, random_bits());
     lease->held_until = LONG_AGO;
 }

@@ -76,9 +76,9 @@ static struct buffer begin_path(const char *api, const char *namespace, const ch
                                 const char *field, const char *value)
 {
     struct buffer path = {0};
-    AUTO_FREE char *scope = url_escape(namespace ? namespace : ""),
-                   *escaped = url_escape(field ? value : "");
-    buffer_printf(&path, "%s%s%s/%s?", api, namespace ? "/namespaces/" : "", scope, resource);
+    AUTO_FREE char *collection = url_path(api, namespace, resource, NULL, "?");
+    AUTO_FREE char *escaped = url_escape(field ? value : "");
+    buffer_puts(&path, collection);
     if (field)
         buffer_printf(&path, "fieldSelector=%s%%3D%s&", field, escaped);
     return path;

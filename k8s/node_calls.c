@@ -1,25 +1,20 @@
 #include "k8s/node_calls.h"
 
+#include "k8s/calls.h"
+
 #include <inttypes.h>
 
 char *node_lease_path(const char *node)
 {
-    AUTO_FREE char *name = url_escape(node);
-    return xasprintf(LEASE_API "/namespaces/" NODE_LEASE_NAMESPACE "/leases/%s", name);
+    return url_path(LEASE_API, NODE_LEASE_NAMESPACE, "leases", node, "");
 }
 
 // Takes `operations`.
 static struct request *patch_node(struct client *client, struct call call, const struct node *node,
                                   json_t *operations)
 {
-    AUTO_JSON body = operations;
-    AUTO_FREE char *name = url_escape(node->name);
-    AUTO_FREE char *path = xasprintf("/api/v1/nodes/%s", name);
-    call.method = "PATCH";
     call.content_type = "application/json-patch+json";
-    call.path = path;
-    call.body = body;
-    return client_send(client, &call);
+    return call_send(client, call, "PATCH", node_path(node->name), operations);
 }
 
 struct request *call_add_suspect_taint(struct client *client, struct call call,

@@ -18,3 +18,12 @@ char *url_escape(const char *text)
     curl_free(escaped);
     return copy;
 }
+
+char *url_path(const char *api, const char *namespace, const char *resource, const char *name,
+               const char *suffix)
+{
+    AUTO_FREE char *scope = url_escape(namespace ? namespace : "");
+    AUTO_FREE char *escaped = url_escape(name ? name : "");
+    return xasprintf("%s%s%s/%s%s%s%s", api, namespace ? "/namespaces/" : "", scope, resource,
+                     name ? "/" : "", escaped, suffix);
+}

@@ -2,6 +2,7 @@
 
 #include "base/intern.h"
 #include "base/text.h"
+#include "k8s/calls.h"
 #include "k8s/decode_owner.h"
 #include "k8s/decode_selector.h"
 #include "k8s/fields.h"
@@ -24,28 +25,19 @@ const struct shape owner_shape[] = {
 static const struct shape claim_shape[] = {{"spec", SHAPE({"accessModes"})}, {NULL}};
 // clang-format on
 
-static struct request *send_to(struct client *client, struct call call, const char *api,
-                               const char *namespace, const char *resource, const char *name,
-                               const char *subresource)
-{
-    AUTO_FREE char *scope = url_escape(namespace), *escaped = url_escape(name);
-    AUTO_FREE char *path =
-        xasprintf("%s/namespaces/%s/%s/%s%s", api, scope, resource, escaped, subresource);
-    call.path = path;
-    return client_send(client, &call);
-}
-
 struct request *call_get_owner(struct client *client, struct call call, enum workload workload,
                                const char *namespace, const char *name)
 {
     AUTO_FREE char *api = xasprintf("/apis/%s", workload_kinds[workload].api_version);
-    return send_to(client, call, api, namespace, workload_kinds[workload].resource, name, "");
+    char *path = url_path(api, namespace, workload_kinds[workload].resource, name, "");
+    return call_send(client, call, "GET", path, NULL);
 }
 
 struct request *call_get_claim(struct client *client, struct call call, const char *namespace,
                                const char *name)
 {
-    return send_to(client, call, "/api/v1", namespace, "persistentvolumeclaims", name, "");
+    char *path = url_path("/api/v1", namespace, "persistentvolumeclaims", name, "");
+    return call_send(client, call, "GET", path, NULL);
 }
 
 // Any change of a ReplicaSet makes its controller try at once. This one leaves no trace, since the
@@ -53,14 +45,13 @@ struct request *call_get_claim(struct client *client, struct call call, const ch
 struct request *call_wake_replica_set(struct client *client, struct call call,
                                       const char *namespace, const char *name)
 {
-    AUTO_JSON patch = json_pack("[{ss ss ss} {ss ss ss}]", "op", "test", "path",
-                                "/status/conditions/0/type", "value", "ReplicaFailure", "op",
-                                "replace", "path", "/status/conditions/0/lastTransitionTime",
-                                "value", wall_format(moment_now().wall, 0).text);
-    call.method = "PATCH";
+    json_t *patch = json_pack("[{ss ss ss} {ss ss ss}]", "op", "test", "path",
+                              "/status/conditions/0/type", "value", "ReplicaFailure", "op",
+                              "replace", "path", "/status/conditions/0/lastTransitionTime", "value",
+                              wall_format(moment_now().wall, 0).text);
     call.content_type = "application/json-patch+json";
-    call.body = patch;
-    return send_to(client, call, "/apis/apps/v1", namespace, "replicasets", name, "/status");
+    char *path = url_path("/apis/apps/v1", namespace, "replicasets", name, "/status");
+    return call_send(client, call, "PATCH", path, patch);
 }
 
 char *selector_format(const struct selector *selector)
