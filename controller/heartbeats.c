@@ -23,7 +23,7 @@ void heartbeats_note(struct heartbeats *heartbeats, const char *node, uint64_t v
 {
     struct heartbeat *beat = heartbeat_of(heartbeats, node);
     if (beat)
-        beat->list_round = heartbeats->list_round;
+        beat->list_round = heartbeats->leases.lists;
     if (beat && beat->version == version)
         return;
     if (beat) {
@@ -31,7 +31,7 @@ void heartbeats_note(struct heartbeats *heartbeats, const char *node, uint64_t v
         DL_DELETE(heartbeats->oldest_first, beat);
     } else {
         beat = xcalloc(1, sizeof *beat + strlen(node) + 1);
-        beat->list_round = heartbeats->list_round;
+        beat->list_round = heartbeats->leases.lists;
         beat->marked_at = LONG_AGO;
         stpcpy(beat->node, node);
         HASH_ADD_STR(heartbeats->by_node, node, beat);
@@ -62,11 +62,6 @@ static bool on_lease(void *context, const json_t *object, const struct event *ev
     return *node;
 }
 
-static void on_list_begin(void *context)
-{
-    ((struct heartbeats *)context)->list_round++;
-}
-
 static void on_list(void *context, const struct list_result *result, bool whole)
 {
     struct heartbeats *heartbeats = context;
@@ -82,7 +77,7 @@ static void on_list(void *context, const struct list_result *result, bool whole)
     heartbeats->listed = true;
     struct heartbeat *each, *next;
     DL_FOREACH_SAFE(heartbeats->oldest_first, each, next) {
-        if (each->list_round != heartbeats->list_round)
+        if (each->list_round != heartbeats->leases.lists)
             drop(heartbeats, each);
     }
 }
@@ -94,8 +89,8 @@ mono_t heartbeats_step(struct heartbeats *heartbeats, struct client *client, boo
         heartbeats_free(heartbeats);
     if (wanted && !heartbeats->leases.client) {
         heartbeats->leases = (struct reflector){
-            client,   LEASE_API, "leases",   NODE_LEASE_NAMESPACE,          .shape = lease_shape,
-            on_lease, on_list,   heartbeats, .on_list_begin = on_list_begin};
+            client,   LEASE_API, "leases",  NODE_LEASE_NAMESPACE, .shape = lease_shape,
+            on_lease, on_list,   heartbeats};
         reflector_start(&heartbeats->leases);
     }
     return reflector_step(&heartbeats->leases, now);

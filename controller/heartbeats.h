@@ -22,7 +22,7 @@ struct heartbeat {
 struct heartbeats {
     struct reflector leases;
     struct heartbeat *by_node, *oldest_first;
-    uint64_t list_round, events;
+    uint64_t events;
     bool listed;
 };
 

@@ -20,7 +20,7 @@ static void replace(struct mirror *mirror, struct mirrored *item, void *object, 
 {
     void *before = item->object;
     item->object = object;
-    item->list = mirror->lists;
+    item->list = mirror->source.lists;
     mirror->changes++;
     if (mirror->on_change)
         mirror->on_change(mirror->context, before, object, live);
@@ -68,11 +68,6 @@ static void note_trouble(struct mirror *mirror, const char *verb, const struct r
     fail(&mirror->trouble, "can't %s %s: %.900s", verb, mirror->kind->resource, why.text);
 }
 
-static void on_list_begin(void *context)
-{
-    ((struct mirror *)context)->lists++;
-}
-
 static void on_list(void *context, const struct list_result *result, bool whole)
 {
     struct mirror *mirror = context;
@@ -84,7 +79,7 @@ static void on_list(void *context, const struct list_result *result, bool whole)
     }
     struct mirrored *item, *next;
     HASH_ITER(hh, mirror->items, item, next) {
-        if (item->list != mirror->lists)
+        if (item->list != mirror->source.lists)
             replace(mirror, item, NULL, false);
     }
     mirror->listed = true;
@@ -101,11 +96,9 @@ static void on_refused(void *context, const struct reply *reply)
 void mirror_start(struct mirror *mirror, struct client *client)
 {
     const struct mirror_kind *kind = mirror->kind;
-    mirror->source = (struct reflector){client,         kind->api,
-                                        kind->resource, mirror->namespace,
-                                        kind->name,     kind->shape,
-                                        on_object,      on_list,
-                                        mirror,         .on_list_begin = on_list_begin};
+    mirror->source = (struct reflector){client,     kind->api,   kind->resource, mirror->namespace,
+                                        kind->name, kind->shape, on_object,      on_list,
+                                        mirror};
     reflector_start(&mirror->source);
     mirror->source.watch.on_refused = on_refused;
 }

@@ -30,7 +30,7 @@ struct mirror {
     void *context;
 
     struct mirrored *items;
-    uint64_t changes, lists;
+    uint64_t changes;
     bool listed;
     struct error trouble; // empty while all is well
     bool denied;          // the trouble lies with the credentials or the rights

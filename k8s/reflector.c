@@ -83,6 +83,7 @@ mono_t reflector_step(struct reflector *reflector, mono_t now)
             listing_path(reflector->api, reflector->namespace, reflector->resource,
                          reflector->name ? "metadata.name" : NULL, reflector->name);
         reflector->list_at = NEVER;
+        reflector->lists++;
         reflector->found = false;
         watch_stop(&reflector->watch);
         if (reflector->on_list_begin)

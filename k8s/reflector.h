@@ -23,6 +23,7 @@ struct reflector {
     struct listing listing;
     struct watch watch;
     mono_t list_at, listed_at; // the next list, or NEVER; the last
+    uint64_t lists;            // that have begun
     bool found;                // the last list held an object
     unsigned failures;
 };
