@@ -6,6 +6,21 @@
 #include <openssl/asn1.h>
 #include <stdio.h>
 
+void lines_add(struct lines *lines, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    *APPEND(lines->items, lines->count) = xvasprintf(format, args);
+    va_end(args);
+}
+
+void lines_free(struct lines *lines)
+{
+    for (size_t i = 0; i < lines->count; i++)
+        free(lines->items[i]);
+    free(lines->items);
+}
+
 static bool is_unprintable(unsigned long c)
 {
     return c < 0x20 || (c >= 0x7f && c < 0xa0) || (c >= 0x2028 && c <= 0x202e) ||

@@ -9,6 +9,15 @@ struct texts {
     size_t count;
 };
 
+// Lines that it owns. A zeroed struct has none.
+struct lines {
+    char **items;
+    size_t count;
+};
+
+void lines_add(struct lines *lines, const char *format, ...) PRINTF(2, 3);
+void lines_free(struct lines *lines);
+
 // Appends valid UTF-8 with no control or direction characters. Each byte of `also` is
 // backslash-escaped too.
 void text_escape(struct buffer *out, const char *text, const char *also);

@@ -98,8 +98,8 @@ void render_json(struct screen *screen, const struct survey *survey, bool explai
         print_value(screen, item, flags, one_line ? "" : "    ");
     }
     json_t *notes = json_array();
-    for (size_t i = 0; i < forecast->note_count; i++)
-        json_array_append_new(notes, text_json(forecast->notes[i]));
+    for (size_t i = 0; i < forecast->notes.count; i++)
+        json_array_append_new(notes, text_json(forecast->notes.items[i]));
     AUTO_JSON rest =
         json_pack("{so ss sO* so*}", "notes", notes, "guard", guard_status_names[forecast->guard],
                   "events", survey->events, "history", explained ? explain_history(survey) : NULL);

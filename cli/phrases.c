@@ -315,6 +315,6 @@ void render_impact(struct screen *screen, const struct impact *impact)
 void render_notes(struct screen *screen, const struct forecast *forecast)
 {
     screen_newline(screen);
-    for (size_t i = 0; i < forecast->note_count; i++)
-        screen_paragraph(screen, DIM, 2, forecast->notes[i]);
+    for (size_t i = 0; i < forecast->notes.count; i++)
+        screen_paragraph(screen, DIM, 2, forecast->notes.items[i]);
 }

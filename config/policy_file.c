@@ -476,9 +476,7 @@ void policy_file_free(struct policy_file *file)
     for (size_t i = 0; i < file->problem_count; i++)
         free(file->problems[i]);
     free(file->problems);
-    for (size_t i = 0; i < file->warnings.count; i++)
-        free(file->warnings.items[i]);
-    free(file->warnings.items);
+    lines_free(&file->warnings);
     free(file->compact);
     *file = (struct policy_file){0};
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/text.h"
 #include "eviction/rules/policy.h"
 
 enum { POLICY_SIZE_LIMIT = 64 << 10 };
@@ -12,7 +13,7 @@ struct policy_file {
     bool blank;      // nothing but space and comments
     char **problems; // each "FILE:LINE: key: what is wrong; the fix"
     size_t problem_count;
-    struct names warnings; // in the same form, of a file without problems
+    struct lines warnings; // in the same form, of a file without problems
 };
 
 // `error` gets the first problem. Free the file even after a failure.

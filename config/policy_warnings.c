@@ -9,7 +9,7 @@
 struct review {
     const struct policy *policy;
     const char *file_name;
-    struct names warnings;
+    struct lines warnings;
 };
 
 PRINTF(3, 4)
@@ -19,8 +19,7 @@ static void warn(struct review *review, const struct yaml *at, const char *forma
     va_start(args, format);
     AUTO_FREE char *what = xvasprintf(format, args);
     va_end(args);
-    *APPEND(review->warnings.items, review->warnings.count) =
-        xasprintf("%s:%u: %s", review->file_name, at->line, what);
+    lines_add(&review->warnings, "%s:%u: %s", review->file_name, at->line, what);
 }
 
 static bool is_among(const char *name, const struct names *names)
@@ -171,7 +170,7 @@ static void check_lead(struct review *review, const struct settings *own, const 
         leading == capping ? "" : ", counting defaults");
 }
 
-struct names policy_warnings(const struct policy *policy, const char *file_name,
+struct lines policy_warnings(const struct policy *policy, const char *file_name,
                              const struct yaml *root)
 {
     struct review review = {policy, file_name};

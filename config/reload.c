@@ -40,7 +40,7 @@ static void log_loaded(const struct reloader *reloader, const char *origin)
     const struct policy *policy = &reloader->current->policy;
     LOG(LEVEL_INFO, "policy loaded", "file", origin, "dryRun", policy->dry_run ? "true" : "false",
         "paused", policy->paused ? "true" : "false", "policy", reloader->current->compact);
-    const struct names *warnings = &reloader->current->warnings;
+    const struct lines *warnings = &reloader->current->warnings;
     for (size_t i = 0; i < warnings->count; i++)
         LOG(LEVEL_WARN, "policy warning", "detail", warnings->items[i]);
 }

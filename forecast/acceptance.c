@@ -106,5 +106,5 @@ void acceptance_apply(struct forecast *forecast, const struct snapshot *snapshot
             impact->accepted |= impact->dangers & accepted_by_flags(flags, impact->key);
     }
     if (note)
-        forecast_add_note(forecast, note);
+        forecast_note(forecast, "%s", note);
 }

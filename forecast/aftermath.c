@@ -174,6 +174,6 @@ void aftermath_finish(struct aftermath *aftermath, struct forecast *forecast,
     scheduler_settle(aftermath->scheduler);
     for (size_t i = 0; i < forecast->count; i++)
         revise(aftermath->scheduler, rows[i]);
-    scheduler_notes(aftermath->scheduler, forecast_add_note, forecast);
+    scheduler_notes(aftermath->scheduler, &forecast->notes);
     scheduler_free(aftermath->scheduler);
 }

@@ -16,24 +16,9 @@ unsigned forecast_unaccepted_dangers(const struct forecast *forecast)
     return set;
 }
 
-void forecast_note(struct forecast *forecast, const char *format, ...)
-{
-    va_list args;
-    va_start(args, format);
-    *APPEND(forecast->notes, forecast->note_count) = xvasprintf(format, args);
-    va_end(args);
-}
-
-void forecast_add_note(void *forecast, const char *text)
-{
-    forecast_note(forecast, "%s", text);
-}
-
 void forecast_free(struct forecast *forecast)
 {
-    while (forecast->note_count)
-        free(forecast->notes[--forecast->note_count]);
-    free(forecast->notes);
+    lines_free(&forecast->notes);
     for (size_t i = 0; i < forecast->count; i++)
         landing_free(&forecast->rows[i].landing);
     free(forecast->rows);

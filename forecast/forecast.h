@@ -1,6 +1,7 @@
 // What will happen to the pods of a snapshot.
 #pragma once
 
+#include "base/text.h"
 #include "eviction/rules/stamps.h"
 #include "forecast/guard_status.h"
 #include "forecast/impact.h"
@@ -27,12 +28,10 @@ struct forecast {
     size_t count;
     struct impact *impacts; // worst first, by hh.next; those that are not `hit` too
     char *heading;
-    char **notes; // what the forecast rests on
-    size_t note_count;
+    struct lines notes; // what the forecast rests on
 };
 
 unsigned forecast_dangers(const struct forecast *forecast); // a bit for each
 unsigned forecast_unaccepted_dangers(const struct forecast *forecast);
-void forecast_note(struct forecast *forecast, const char *format, ...) PRINTF(2, 3);
-void forecast_add_note(void *forecast, const char *text); // the same, as a callback
+#define forecast_note(forecast, ...) lines_add(&(forecast)->notes, __VA_ARGS__)
 void forecast_free(struct forecast *forecast);

@@ -217,7 +217,7 @@ static bool load_nodes(struct survey *survey, const struct query *query, struct 
 {
     return query->client ? gather_nodes(survey, query, error)
                          : dump_read(survey->snapshot, query->dump_paths, query->dump_count,
-                                     forecast_add_note, &survey->forecast, error);
+                                     &survey->forecast.notes, error);
 }
 
 bool survey_take(struct survey *survey, struct survey *previous, const struct query *query,

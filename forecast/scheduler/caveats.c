@@ -79,18 +79,14 @@ void caveats_add_placed(struct caveats *caveats, const struct pod *pod, const st
     }
 }
 
-void caveats_tell(const struct caveats *caveats, void (*note)(void *context, const char *text),
-                  void *context)
+void caveats_tell(const struct caveats *caveats, struct lines *notes)
 {
     for (size_t i = 0; i < CAVEAT_COUNT; i++) {
         const struct pod *pod = caveats->of[i].first;
-        if (!pod)
-            continue;
-        AUTO_BUFFER text = {0};
-        buffer_printf(&text, "%s: %s/%s", texts[i], pod->namespace, pod->name);
         if (caveats->of[i].count > 1)
-            buffer_printf(&text, " and %zu more", caveats->of[i].count - 1);
-        buffer_puts(&text, ".");
-        note(context, text.data);
+            lines_add(notes, "%s: %s/%s and %zu more.", texts[i], pod->namespace, pod->name,
+                      caveats->of[i].count - 1);
+        else if (pod)
+            lines_add(notes, "%s: %s/%s.", texts[i], pod->namespace, pod->name);
     }
 }

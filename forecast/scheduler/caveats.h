@@ -1,6 +1,7 @@
 // What the model leaves out, or could not read, and which placed pods that bears on.
 #pragma once
 
+#include "base/text.h"
 #include "forecast/snapshot/snapshot.h"
 
 enum caveat {
@@ -35,5 +36,4 @@ void caveats_add(struct caveats *caveats, enum caveat caveat, const struct pod *
 // For a pod that was placed. `node` is where its replacement went; NULL if it is Pending.
 void caveats_add_placed(struct caveats *caveats, const struct pod *pod, const struct node *node);
 
-void caveats_tell(const struct caveats *caveats, void (*note)(void *context, const char *text),
-                  void *context);
+void caveats_tell(const struct caveats *caveats, struct lines *notes);

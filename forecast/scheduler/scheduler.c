@@ -242,8 +242,7 @@ void scheduler_omit(struct scheduler *scheduler, const struct pod *pod, bool omi
     moves_find(&scheduler->moves, pod)->omitted = omitted;
 }
 
-void scheduler_notes(const struct scheduler *scheduler,
-                     void (*note)(void *context, const char *text), void *context)
+void scheduler_notes(const struct scheduler *scheduler, struct lines *notes)
 {
     const struct snapshot *snapshot = scheduler->cluster.snapshot;
     struct caveats caveats = {snapshot};
@@ -260,5 +259,5 @@ void scheduler_notes(const struct scheduler *scheduler,
         if (move->overlaps && !snapshot->has[KIND_QUOTA])
             caveats_add(&caveats, CAVEAT_UNKNOWN_QUOTA, move->old.pod);
     }
-    caveats_tell(&caveats, note, context);
+    caveats_tell(&caveats, notes);
 }

@@ -1,6 +1,7 @@
 // Where kube-scheduler would put the replacements of leaving pods, one after another.
 #pragma once
 
+#include "base/text.h"
 #include "forecast/scheduler/landing.h"
 #include "forecast/snapshot/snapshot.h"
 
@@ -36,5 +37,4 @@ bool scheduler_revise(struct scheduler *scheduler, const struct pod *pod, struct
 void scheduler_omit(struct scheduler *scheduler, const struct pod *pod, bool omitted);
 
 // What is not modelled, or was not readable, and bears on a pod that was placed.
-void scheduler_notes(const struct scheduler *scheduler,
-                     void (*note)(void *context, const char *text), void *context);
+void scheduler_notes(const struct scheduler *scheduler, struct lines *notes);

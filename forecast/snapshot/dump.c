@@ -13,21 +13,11 @@ enum { EXAMPLES = 3 };
 
 struct reading {
     struct dump dump;
-    void (*note)(void *context, const char *text);
-    void *context;
+    struct lines *notes;
     size_t skipped; // damaged files of a folder
     bool has_bundle, has_insights;
     struct error *error;
 };
-
-PRINTF(2, 3) static void add_note(const struct reading *reading, const char *format, ...)
-{
-    va_list args;
-    va_start(args, format);
-    AUTO_FREE char *text = xvasprintf(format, args);
-    va_end(args);
-    reading->note(reading->context, text);
-}
 
 static bool fail_in(struct error *error, const char *name, struct error cause)
 {
@@ -89,7 +79,8 @@ static bool read_found_file(struct reading *reading, const FTSENT *entry)
     const char *path = entry->fts_path;
     int failed = dump_path_failed_kind(entry->fts_name);
     if (failed != NO_KIND && entry->fts_statp->st_size > (off_t)sizeof "null")
-        add_note(reading, "The bundle may lack some %s: see %s.", kinds[failed].resource, path);
+        lines_add(reading->notes, "The bundle may lack some %s: see %s.", kinds[failed].resource,
+                  path);
     struct error error;
     struct dump_file file = {&reading->dump, NO_KIND, .error = &error};
     bool ok = read_file(&file, path);
@@ -101,12 +92,12 @@ static bool read_found_file(struct reading *reading, const FTSENT *entry)
     if (essential && *file.stray.text)
         return fail_in(reading->error, path, file.stray);
     if (essential && !file.holds_anything)
-        add_note(reading, "%s is empty, so the dump may lack some %s.", path,
-                 kinds[file.kind_by_path].resource);
+        lines_add(reading->notes, "%s is empty, so the dump may lack some %s.", path,
+                  kinds[file.kind_by_path].resource);
     if (ok && file.holds_kindless)
         ok = fail_in(&error, path, file.stray);
     if (!ok && reading->skipped++ < EXAMPLES)
-        add_note(reading, "A file is skipped, wholly or in part: %s.", error.text);
+        lines_add(reading->notes, "A file is skipped, wholly or in part: %s.", error.text);
     return true;
 }
 
@@ -175,23 +166,25 @@ static void note_gaps(const struct reading *reading)
     }
     AUTO_FREE char *node_names = list_some(absent), *namespace_names = list_some(namespaces);
     if (reading->skipped > EXAMPLES)
-        add_note(reading, "%zu files are skipped in all.", reading->skipped);
+        lines_add(reading->notes, "%zu files are skipped in all.", reading->skipped);
     if (reading->has_insights)
-        add_note(reading, "An OpenShift Insights archive holds only some pods, mostly unhealthy "
-                          "ones, so this plan misses the others and the room that they take.");
+        lines_add(reading->notes,
+                  "An OpenShift Insights archive holds only some pods, mostly unhealthy "
+                  "ones, so this plan misses the others and the room that they take.");
     if (!snapshot->pod_count) {
-        add_note(reading, "The dump has no pods; make it with " DUMP_COMMAND ".");
+        lines_add(reading->notes, "The dump has no pods; make it with " DUMP_COMMAND ".");
         return;
     }
     if (homeless)
-        add_note(reading, "%zu pod%s left out, as the dump lacks %s node%s: %s.", homeless,
-                 homeless == 1 ? " is" : "s are", homeless == 1 ? "its" : "their",
-                 json_object_size(absent) == 1 ? "" : "s", node_names);
+        lines_add(reading->notes, "%zu pod%s left out, as the dump lacks %s node%s: %s.", homeless,
+                  homeless == 1 ? " is" : "s are", homeless == 1 ? "its" : "their",
+                  json_object_size(absent) == 1 ? "" : "s", node_names);
     if (reading->has_bundle && !reading->has_insights)
-        add_note(reading, "A bundle may leave namespaces out. This one has pods in %s.",
-                 namespace_names);
+        lines_add(reading->notes, "A bundle may leave namespaces out. This one has pods in %s.",
+                  namespace_names);
     if (!snapshot->has[KIND_BUDGET])
-        add_note(reading, "The dump has no PodDisruptionBudgets, so none delays a pod here.");
+        lines_add(reading->notes,
+                  "The dump has no PodDisruptionBudgets, so none delays a pod here.");
 }
 
 // An API server accepts no such taint, so the file has been edited.
@@ -208,10 +201,10 @@ static void note_odd_taints(const struct reading *reading)
     }
     AUTO_FREE char *names = list_some(odd);
     if (*names)
-        add_note(reading,
-                 "A taint on %s is ignored: its effect must be NoExecute, NoSchedule or "
-                 "PreferNoSchedule.",
-                 names);
+        lines_add(reading->notes,
+                  "A taint on %s is ignored: its effect must be NoExecute, NoSchedule or "
+                  "PreferNoSchedule.",
+                  names);
 }
 
 static bool check_nodes(struct snapshot *snapshot, const char *name, struct error *error)
@@ -223,9 +216,9 @@ static bool check_nodes(struct snapshot *snapshot, const char *name, struct erro
 }
 
 bool dump_read(struct snapshot *snapshot, const char *const *paths, size_t count,
-               void (*note)(void *context, const char *text), void *context, struct error *error)
+               struct lines *notes, struct error *error)
 {
-    struct reading reading = {{snapshot}, note, context, .error = error};
+    struct reading reading = {{snapshot}, notes, .error = error};
     bool ok = true;
     for (size_t i = 0; ok && i < count; i++)
         ok = read_path(&reading, paths[i]);

@@ -100,15 +100,14 @@ static const char *revised(const struct pod *placed)
     return scheduler_revise(scheduler, placed, &landing) ? describe(landing) : "unchanged";
 }
 
-static void add_note(void *out, const char *text)
-{
-    buffer_puts(out, text);
-}
-
 static const char *notes(void)
 {
     buffer_clear(&answer);
-    scheduler_notes(scheduler, add_note, &answer);
+    struct lines lines = {0};
+    scheduler_notes(scheduler, &lines);
+    for (size_t i = 0; i < lines.count; i++)
+        buffer_puts(&answer, lines.items[i]);
+    lines_free(&lines);
     return buffer_text(&answer);
 }
 
