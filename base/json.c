@@ -20,6 +20,18 @@ const char *json_text_at(const json_t *root, const char *path)
     return text ? text : "";
 }
 
+wall_t json_time_at(const json_t *root, const char *path)
+{
+    wall_t time;
+    return wall_parse(json_text_at(root, path), &time) ? time : (wall_t){0};
+}
+
+void replace_json(json_t **slot, json_t *owned)
+{
+    json_decref(*slot);
+    *slot = owned;
+}
+
 size_t json_count_values(const char *text, size_t length)
 {
     size_t count = 1;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/times.h"
 
 #include <jansson.h>
 
@@ -10,6 +11,10 @@
 // Follows a dotted path such as "metadata.name". NULL where a step is missing.
 json_t *json_at(const json_t *root, const char *path);
 const char *json_text_at(const json_t *root, const char *path); // "" unless a string is there
+wall_t json_time_at(const json_t *root, const char *path); // unset unless an RFC 3339 time is there
+
+// Releases *slot and stores `owned` there.
+void replace_json(json_t **slot, json_t *owned);
 
 // A value can take 3 bytes of text and 260 of memory, so the count has a limit of its own. The API
 // server stores at most 2 MiB in an object, and no value takes less than 2 bytes there.

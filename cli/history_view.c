@@ -2,13 +2,6 @@
 
 enum { TIME_WIDTH = sizeof "2030-01-31 18:00:00" - 1 };
 
-// Unset if the entry has no such time.
-static wall_t time_of(const json_t *entry, const char *member)
-{
-    wall_t time;
-    return wall_parse(json_text_at(entry, member), &time) ? time : (wall_t){0};
-}
-
 struct time_text age_text(wall_t then, wall_t now)
 {
     int64_t seconds = (now.ms - then.ms + 500) / 1000;
@@ -18,7 +11,7 @@ struct time_text age_text(wall_t then, wall_t now)
 static void describe_drain(struct buffer *text, const json_t *entry, wall_t began)
 {
     const char *by = json_text_at(entry, "by"), *taint = json_text_at(entry, "taint");
-    wall_t emptied = time_of(entry, "emptied"), ended = time_of(entry, "ended");
+    wall_t emptied = json_time_at(entry, "emptied"), ended = json_time_at(entry, "ended");
     bool by_other_tool = streq(taint, "evictd/eviction:NoSchedule");
     buffer_printf(text, "%s: drain begun%s%s", json_text_at(entry, "node"), *by ? " by " : "", by);
     if (by_other_tool)
@@ -37,8 +30,8 @@ static void describe(struct buffer *text, const json_t *entry, wall_t now)
 {
     const char *kind = json_text_at(entry, "kind"), *namespace = json_text_at(entry, "namespace");
     const char *node = json_text_at(entry, "node"), *cause = json_text_at(entry, "cause");
-    wall_t began = time_of(entry, "began"), ended = time_of(entry, "ended"),
-           last_seen = time_of(entry, "lastSeen");
+    wall_t began = json_time_at(entry, "began"), ended = json_time_at(entry, "ended"),
+           last_seen = json_time_at(entry, "lastSeen");
     struct time_text lasted = age_text(began, ended.ms ? ended : last_seen.ms ? last_seen : now);
     const char *was = ended.ms || last_seen.ms ? "was" : "has been";
     if (streq(kind, "drain")) {
@@ -70,9 +63,9 @@ json_t *history_since(const json_t *history, wall_t since, wall_t now)
     size_t i, count = 0;
     json_t *entry;
     json_array_foreach(json_at(history, "entries"), i, entry) {
-        wall_t began = time_of(entry, "began"), until = time_of(entry, "ended");
+        wall_t began = json_time_at(entry, "began"), until = json_time_at(entry, "ended");
         bool forced = streq(json_text_at(entry, "kind"), "forced");
-        until = forced ? began : until.ms ? until : time_of(entry, "lastSeen");
+        until = forced ? began : until.ms ? until : json_time_at(entry, "lastSeen");
         until = until.ms ? until : now;
         if (!began.ms || until.ms < since.ms)
             continue;
@@ -109,7 +102,7 @@ void render_history(struct screen *screen, const json_t *entries, size_t most)
     size_t count = json_array_size(entries);
     for (size_t i = count - MIN(count, most); i < count; i++) {
         const json_t *entry = json_array_get(entries, i);
-        struct time_text began = wall_format(time_of(entry, "began"), 0);
+        struct time_text began = wall_format(json_time_at(entry, "began"), 0);
         screen_print(screen, DIM, "  %.10s %.8s  ", began.text, began.text + 11);
         screen_paragraph(screen, streq(json_text_at(entry, "kind"), "drain") ? PLAIN : YELLOW,
                          TIME_WIDTH + 4, json_text_at(entry, "text"));

@@ -16,14 +16,12 @@
 // The kubelet's clock may be wrong, so the server's time of the last write counts too.
 static wall_t last_renewal(const json_t *lease)
 {
-    wall_t latest = {0}, written;
-    wall_parse(json_text_at(lease, "spec.renewTime"), &latest);
+    wall_t latest = json_time_at(lease, "spec.renewTime");
     size_t i;
     const json_t *each, *managers = json_at(lease, "metadata.managedFields");
     json_array_foreach(managers, i, each) {
-        if (streq(json_text_at(each, "manager"), "kubelet") &&
-            wall_parse(json_text_at(each, "time"), &written))
-            latest.ms = MAX(latest.ms, written.ms);
+        if (streq(json_text_at(each, "manager"), "kubelet"))
+            latest.ms = MAX(latest.ms, json_time_at(each, "time").ms);
     }
     return latest;
 }

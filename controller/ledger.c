@@ -38,18 +38,6 @@ static void mark_dirty(struct ledger *ledger)
     ledger->dirty_since = LONG_AGO;
 }
 
-static void keep_data(struct ledger *ledger, json_t *data)
-{
-    json_decref(ledger->data);
-    ledger->data = json_incref(data);
-}
-
-static void forget_record(struct ledger *ledger)
-{
-    json_decref(ledger->record);
-    ledger->record = NULL;
-}
-
 static void give_up_for_now(struct ledger *ledger, const char *why, span_t wait)
 {
     if (!ledger->failing)
@@ -59,8 +47,8 @@ static void give_up_for_now(struct ledger *ledger, const char *why, span_t wait)
     ledger->next_at = mono_now() + wait;
     if (ledger->state == LEDGER_CONSULTING)
         ledger->state = LEDGER_UNREAD;
-    forget_record(ledger);
-    keep_data(ledger, NULL);
+    replace_json(&ledger->record, NULL);
+    replace_json(&ledger->data, NULL);
     mark_dirty(ledger);
 }
 
@@ -68,7 +56,8 @@ static void on_failure(struct ledger *ledger, const struct reply *reply)
 {
     span_t wait = reply_backoff(reply, ++ledger->failures);
     if ((reply->status == 409 || reply->status == 404) && ledger->failures < 3) {
-        forget_record(ledger); // someone else has changed or deleted it: read it again
+        replace_json(&ledger->record,
+                     NULL); // someone else has changed or deleted it: read it again
         return;
     }
     mono_t now = mono_now(), consult_until = ledger->opened_at + CONSULT_FOR;
@@ -84,8 +73,7 @@ static void keep_record(struct ledger *ledger, json_t *record)
 {
     json_object_del(record, "data");
     json_object_del(json_at(record, "metadata"), "managedFields");
-    json_decref(ledger->record);
-    ledger->record = record;
+    replace_json(&ledger->record, record);
 }
 
 static json_t *record_in(const struct reply *reply)
@@ -122,7 +110,7 @@ static void check_contents(struct ledger *ledger, const json_t *record, bool dam
                 : "the ConfigMap " LEDGER_NAME " was deleted",
             "detail", "writing it again");
     ledger->failing = true;
-    keep_data(ledger, NULL);
+    replace_json(&ledger->data, NULL);
     mark_dirty(ledger);
 }
 
@@ -163,7 +151,7 @@ static void on_written(void *context, const struct reply *reply)
     }
     if (ledger->failing)
         LOG(LEVEL_INFO, "ledger available again", NULL);
-    keep_data(ledger, json_object_get(record, "data"));
+    replace_json(&ledger->data, json_incref(json_object_get(record, "data")));
     keep_record(ledger, record);
     ledger->written = ledger->writing;
     ledger->failing = false;
@@ -267,8 +255,7 @@ static mono_t step_requests(struct ledger *ledger, mono_t now, bool hurry)
 void ledger_set_status(struct ledger *ledger, json_t *status)
 {
     ledger->status_revision += !json_equal(status, ledger->status);
-    json_decref(ledger->status);
-    ledger->status = status;
+    replace_json(&ledger->status, status);
 }
 
 mono_t ledger_step(struct ledger *ledger, mono_t now, bool hurry)
@@ -302,8 +289,8 @@ void ledger_close(struct ledger *ledger)
     version_watch_stop(&ledger->watch);
     ledger_set_status(ledger, NULL);
     history_clear(ledger->history);
-    forget_record(ledger);
-    keep_data(ledger, NULL);
+    replace_json(&ledger->record, NULL);
+    replace_json(&ledger->data, NULL);
 }
 
 bool ledger_is_busy(const struct ledger *ledger)

@@ -52,14 +52,12 @@ void outage_reads_offer(struct outage_reads *reads, json_t *outages, mono_t now)
     size_t i;
     const json_t *outage;
     json_array_foreach(outages, i, outage) {
-        wall_t began = {0};
-        wall_parse(json_text_at(outage, "began"), &began);
+        wall_t began = json_time_at(outage, "began");
         pause = MIN(pause, (now - mono_from_wall(began, moment_now())) / 20);
     }
     reads->next_round_at = now + pause;
     reads->rounds++;
-    json_decref(reads->waiting);
-    reads->waiting = json_copy(outages);
+    replace_json(&reads->waiting, json_copy(outages));
     read_next(reads);
 }
 

@@ -49,7 +49,6 @@ enum leader leader_find(struct client *client, const char *namespace, char **hol
         enum leader leader = judge(leases, earlier, client_server_time(client), holder);
         if (leader != LEADER_LAPSED || mono_now() >= until)
             return leader;
-        json_decref(earlier);
-        earlier = json_incref(leases);
+        replace_json(&earlier, json_incref(leases));
     }
 }

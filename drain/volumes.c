@@ -81,10 +81,8 @@ static void drop_volumes_of(const struct progress *progress, const struct pod *p
 
 void volumes_find_attached(struct progress *progress)
 {
-    for (size_t i = 0; i < progress->node_count; i++) {
-        json_decref(progress->nodes[i].volumes);
-        progress->nodes[i].volumes = json_object();
-    }
+    for (size_t i = 0; i < progress->node_count; i++)
+        replace_json(&progress->nodes[i].volumes, json_object());
     add_attached(progress);
     // A pod that is still there keeps its volumes. It stays, or is waited for anyway.
     for (size_t i = 0; i < progress->forecast.count; i++) {

@@ -74,8 +74,7 @@ static void on_patched(void *context, const struct reply *reply)
 static void on_read(void *context, const struct reply *reply)
 {
     struct trial *trial = context;
-    json_decref(trial->before);
-    trial->before = reply_object(reply);
+    replace_json(&trial->before, reply_object(reply));
     if (!trial->before) {
         end_trial(trial, reply, false);
         return;

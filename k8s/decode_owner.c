@@ -80,9 +80,9 @@ static const char *decode_detachment(struct pod *pod, const json_t *record, cons
                                 first_format ? json_text_at(record, "replicaSetUid") : label),
                             .removed_hash = first_format ? intern(removed_hash) : NULL,
                             .owned = owner,
+                            .since = json_time_at(record, "since"),
                             .available = count_in(record, "available", INT32_MAX),
                             .replicas = count_in(record, "replicas", 1)};
-    wall_parse(json_text_at(record, "since"), &pod->detachment->since);
     return detached                 ? json_text_at(owner, "name")
            : first_format && !owner ? json_text_at(record, "deployment")
                                     : NULL;

@@ -58,9 +58,7 @@ int64_t field_integer(const json_t *parent, const char *key, int64_t absent, boo
 
 wall_t field_time(const json_t *parent, const char *key, bool *ok)
 {
-    const char *text = json_string_value(field_typed(parent, key, JSON_STRING, ok));
-    wall_t wall = {0};
-    return text && wall_parse(text, &wall) ? wall : (wall_t){0};
+    return field_typed(parent, key, JSON_STRING, ok) ? json_time_at(parent, key) : (wall_t){0};
 }
 
 struct labels field_labels(const json_t *parent, const char *name, bool *ok)

@@ -15,11 +15,8 @@ const struct shape guard_parameter_shape[] = {
 struct guard_record decode_guard_record(const json_t *parameter)
 {
     const json_t *annotations = json_at(parameter, "metadata.annotations");
-    struct guard_record record = {.active =
-                                      streq(json_text_at(annotations, ACTIVE_ANNOTATION), "true")};
-    if (!wall_parse(json_text_at(annotations, UNTIL_ANNOTATION), &record.until))
-        record.until.ms = 0;
-    return record;
+    return (struct guard_record){json_time_at(annotations, UNTIL_ANNOTATION),
+                                 streq(json_text_at(annotations, ACTIVE_ANNOTATION), "true")};
 }
 
 struct request *call_write_guard_record(struct client *client, struct call call,

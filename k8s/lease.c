@@ -51,8 +51,7 @@ static bool observe(struct lease *lease, const struct reply *reply)
             health_note_write(&lease->client->health, lease->observed_at);
     }
     json_object_del(json_at(record, "metadata"), "managedFields");
-    json_decref(lease->record);
-    lease->record = json_incref(record);
+    replace_json(&lease->record, json_incref(record));
     if (!is_ours(lease))
         lease->held_until = LONG_AGO;
     return true;
@@ -151,9 +150,7 @@ void lease_init(struct lease *lease, const char *namespace)
 
 mono_t lease_step(struct lease *lease, json_t *owner, mono_t now)
 {
-    json_incref(owner);
-    json_decref(lease->owner);
-    lease->owner = owner;
+    replace_json(&lease->owner, json_incref(owner));
     if (!lease->request && !lease->released && now >= lease->next_at) {
         if (lease->record_is_ours)
             write_record(lease, true);

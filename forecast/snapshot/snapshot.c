@@ -9,8 +9,7 @@ static void add_ledger(struct snapshot *snapshot, const json_t *object)
         return;
     snapshot->ledger_count++;
     if (decode_version(object) >= decode_version(snapshot->ledger)) {
-        json_decref(snapshot->ledger);
-        snapshot->ledger = json_deep_copy(object);
+        replace_json(&snapshot->ledger, json_deep_copy(object));
     }
 }
 
