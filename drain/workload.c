@@ -67,8 +67,7 @@ static json_t *count_or_nothing(size_t count)
 
 static size_t count_in(const json_t *entry, const char *key)
 {
-    json_int_t count = json_integer_value(json_at(entry, key));
-    return (size_t)MIN(MAX(count, 0), INT32_MAX);
+    return (size_t)field_count(entry, key, 0, &(bool){true});
 }
 
 // Only a StatefulSet uses a name again. Those of other nodes would let the record grow without end.

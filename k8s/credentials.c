@@ -1,10 +1,10 @@
 #include "k8s/credentials.h"
 
+#include "base/base64.h"
 #include "base/log.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <openssl/evp.h>
 #include <signal.h>
 #include <spawn.h>
 #include <sys/wait.h>
@@ -98,8 +98,7 @@ static char *exec_info(const struct kube_config *config, bool interactive)
 {
     const struct buffer *ca = &config->ca.bytes;
     if (config->exec.cluster && ca->length) {
-        AUTO_FREE char *encoded = xcalloc(ca->length * 2 + 8, 1);
-        EVP_EncodeBlock((unsigned char *)encoded, (unsigned char *)ca->data, (int)ca->length);
+        AUTO_FREE char *encoded = base64_encode(ca);
         json_object_set_new(config->exec.cluster, "certificate-authority-data",
                             json_string(encoded));
     }

@@ -52,12 +52,6 @@ static const char *uid_or_null(const char *text)
     return text && name_is_uid(text) ? intern(text) : NULL;
 }
 
-static int64_t count_in(const json_t *record, const char *key, int64_t absent)
-{
-    const json_t *count = json_object_get(record, key);
-    return json_is_integer(count) ? MIN(MAX(json_integer_value(count), 0), INT32_MAX) : absent;
-}
-
 // Returns the name of the Deployment that the pod was detached from, if that is known.
 static const char *decode_detachment(struct pod *pod, const json_t *record, const json_t *owner)
 {
@@ -81,8 +75,8 @@ static const char *decode_detachment(struct pod *pod, const json_t *record, cons
                             .removed_hash = first_format ? intern(removed_hash) : NULL,
                             .owned = owner,
                             .since = json_time_at(record, "since"),
-                            .available = count_in(record, "available", INT32_MAX),
-                            .replicas = count_in(record, "replicas", 1)};
+                            .available = field_count(record, "available", INT32_MAX, &(bool){true}),
+                            .replicas = field_count(record, "replicas", 1, &(bool){true})};
     return detached                 ? json_text_at(owner, "name")
            : first_format && !owner ? json_text_at(record, "deployment")
                                     : NULL;

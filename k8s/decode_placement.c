@@ -140,13 +140,6 @@ static void decode_requests(struct placement *placement, const json_t *spec, boo
     amounts_free(&overhead);
 }
 
-// Each is an int32 in the API, so sums of them stay in range.
-static int64_t small_integer(const json_t *parent, const char *key, int64_t absent, bool *ok)
-{
-    int64_t number = field_integer(parent, key, absent, ok);
-    return MAX(MIN(number, INT32_MAX), 0);
-}
-
 static void decode_node_affinity(struct placement *placement, const json_t *affinity, bool *ok)
 {
     placement->required_nodes =
@@ -157,7 +150,7 @@ static void decode_node_affinity(struct placement *placement, const json_t *affi
         *APPEND(placement->preferred_nodes.items, placement->preferred_nodes.count) =
             (struct node_term){
                 decode_node_term(field_typed(each, "preference", JSON_OBJECT, ok), ok),
-                small_integer(each, "weight", 1, ok)};
+                field_count(each, "weight", 1, ok)};
     }
 }
 
@@ -214,7 +207,7 @@ static void decode_pod_affinity(struct placement *placement, enum term_kind kind
         add_term(placement, kind, each, pod, ok);
     json_array_foreach(preferred, i, each) {
         const json_t *term = field_typed(each, "podAffinityTerm", JSON_OBJECT, ok);
-        int64_t weight = small_integer(each, "weight", 1, ok);
+        int64_t weight = field_count(each, "weight", 1, ok);
         add_term(placement, TERM_PREFERRED_AFFINITY, term, pod, ok)->weight =
             kind == TERM_AFFINITY ? weight : -weight;
     }
@@ -230,8 +223,8 @@ static void decode_spread(struct placement *placement, const json_t *spec, const
         struct pod_term *term =
             add_term(placement, soft ? TERM_PREFERRED_SPREAD : TERM_SPREAD, each, pod, ok);
         term->selects &= term->selector.count > 0; // here an empty selector counts no pod
-        term->max_skew = small_integer(each, "maxSkew", 1, ok);
-        term->min_domains = small_integer(each, "minDomains", 1, ok);
+        term->max_skew = field_count(each, "maxSkew", 1, ok);
+        term->min_domains = field_count(each, "minDomains", 1, ok);
         term->honors_affinity = !field_equals(each, "nodeAffinityPolicy", "Ignore");
         term->honors_taints = field_equals(each, "nodeTaintsPolicy", "Honor");
     }

@@ -56,6 +56,12 @@ int64_t field_integer(const json_t *parent, const char *key, int64_t absent, boo
     return value ? json_integer_value(value) : absent;
 }
 
+int64_t field_count(const json_t *parent, const char *key, int64_t absent, bool *ok)
+{
+    int64_t count = field_integer(parent, key, absent, ok);
+    return MIN(MAX(count, 0), INT32_MAX);
+}
+
 wall_t field_time(const json_t *parent, const char *key, bool *ok)
 {
     return field_typed(parent, key, JSON_STRING, ok) ? json_time_at(parent, key) : (wall_t){0};

@@ -18,6 +18,8 @@ bool field_equals(const json_t *parent, const char *key, const char *expected);
 // The place of the member in `names`, which is that of their closing NULL if it is none of them.
 unsigned field_choice(const json_t *parent, const char *key, const char *const *names, bool *ok);
 int64_t field_integer(const json_t *parent, const char *key, int64_t absent, bool *ok);
+// The same, kept from 0 to INT32_MAX. The API has an int32 there, and sums of them stay in range.
+int64_t field_count(const json_t *parent, const char *key, int64_t absent, bool *ok);
 
 // Go can write years that RFC 3339 lacks. Such a time counts as unset, which errs on the late side.
 wall_t field_time(const json_t *parent, const char *key, bool *ok);

@@ -26,8 +26,7 @@ bool frame_lines(struct buffer *partial, struct slice chunk, piece_fn *on_line, 
     return partial->length <= OBJECT_LIMIT;
 }
 
-// Whether `envelope` ends with `"items": [`.
-static bool opens_items(const struct buffer *envelope)
+bool frame_opens_items(const struct buffer *envelope)
 {
     size_t length = envelope->length - 1;
     while (length && strchr(": \t\r\n", envelope->data[length - 1]))
@@ -72,7 +71,7 @@ bool frame_list(struct list_framer *framer, struct slice chunk, piece_fn *on_ite
         } else if (c == '[' && framer->depth == 2) {
             buffer_add(&framer->envelope, from, (size_t)(at - from));
             from = at;
-            framer->in_items = opens_items(&framer->envelope);
+            framer->in_items = frame_opens_items(&framer->envelope);
         } else if (closes && framer->in_items && framer->depth == 2) {
             if (!deliver(&framer->item, (struct slice){from, (size_t)(at - from)}, on_item,
                          context))

@@ -21,3 +21,5 @@ bool frame_list(struct list_framer *framer, struct slice chunk, piece_fn *on_ite
 // The list's kind and metadata, or NULL unless the text so far is one whole list.
 json_t *frame_list_finish(const struct list_framer *framer);
 void frame_list_free(struct list_framer *framer);
+
+bool frame_opens_items(const struct buffer *envelope); // it ends with `"items": [`

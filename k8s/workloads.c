@@ -71,12 +71,6 @@ char *selector_format(const struct selector *selector)
     return xstrdup(out.length <= SELECTOR_LIMIT ? buffer_text(&out) : "");
 }
 
-static int64_t count_at(const json_t *parent, const char *key, int64_t absent, bool *ok)
-{
-    int64_t count = field_integer(parent, key, absent, ok);
-    return MIN(MAX(count, 0), INT32_MAX);
-}
-
 // A count or a percentage of the replicas, in hundredths of a pod.
 static int64_t decode_bound(const json_t *update, const char *key, int64_t percent,
                             int64_t replicas, bool *ok)
@@ -84,7 +78,7 @@ static int64_t decode_bound(const json_t *update, const char *key, int64_t perce
     const json_t *value = json_object_get(update, key);
     const char *text = json_string_value(value);
     if (value && !text && !json_is_null(value))
-        return 100 * count_at(update, key, 0, ok);
+        return 100 * field_count(update, key, 0, ok);
     AUTO_FREE char *number = text ? xstrndup(text, strcspn(text, "%")) : NULL;
     *ok &= !number || text_to_int(number, &percent);
     return MIN(MAX(percent, 0), INT32_MAX) * replicas;
@@ -119,10 +113,10 @@ static int64_t pods_wanted_by_job(const json_t *job, bool *ok)
         if (true_condition(job, ends[i]))
             return 0;
     }
-    int64_t succeeded = count_at(json_at(job, "status"), "succeeded", 0, ok);
-    int64_t parallelism = count_at(spec, "parallelism", 1, ok);
+    int64_t succeeded = field_count(json_at(job, "status"), "succeeded", 0, ok);
+    int64_t parallelism = field_count(spec, "parallelism", 1, ok);
     // Without a number of completions, the first success ends the starting of pods.
-    int64_t completions = count_at(spec, "completions", succeeded ? 0 : parallelism, ok);
+    int64_t completions = field_count(spec, "completions", succeeded ? 0 : parallelism, ok);
     return json_is_true(json_object_get(spec, "suspend"))
                ? 0
                : MIN(parallelism, MAX(completions - succeeded, 0));
@@ -161,10 +155,10 @@ struct owner *decode_owner(const json_t *object, enum workload workload)
     bool keeps_pods = workload != WORKLOAD_DEPLOYMENT && orphans_its_pods(metadata);
     owner->replicas = owner->terminating && !keeps_pods ? 0
                       : kind->ends                      ? pods_wanted_by_job(object, &ok)
-                                                        : count_at(spec, "replicas", 1, &ok);
+                                                        : field_count(spec, "replicas", 1, &ok);
     owner->first_ordinal =
-        count_at(field_typed(spec, "ordinals", JSON_OBJECT, &ok), "start", 0, &ok);
-    owner->min_ready = count_at(spec, "minReadySeconds", 0, &ok) * SECOND;
+        field_count(field_typed(spec, "ordinals", JSON_OBJECT, &ok), "start", 0, &ok);
+    owner->min_ready = field_count(spec, "minReadySeconds", 0, &ok) * SECOND;
     if (kind->strategy)
         decode_strategy(owner, kind, spec, &ok);
     if (ok && spec && *owner->uid)

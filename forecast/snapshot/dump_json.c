@@ -61,13 +61,7 @@ static bool deliver(struct framer *framer, struct piece *piece,
 // Whether the bracket that the document ends with opens its items.
 static bool opens_items(const struct framer *framer)
 {
-    const struct buffer *text = &framer->document.text;
-    size_t length = text->length - 1;
-    while (length && strchr(": \n", text->data[length - 1]))
-        length--;
-    return framer->depth == 1 ||
-           (framer->depth == 2 && length >= 8 && text->data[length - 8] != '\\' &&
-            memcmp(text->data + length - 7, "\"items\"", 7) == 0);
+    return framer->depth == 1 || (framer->depth == 2 && frame_opens_items(&framer->document.text));
 }
 
 static void begin_items(struct framer *framer)
