@@ -6,7 +6,7 @@
 #include "k8s/listing.h"
 
 struct search {
-    bool found, ended, whole;
+    bool found, whole;
     struct error *error;
 };
 
@@ -21,7 +21,6 @@ static bool on_service(void *context, const json_t *item)
 static void on_end(void *context, const struct list_result *result)
 {
     struct search *search = context;
-    search->ended = true;
     search->whole = result->ok && !result->undecodable;
     *search->error = list_describe(result);
 }
@@ -32,7 +31,7 @@ enum balancers find_balancers(struct client *client, struct error *error)
     struct listing listing = {client, service_shape, on_service, on_end, &search};
     AUTO_FREE char *path = listing_path("/api/v1", NULL, "services", NULL, NULL);
     listing_start(&listing, path);
-    while (!search.ended && !search.found)
+    while (listing.request && !search.found)
         serve_loop(SECOND);
     listing_stop(&listing);
     return search.found ? BALANCERS_FOUND : search.whole ? BALANCERS_NONE : BALANCERS_UNKNOWN;

@@ -36,7 +36,7 @@ bool dropped_find(struct dropped *dropped, struct client *client, struct error *
     AUTO_FREE bool *tainted = xcalloc(snapshot->node_count, sizeof *tainted);
     for (size_t i = 0; i < snapshot->node_count; i++)
         tainted[i] = has_no_execute_taint(snapshot->nodes[i]);
-    if (!snapshot_fetch_pods(snapshot, client, NULL, tainted, error))
+    if (!snapshot_fetch_pods(snapshot, client, tainted, error))
         return false;
     for (size_t i = 0; i < snapshot->pod_count; i++) {
         const struct pod *pod = snapshot->pods[i];

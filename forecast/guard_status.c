@@ -11,7 +11,6 @@ const char *const guard_status_names[] = {[GUARD_STATUS_UNKNOWN] = "unknown",
 struct search {
     struct client *client;
     enum guard_status status;
-    bool done;
 };
 
 // One active guard restrains the built-in controller in the whole cluster.
@@ -29,7 +28,6 @@ static bool on_parameter(void *context, const json_t *item)
 static void on_end(void *context, const struct list_result *result)
 {
     struct search *search = context;
-    search->done = true;
     if (!result->ok || result->undecodable)
         search->status = GUARD_STATUS_UNKNOWN;
 }
@@ -41,7 +39,7 @@ enum guard_status guard_status_fetch(struct client *client, const char *namespac
     AUTO_FREE char *path =
         listing_path("/api/v1", namespace, "serviceaccounts", "metadata.name", GUARD_PARAMETER);
     listing_start(&listing, path);
-    while (!search.done)
+    while (listing.request)
         ev_run(EV_DEFAULT, EVRUN_ONCE);
     return search.status;
 }

@@ -19,7 +19,7 @@ struct fetch {
 
     size_t count;
     struct timer progress;
-    bool done, progress_shown;
+    bool progress_shown;
     enum read_result result;
     struct error *error;
 };
@@ -35,7 +35,6 @@ static void on_end(void *context, const struct list_result *result)
 {
     struct fetch *fetch = context;
     long status = result->reply->status;
-    fetch->done = true;
     fetch->result = result->ok && !result->undecodable ? READ_OK
                     : status == 403                    ? READ_FORBIDDEN
                     : status == 404                    ? READ_NOT_FOUND
@@ -61,7 +60,7 @@ static enum read_result run(struct fetch *fetch, struct client *client, const st
     timer_init(&fetch->progress, show_progress, fetch);
     timer_after(&fetch->progress, PROGRESS_AFTER);
     listing_start(&listing, path);
-    while (!fetch->done)
+    while (listing.request)
         ev_run(EV_DEFAULT, EVRUN_ONCE);
     timer_stop(&fetch->progress);
     if (fetch->progress_shown)
@@ -94,17 +93,17 @@ enum read_result snapshot_list(struct snapshot *snapshot, struct client *client,
     return snapshot_fetch(snapshot, client, kind, path, error);
 }
 
-bool snapshot_fetch_pods(struct snapshot *snapshot, struct client *client, const char *namespace,
-                         const bool *chosen, struct error *error)
+bool snapshot_fetch_pods(struct snapshot *snapshot, struct client *client, const bool *chosen,
+                         struct error *error)
 {
     size_t count = 0;
     for (size_t i = 0; i < snapshot->node_count; i++)
         count += chosen[i];
     if (count > LISTS_BY_NODE)
-        return snapshot_list(snapshot, client, KIND_POD, namespace, error) == READ_OK;
+        return snapshot_list(snapshot, client, KIND_POD, NULL, error) == READ_OK;
     for (size_t i = 0; i < snapshot->node_count; i++) {
         AUTO_FREE char *path =
-            chosen[i] ? listing_pods_path(namespace, snapshot->nodes[i]->name, 0) : NULL;
+            chosen[i] ? listing_pods_path(NULL, snapshot->nodes[i]->name, 0) : NULL;
         if (path && snapshot_fetch(snapshot, client, KIND_POD, path, error) != READ_OK)
             return false;
     }
@@ -135,25 +134,23 @@ bool snapshot_fetch_ledger(struct snapshot *snapshot, struct client *client, con
            fail_within(error, "the controller's ledger, which holds its policy, was not read");
 }
 
-static void on_version(void *context, const struct reply *reply)
+static void on_version(void *release, const struct reply *reply)
 {
-    struct fetch *fetch = context;
-    AUTO_JSON version = reply_ok(reply) ? json_read_text(buffer_text(&reply->body)) : NULL;
-    int release = release_of(json_text_at(version, "gitVersion"));
-    if (release)
-        fetch->snapshot->release = release;
-    fetch->done = true;
+    AUTO_JSON version = reply_object(reply);
+    *(int *)release = release_of(json_text_at(version, "gitVersion"));
 }
 
 void snapshot_fetch_release(struct snapshot *snapshot, struct client *client)
 {
-    struct fetch fetch = {.snapshot = snapshot};
+    int release = -1;
     client_send(client, &(struct call){.path = "/version",
                                        .timeout = 10 * SECOND,
                                        .on_reply = on_version,
-                                       .context = &fetch});
-    while (!fetch.done)
+                                       .context = &release});
+    while (release < 0)
         ev_run(EV_DEFAULT, EVRUN_ONCE);
+    if (release)
+        snapshot->release = release;
 }
 
 // An Event of the newer API has only an eventTime.
