@@ -124,10 +124,9 @@ static json_t *report_of(struct client *client, const struct options *options,
     installation_note_ledger(&installation, snapshot->ledger);
     const char *home = json_text_at(snapshot->ledger, "metadata.namespace");
     json_t *report = json_object();
-    bool runs = check_health(report, client, *home ? home : options->controller_namespace,
-                             snapshot->ledger, &installation);
-    const json_t *status = runs ? installation.ledger.status : NULL;
-    const json_t *history = installation.ledger.history;
+    AUTO_JSON status = check_health(report, client, *home ? home : options->controller_namespace,
+                                    snapshot->ledger, &installation);
+    AUTO_JSON history = ledger_read_json(snapshot->ledger, "history");
     wall_t now = moment_now().wall, since = {MAX(now.ms - options->since / MILLISECOND, 0)};
     json_object_update_new(
         report,

@@ -141,14 +141,14 @@ static void check_webhook(const struct health *health, bool dry_run)
         add_check(health, "webhook", true, NULL, "%s", state);
 }
 
-bool check_health(json_t *report, struct client *client, const char *namespace,
-                  const json_t *ledger, const struct installation *installation)
+json_t *check_health(json_t *report, struct client *client, const char *namespace,
+                     const json_t *ledger, const struct installation *installation)
 {
     AUTO_FREE char *holder = NULL;
     enum leader leader = leader_find(client, namespace, &holder);
     AUTO_JSON replicas = find_replicas(client, ledger);
     json_int_t ready = json_integer_value(json_at(replicas, "ready"));
-    const json_t *status = installation->ledger.status;
+    AUTO_JSON status = ledger_read_json(ledger, "status");
     bool runs =
         status && (json_at(status, "leader")
                        ? leader == LEADER_LIVE && streq(json_text_at(status, "leader"), holder)
@@ -180,5 +180,5 @@ bool check_health(json_t *report, struct client *client, const char *namespace,
         check_policy(&health, installation);
         check_removals(&health, installation);
     }
-    return runs;
+    return runs ? json_incref(status) : NULL;
 }

@@ -6,6 +6,7 @@
 
 // Adds to the object `report` the members on health that docs/observability.md lists, and the array
 // `checks`: for each part its `name`, whether it is `ok`, a `text`, and any `command` that helps.
-// `ledger` is the ConfigMap, or NULL. Returns whether a leader is at work, and so vouches for it.
-bool check_health(json_t *report, struct client *client, const char *namespace,
-                  const json_t *ledger, const struct installation *installation);
+// `ledger` is the ConfigMap, or NULL. Returns its status, which the caller releases, if a leader is
+// at work and so vouches for it. Else NULL.
+json_t *check_health(json_t *report, struct client *client, const char *namespace,
+                     const json_t *ledger, const struct installation *installation);

@@ -67,14 +67,21 @@ static struct stamps decode_stamps(const json_t *data, const char *key)
     return stamps;
 }
 
+// 0 if it can't be read.
+static int64_t version_of(const json_t *data)
+{
+    int64_t version;
+    return text_to_int(json_text_at(data, "version"), &version) ? version : 0;
+}
+
 bool ledger_decode(struct ledger_contents *contents, const json_t *config_map)
 {
     *contents = (struct ledger_contents){0};
     const json_t *data = json_at(config_map, "data");
-    int64_t version;
+    int64_t version = version_of(data);
     if (!json_object_size(data))
         return true;
-    contents->damaged = !text_to_int(json_text_at(data, "version"), &version) || version < 1;
+    contents->damaged = version < 1;
     if (contents->damaged || version > LEDGER_VERSION)
         return contents->damaged;
     contents->waits = (struct saved_waits){.regained_at = decode_time(data, "regainedAt"),
@@ -87,8 +94,6 @@ bool ledger_decode(struct ledger_contents *contents, const json_t *config_map)
     contents->policy = xstrdup(json_string_value(json_object_get(data, "policy.yaml")));
     contents->dry_run = streq(json_text_at(data, "dryRun"), "true");
     contents->cannot_detach = streq(json_text_at(data, "detaches"), "false");
-    contents->status = json_read_text(json_text_at(data, "status"));
-    contents->history = json_read_text(json_text_at(data, "history"));
     AUTO_FREE char *starts = xstrdup(json_text_at(data, "starts"));
     for (char *rest = starts, *text; (text = strsep(&rest, "\n"));) {
         struct ledger_line line = {0};
@@ -97,6 +102,14 @@ bool ledger_decode(struct ledger_contents *contents, const json_t *config_map)
     }
     sort(contents);
     return true;
+}
+
+json_t *ledger_read_json(const json_t *config_map, const char *key)
+{
+    const json_t *data = json_at(config_map, "data");
+    int64_t version = version_of(data);
+    return version >= 1 && version <= LEDGER_VERSION ? json_read_text(json_text_at(data, key))
+                                                     : NULL;
 }
 
 static void encode_time(json_t *data, const char *key, wall_t time)

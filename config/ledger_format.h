@@ -24,13 +24,16 @@ struct ledger_contents {
     bool dry_run;
     bool cannot_detach; // the controller may not patch pods
     struct saved_waits waits;
-    json_t *status, *history; // for `evictd status`; each may be NULL
+    json_t *status, *history; // only to encode; each may be NULL
     bool damaged;             // it has data but no version, and is read as empty
 };
 
 // Reads a ConfigMap. False, with empty contents, if its version is newer.
 bool ledger_decode(struct ledger_contents *contents, const json_t *config_map);
 json_t *ledger_encode(struct ledger_contents *contents); // the ConfigMap's data
+
+// Its "status" or its "history", which are large and seldom needed. NULL if it has none to read.
+json_t *ledger_read_json(const json_t *config_map, const char *key);
 
 void ledger_record(struct ledger_contents *contents, const struct node *node,
                    const struct taint_clock *clock, struct moment now);

@@ -88,12 +88,13 @@ static void restore_clock(void *context, const struct node *node, struct taint_c
     ledger_restore(&visit->contents, node, clock, visit->now);
 }
 
-static void restore(struct ledger *ledger, struct visit *visit)
+static void restore(struct ledger *ledger, struct visit *visit, const json_t *record)
 {
+    AUTO_JSON history = ledger_read_json(record, "history");
     engine_visit_clocks(ledger->engine, restore_clock, visit);
     engine_restore_waits(ledger->engine, &visit->contents.waits, visit->now);
     engine_reconsider(ledger->engine, visit->now.mono);
-    history_restore(ledger->history, visit->contents.history);
+    history_restore(ledger->history, history);
     ledger->state = LEDGER_RESTORED;
     version_watch_start(&ledger->watch);
 }
@@ -132,7 +133,7 @@ static void on_read(void *context, const struct reply *reply)
                         2 * CHECK_EVERY);
     } else {
         if (ledger->state != LEDGER_RESTORED)
-            restore(ledger, &visit);
+            restore(ledger, &visit, record);
         check_contents(ledger, record, visit.contents.damaged);
         keep_record(ledger, json_incref(record));
     }

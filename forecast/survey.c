@@ -54,7 +54,8 @@ static const struct policy *choose_policy(struct survey *survey, const struct qu
             forecast,
             "There are %zu ledgers; %s has the newest. --controller-namespace picks another.",
             snapshot->ledger_count, home);
-    bool elects = !ledger->status || json_at(ledger->status, "leader");
+    AUTO_JSON status = ledger_read_json(snapshot->ledger, "status");
+    bool elects = !status || json_at(status, "leader");
     survey->leaderless = *home && elects && query->leader_has_lapsed &&
                          query->leader_has_lapsed(query->client, home);
     if (survey->leaderless)
