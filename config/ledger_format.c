@@ -112,6 +112,11 @@ json_t *ledger_read_json(const json_t *config_map, const char *key)
                                                      : NULL;
 }
 
+json_t *ledger_text(const char *text)
+{
+    return text ? json_safe_string(text, 400) : NULL;
+}
+
 static void encode_time(json_t *data, const char *key, wall_t time)
 {
     if (time.ms)

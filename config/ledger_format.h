@@ -34,6 +34,8 @@ json_t *ledger_encode(struct ledger_contents *contents); // the ConfigMap's data
 
 // Its "status" or its "history", which are large and seldom needed. NULL if it has none to read.
 json_t *ledger_read_json(const json_t *config_map, const char *key);
+// A text as those two keep it: safe, and not too long. NULL stays NULL.
+json_t *ledger_text(const char *text);
 
 void ledger_record(struct ledger_contents *contents, const struct node *node,
                    const struct taint_clock *clock, struct moment now);

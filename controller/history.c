@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "config/ledger_format.h"
 
 #define KEPT_FOR (HOUR * 24 * 7)
 #define NODES_AT_MOST_EVERY (200 * MILLISECOND)
@@ -10,7 +11,7 @@
 #define NEXT_EVICTION_WITHIN (10 * SECOND)
 
 // Each kind has its own room, in bytes, so that the outages of one zone push out no drain.
-enum { ROOM_FOR_A_KIND = 24 << 10, LONGEST_TEXT = 400 };
+enum { ROOM_FOR_A_KIND = 24 << 10 };
 static const char *const kinds[] = {"drain", "failure", "outage", "forced", NULL};
 
 static json_t *time_json(mono_t at)
@@ -18,15 +19,10 @@ static json_t *time_json(mono_t at)
     return json_string(wall_format(wall_from_mono(at, moment_now()), 3).text);
 }
 
-static json_t *text_json(const char *text)
-{
-    return text ? json_safe_string(text, LONGEST_TEXT) : NULL;
-}
-
 static json_t *taint_json(const struct taint *taint)
 {
     AUTO_FREE char *text = taint_format(taint);
-    return text_json(text);
+    return ledger_text(text);
 }
 
 static bool is_kind(const json_t *entry, const char *kind)
@@ -39,7 +35,7 @@ static bool has_ended(const json_t *entry)
     return json_at(entry, "ended") || json_at(entry, "lastSeen") || is_kind(entry, "forced");
 }
 
-// The caller frees.
+// The caller frees. `open_on_node` builds the same.
 static char *key_of(const json_t *entry)
 {
     return xasprintf("%s %s %s %s", json_text_at(entry, "kind"), json_text_at(entry, "node"),
@@ -87,10 +83,11 @@ static void set(struct history *history, json_t *entry, const char *member, json
 
 // ---- Nodes
 
-static json_t *open_drain(const struct history *history, const char *node)
+static json_t *open_on_node(const struct history *history, const char *kind, const char *node)
 {
-    AUTO_JSON like = json_pack("{ss so}", "kind", "drain", "node", text_json(node));
-    return find_open(history, like);
+    AUTO_JSON name = ledger_text(node);
+    AUTO_FREE char *key = xasprintf("%s %s  ", kind, json_string_value(name));
+    return json_object_get(history->open, key);
 }
 
 static bool is_of_taint(const json_t *drain, const struct taint *taint)
@@ -102,16 +99,17 @@ static bool is_of_taint(const json_t *drain, const struct taint *taint)
 void history_note_drain(struct history *history, const char *node, const struct taint *taint,
                         const char *by, mono_t began_at)
 {
-    add(history,
-        json_pack("{ss so so so so*}", "kind", "drain", "began", time_json(began_at), "node",
-                  text_json(node), "taint", taint_json(taint), "by", text_json(by)));
+    if (!open_on_node(history, "drain", node))
+        add(history,
+            json_pack("{ss so so so so*}", "kind", "drain", "began", time_json(began_at), "node",
+                      ledger_text(node), "taint", taint_json(taint), "by", ledger_text(by)));
 }
 
 // A taint that keeps a node for certain pods stays for good, so its drain ends with the last pod.
 void history_note_empty_node(struct history *history, const char *node)
 {
     static const struct taint own = {DRAIN_TAINT_KEY, "", EFFECT_NO_SCHEDULE};
-    json_t *drain = open_drain(history, node);
+    json_t *drain = open_on_node(history, "drain", node);
     if (!drain || json_at(drain, "emptied") || is_of_taint(drain, &eviction_taint))
         return;
     set(history, drain, "emptied", time_json(mono_now()));
@@ -136,17 +134,19 @@ static void on_node(void *context, const struct node_sight *sight)
     struct history *history = visit->history;
     const struct node *node = sight->node;
     if (sight->failure) {
-        json_t *entry =
-            add(history, json_pack("{ss so so}", "kind", "failure", "began",
-                                   time_json(sight->failed_at), "node", text_json(node->name)));
+        json_t *entry = open_on_node(history, "failure", node->name);
+        if (!entry)
+            entry = add(history,
+                        json_pack("{ss so so}", "kind", "failure", "began",
+                                  time_json(sight->failed_at), "node", ledger_text(node->name)));
         // A suspicion can outlast the failure, and out-of-service is an operator's answer to it.
         if (!json_at(entry, "taint") || (!taint_same(sight->failure, &suspect_taint) &&
                                          taint_kind(sight->failure) != TAINT_OUT_OF_SERVICE))
-            set(history, entry, "taint", text_json(sight->failure->key));
+            set(history, entry, "taint", ledger_text(sight->failure->key));
         cross_off(visit->unseen, entry);
     }
-    json_t *drain = open_drain(history, node->name);
-    AUTO_JSON by = text_json(node->tainted_by);
+    json_t *drain = open_on_node(history, "drain", node->name);
+    AUTO_JSON by = ledger_text(node->tainted_by);
     // `evictd drain` takes over from a taint, from another tool, or from another user.
     if (drain && sight->drain && taint_is_own_drain(sight->drain) &&
         (!is_of_taint(drain, sight->drain) ||
@@ -154,7 +154,7 @@ static void on_node(void *context, const struct node_sight *sight)
         set(history, drain, "ended", time_json(mono_now()));
     if (sight->drain && (sight->has_pods_to_leave || taint_is_own_drain(sight->drain)))
         history_note_drain(history, node->name, sight->drain, node->tainted_by, sight->drained_at);
-    drain = open_drain(history, node->name);
+    drain = open_on_node(history, "drain", node->name);
     bool by_other_tool = is_of_taint(drain, &eviction_taint);
     if (by_other_tool && mono_now() > time_add(sight->held_until, NEXT_EVICTION_WITHIN))
         set(history, drain, "ended", time_json(sight->held_until));
@@ -186,8 +186,8 @@ mono_t history_follow_nodes(struct history *history, const struct engine *engine
 static json_t *outage_of(enum workload workload, const char *namespace, const char *name)
 {
     AUTO_FREE char *owner = xasprintf("%s/%s", workload_names[workload], name);
-    return json_pack("{ss so so}", "kind", "outage", "namespace", text_json(namespace), "workload",
-                     text_json(owner));
+    return json_pack("{ss so so}", "kind", "outage", "namespace", ledger_text(namespace),
+                     "workload", ledger_text(owner));
 }
 
 void history_note_outage(struct history *history, const struct downtime_notice *notice,
@@ -196,7 +196,7 @@ void history_note_outage(struct history *history, const struct downtime_notice *
     mono_t now = mono_now();
     json_t *entry = outage_of(notice->workload, notice->namespace, notice->owner_name);
     json_object_set_new(entry, "began", time_json(notice->began_at));
-    json_object_set_new(entry, "cause", text_json(cause));
+    json_object_set_new(entry, "cause", ledger_text(cause));
     entry = add(history, entry);
     if (notice->ended)
         set(history, entry, "ended", time_json(MIN(notice->began_at + notice->lasted, now)));
@@ -211,10 +211,10 @@ json_t *history_find_outage(const struct history *history, const struct workload
 void history_note_forced_delete(struct history *history, const struct pod *pod, const char *refusal)
 {
     AUTO_FREE char *owner = pod_format_owner(pod);
-    add(history,
-        json_pack("{ss so so so so* so so*}", "kind", "forced", "began", time_json(mono_now()),
-                  "namespace", text_json(pod->namespace), "pod", text_json(pod->name), "workload",
-                  text_json(owner), "node", text_json(pod->node), "cause", text_json(refusal)));
+    add(history, json_pack("{ss so so so so* so so*}", "kind", "forced", "began",
+                           time_json(mono_now()), "namespace", ledger_text(pod->namespace), "pod",
+                           ledger_text(pod->name), "workload", ledger_text(owner), "node",
+                           ledger_text(pod->node), "cause", ledger_text(refusal)));
 }
 
 json_t *history_other_outages(struct history *history, const json_t *known)

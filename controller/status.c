@@ -1,41 +1,50 @@
 #include "controller/status.h"
 
+#include "config/ledger_format.h"
 #include "controller/report_drain.h"
 
 #define EVERY (2 * SECOND)
 #define WITH_THE_HISTORY (350 * MILLISECOND)
 
 // The rest are only counted, so that the ledger stays small.
-enum { MOST_LISTED = 20, LONGEST_TEXT = 400 };
+enum { MOST_LISTED = 20 };
 
-// Each list has the more urgent ones first.
+// The more urgent ones come first.
+struct short_list {
+    json_t *items;
+    size_t count, urgent; // also of those that are not listed
+};
+
 struct findings {
     const struct history *history;
     json_t *outages; // the history's entries of the workloads that are down
-    json_t *workloads, *pods;
-    size_t workload_count, down_workloads, pod_count, urgent_pods, failing_pods;
+    struct short_list workloads, pods;
+    size_t failing_pods;
 };
 
-static json_t *text_json(const char *text)
+// Counts one more. Returns the object to fill in for it, or NULL if it is not listed.
+static json_t *add_to(struct short_list *list, bool urgent)
 {
-    return json_safe_string(text, LONGEST_TEXT);
+    size_t place = urgent ? list->urgent++ : list->count;
+    list->count++;
+    if (place >= MOST_LISTED)
+        return NULL;
+    json_array_insert_new(list->items, place, json_object());
+    json_array_remove(list->items, MOST_LISTED);
+    return json_array_get(list->items, place);
 }
 
 // Those that are down come first. `outage` is the history's entry, or NULL.
 static void add_workload(struct findings *found, const char *namespace, const char *workload,
                          bool down, const json_t *outage, const char *cause)
 {
-    size_t place = down ? found->down_workloads++ : found->workload_count;
-    found->workload_count++;
-    if (place >= MOST_LISTED)
-        return;
-    json_array_insert_new(found->workloads, place,
-                          json_pack("{so so ss sO? so}", "namespace", text_json(namespace),
-                                    "workload", text_json(workload), "state",
-                                    down ? "down" : "stuck", "since", json_at(outage, "began"),
-                                    "cause",
-                                    text_json(cause ? cause : json_text_at(outage, "cause"))));
-    json_array_remove(found->workloads, MOST_LISTED);
+    json_t *item = add_to(&found->workloads, down);
+    if (item)
+        json_object_update_new(
+            item, json_pack("{so so ss sO? so}", "namespace", ledger_text(namespace), "workload",
+                            ledger_text(workload), "state", down ? "down" : "stuck", "since",
+                            json_at(outage, "began"), "cause",
+                            ledger_text(cause ? cause : json_text_at(outage, "cause"))));
 }
 
 static void on_workload(void *context, const struct workload_sight *sight)
@@ -76,27 +85,23 @@ static char *explain_wait(const struct pod_sight *sight)
 static void on_pod(void *context, const struct pod_sight *sight)
 {
     struct findings *found = context;
-    bool urgent = sight->failing || sight->state == STATE_BLOCKED;
-    size_t place = urgent ? found->urgent_pods++ : found->pod_count;
-    found->pod_count++;
+    json_t *item = add_to(&found->pods, sight->failing || sight->state == STATE_BLOCKED);
     found->failing_pods += sight->failing;
-    if (place >= MOST_LISTED)
+    if (!item)
         return;
     const struct pod *pod = sight->pod;
     AUTO_FREE char *cause = explain_wait(sight);
-    json_array_insert_new(found->pods, place,
-                          json_pack("{so so so ss so}", "namespace", text_json(pod->namespace),
-                                    "name", text_json(pod->name), "node", text_json(pod->node),
-                                    "state", pod_state_names[sight->state], "cause",
-                                    text_json(cause)));
-    json_array_remove(found->pods, MOST_LISTED);
+    json_object_update_new(
+        item, json_pack("{so so so ss so}", "namespace", ledger_text(pod->namespace), "name",
+                        ledger_text(pod->name), "node", ledger_text(pod->node), "state",
+                        pod_state_names[sight->state], "cause", ledger_text(cause)));
 }
 
 static json_t *status_of(struct status *status, mono_t now)
 {
     struct history *history = status->ledger->history;
     AUTO_JSON outages = json_array();
-    struct findings found = {history, outages, json_array(), json_array()};
+    struct findings found = {history, outages, {json_array()}, {json_array()}};
     engine_census(status->ledger->engine, now, (struct census_visitor){on_workload, on_pod, &found},
                   &(struct census){0});
     AUTO_JSON others = history_other_outages(history, outages);
@@ -113,12 +118,12 @@ static json_t *status_of(struct status *status, mono_t now)
     bool cannot_list = pods->nodes && pods->failures >= 2;
     const struct reloader *policy = status->ledger->policy;
     return json_pack("{ss so* ss so* sb sI so sI so sI}", "version", EVICTD_VERSION, "leader",
-                     status->leader ? text_json(status->leader) : NULL, "webhook", status->webhook,
-                     "policyError", policy->failed ? text_json(policy->rejection.text) : NULL,
-                     "watching", feeds_are_working(status->feeds, now) && !cannot_list,
-                     "failingPods", (json_int_t)found.failing_pods, "workloads", found.workloads,
-                     "workloadCount", (json_int_t)found.workload_count, "pods", found.pods,
-                     "podCount", (json_int_t)found.pod_count);
+                     ledger_text(status->leader), "webhook", status->webhook, "policyError",
+                     policy->failed ? ledger_text(policy->rejection.text) : NULL, "watching",
+                     feeds_are_working(status->feeds, now) && !cannot_list, "failingPods",
+                     (json_int_t)found.failing_pods, "workloads", found.workloads.items,
+                     "workloadCount", (json_int_t)found.workloads.count, "pods", found.pods.items,
+                     "podCount", (json_int_t)found.pods.count);
 }
 
 mono_t status_step(struct status *status, mono_t now)
