@@ -35,11 +35,17 @@ static bool has_ended(const json_t *entry)
     return json_at(entry, "ended") || json_at(entry, "lastSeen") || is_kind(entry, "forced");
 }
 
-// The caller frees. `open_on_node` builds the same.
+// The caller frees.
+static char *make_key(const char *kind, const char *node, const char *namespace,
+                      const char *workload)
+{
+    return xasprintf("%s %s %s %s", kind, node, namespace, workload);
+}
+
 static char *key_of(const json_t *entry)
 {
-    return xasprintf("%s %s %s %s", json_text_at(entry, "kind"), json_text_at(entry, "node"),
-                     json_text_at(entry, "namespace"), json_text_at(entry, "workload"));
+    return make_key(json_text_at(entry, "kind"), json_text_at(entry, "node"),
+                    json_text_at(entry, "namespace"), json_text_at(entry, "workload"));
 }
 
 static json_t *find_open(const struct history *history, const json_t *like)
@@ -86,7 +92,7 @@ static void set(struct history *history, json_t *entry, const char *member, json
 static json_t *open_on_node(const struct history *history, const char *kind, const char *node)
 {
     AUTO_JSON name = ledger_text(node);
-    AUTO_FREE char *key = xasprintf("%s %s  ", kind, json_string_value(name));
+    AUTO_FREE char *key = make_key(kind, json_string_value(name), "", "");
     return json_object_get(history->open, key);
 }
 
