@@ -69,7 +69,7 @@ static bool fetch_surroundings(struct client *client, const struct snapshot *det
 struct round {
     bool last;
     size_t changed, failed;
-    struct buffer needed; // a line for each such pod
+    struct lines needed; // a line for each such pod
 };
 
 // A Deployment gets one pod back in a round, since that changes what it can spare.
@@ -90,8 +90,8 @@ static void run_round(struct client *client, const struct snapshot *snapshot, st
             wait_for(&answer);
             *(answer.status / 100 == 2 ? &round->changed : &round->failed) += 1;
         } else if (need) {
-            buffer_printf(&round->needed, "%s/%s is needed, and stays detached: %s.\n",
-                          pod->namespace, pod->name, need);
+            lines_add(&round->needed, "%s/%s is needed, and stays detached: %s.", pod->namespace,
+                      pod->name, need);
         } else if (pod_is_detached(pod) && json_object_get(served, key)) {
             continue;
         } else if (take_next_step(client, pod, &why)) {
@@ -106,15 +106,14 @@ static void run_round(struct client *client, const struct snapshot *snapshot, st
     }
 }
 
-static void say_needed(struct buffer *lines)
+static void say_needed(const struct lines *lines)
 {
-    if (!lines->length)
-        return;
-    for (char *rest = lines->data, *line; *(line = strsep(&rest, "\n"));)
-        screen_say("%s", line);
-    screen_say(
-        "A detached pod goes on serving, and goes with its Deployment. Run this again later, "
-        "or delete the pod once it has been replaced.");
+    for (size_t i = 0; i < lines->count; i++)
+        screen_say("%s", lines->items[i]);
+    if (lines->count)
+        screen_say(
+            "A detached pod goes on serving, and goes with its Deployment. Run this again later, "
+            "or delete the pod once it has been replaced.");
 }
 
 bool give_back_detached_pods(struct client *client, size_t *given_back, struct error *error)
@@ -136,7 +135,7 @@ bool give_back_detached_pods(struct client *client, size_t *given_back, struct e
         bool done = !round.changed && !round.failed;
         if (done || round.last)
             say_needed(&round.needed);
-        buffer_free(&round.needed);
+        lines_free(&round.needed);
         if (done)
             return true;
         if (round.last)

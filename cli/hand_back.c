@@ -8,6 +8,7 @@
 #include "cli/render.h"
 #include "cli/suspect_taints.h"
 #include "drain/answer.h"
+#include "eviction/rules/failures.h"
 #include "forecast/dropped.h"
 #include "forecast/guard_status.h"
 
@@ -125,11 +126,12 @@ static bool hand_back(struct client *client, void *context, struct error *error)
 {
     const bool *confirmed = context; // by --yes
     __attribute__((cleanup(dropped_free))) struct dropped dropped;
-    size_t detached, suspect;
+    size_t detached, suspect = 0;
     if (!dropped_find(&dropped, client, error) || !check_guard(client, &dropped, error) ||
-        !count_detached_pods(client, &detached, error) ||
-        !count_suspect_nodes(client, &suspect, error))
+        !count_detached_pods(client, &detached, error))
         return false;
+    for (size_t i = 0; i < dropped.snapshot.node_count; i++)
+        suspect += node_is_suspect(dropped.snapshot.nodes[i]);
     if (!dropped.count && !detached && !suspect)
         return puts("Nothing to hand back: no pod is detached, or has to leave a node with a "
                     "NoExecute taint.") >= 0;

@@ -9,20 +9,18 @@
 enum { ROUNDS = 3 };
 
 // Counts the nodes that are left with the taint. `why` says why the last of them is.
-static bool visit(struct client *client, bool clears, size_t *left, struct error *why)
+static bool run_round(struct client *client, size_t *left, struct error *why)
 {
     __attribute__((cleanup(snapshot_free))) struct snapshot snapshot = {0};
     if (snapshot_list(&snapshot, client, KIND_NODE, NULL, why) != READ_OK)
         return false;
     *left = 0;
     for (size_t i = 0; i < snapshot.node_count; i++) {
-        struct answer answer = {0};
         if (!node_is_suspect(snapshot.nodes[i]))
             continue;
-        if (clears) {
-            call_remove_suspect_taint(client, call_for(&answer), snapshot.nodes[i]);
-            wait_for(&answer);
-        }
+        struct answer answer;
+        call_remove_suspect_taint(client, call_for(&answer), snapshot.nodes[i]);
+        wait_for(&answer);
         if (answer.status / 100 == 2 || answer.status == 404)
             continue;
         ++*left;
@@ -32,17 +30,11 @@ static bool visit(struct client *client, bool clears, size_t *left, struct error
     return true;
 }
 
-bool count_suspect_nodes(struct client *client, size_t *count, struct error *error)
-{
-    struct error why = {0};
-    return visit(client, false, count, &why) || fail(error, "%s", why.text);
-}
-
 bool clear_suspect_nodes(struct client *client, struct error *error)
 {
     struct error why = {0};
     size_t left = 1;
-    for (int round = 0; left && round < ROUNDS && visit(client, true, &left, &why); round++)
+    for (int round = 0; left && round < ROUNDS && run_round(client, &left, &why); round++)
         continue;
     return !left || fail(error, "%s", why.text);
 }

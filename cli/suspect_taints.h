@@ -3,5 +3,4 @@
 
 #include "k8s/client.h"
 
-bool count_suspect_nodes(struct client *client, size_t *count, struct error *error);
 bool clear_suspect_nodes(struct client *client, struct error *error);
