@@ -3,6 +3,7 @@
 #include "drain/record.h"
 #include "eviction/timing.h"
 #include "k8s/decode.h"
+#include "k8s/decode_selector.h"
 #include "model/kinds.h"
 
 // NEVER if it is unknown.
@@ -68,17 +69,6 @@ static bool add_recorded(struct progress *progress, size_t index, struct moment 
     return accounted;
 }
 
-static bool selects(json_t *node_selector, const struct node *node)
-{
-    const char *key;
-    json_t *value;
-    json_object_foreach(node_selector, key, value) {
-        if (!streq(labels_get(&node->labels, key), json_string_value(value)))
-            return false;
-    }
-    return true;
-}
-
 static void guess_owners(struct progress *progress, enum workload workload,
                          const struct node *const *nodes, size_t count)
 {
@@ -87,9 +77,12 @@ static void guess_owners(struct progress *progress, enum workload workload,
     for (const struct mirrored *item = progress->mirrors[FOLLOWED_OWNERS + workload].items; item;
          item = item->hh.next) {
         const json_t *owner = item->object;
+        struct selector selector =
+            decode_label_map(json_at(owner, "spec.template.spec"), "nodeSelector", &(bool){true});
         bool fits = false;
         for (size_t i = 0; !fits && json_is_object(owner) && i < count; i++)
-            fits = selects(json_at(owner, "spec.template.spec.nodeSelector"), nodes[i]);
+            fits = selector_matches(&selector, &nodes[i]->labels, NULL);
+        selector_free(&selector);
         if (!fits)
             continue;
         AUTO_FREE char *alias = workload == WORKLOAD_REPLICA_SET ? deployment_name_of(owner) : NULL;

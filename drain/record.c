@@ -5,37 +5,24 @@
 
 #define OUT_OF_SERVICE_KEY "node.kubernetes.io/out-of-service"
 
-static bool is_drain_taint(const json_t *taint)
+static const json_t *find_drain_taint(const json_t *node)
 {
-    return field_equals(taint, "key", DRAIN_TAINT_KEY) &&
-           field_equals(taint, "effect", "NoSchedule");
+    return find_json_taint(node, DRAIN_TAINT_KEY, "NoSchedule");
 }
 
-static bool is_fence(const json_t *taint)
+static const json_t *find_fence(const json_t *node)
 {
-    return field_equals(taint, "key", OUT_OF_SERVICE_KEY) &&
-           field_equals(taint, "effect", "NoExecute");
-}
-
-static const json_t *find_taint(const json_t *node, bool (*is_wanted)(const json_t *))
-{
-    size_t i;
-    const json_t *taint, *taints = json_at(node, "spec.taints");
-    json_array_foreach(taints, i, taint) {
-        if (is_wanted(taint))
-            return taint;
-    }
-    return NULL;
+    return find_json_taint(node, OUT_OF_SERVICE_KEY, "NoExecute");
 }
 
 bool node_has_drain_taint(const json_t *node)
 {
-    return find_taint(node, is_drain_taint);
+    return find_drain_taint(node);
 }
 
 bool node_is_fenced(const json_t *node)
 {
-    return find_taint(node, is_fence);
+    return find_fence(node);
 }
 
 bool node_is_ready(const json_t *node)
@@ -51,8 +38,7 @@ static json_t *annotation_of(const json_t *node)
 // One that can't be read is as good as none.
 static json_t *read_record(const json_t *node)
 {
-    const char *text = json_string_value(annotation_of(node));
-    AUTO_JSON record = json_read_text(text);
+    AUTO_JSON record = decode_drain_annotation(node);
     return json_is_object(record) ? json_incref(record) : json_object();
 }
 
@@ -66,7 +52,7 @@ bool node_was_cordoned_by_drain(const json_t *node)
 bool node_was_fenced_by_drain(const json_t *node)
 {
     AUTO_JSON record = read_record(node);
-    return json_equal(json_at(record, "fenced"), json_at(find_taint(node, is_fence), "timeAdded"));
+    return json_equal(json_at(record, "fenced"), json_at(find_fence(node), "timeAdded"));
 }
 
 bool record_began_late(const json_t *node)
@@ -131,7 +117,7 @@ static json_t *other_taints(const json_t *node, bool without_fence)
     size_t i;
     json_t *taint, *others = json_array(), *taints = json_at(node, "spec.taints");
     json_array_foreach(taints, i, taint) {
-        if (!is_drain_taint(taint) && !(without_fence && is_fence(taint)))
+        if (taint != find_drain_taint(node) && !(without_fence && taint == find_fence(node)))
             json_array_append(others, taint);
     }
     return others;
@@ -170,7 +156,7 @@ json_t *patch_to_drain(const json_t *node, const json_t *workloads, const char *
     AUTO_JSON spec = json_object();
     AUTO_JSON record = read_record(node);
     AUTO_JSON known = decode_recorded_workloads(node);
-    const json_t *old = find_taint(node, is_drain_taint);
+    const json_t *old = find_drain_taint(node);
     add_cordon(spec, record, node);
     // Under a taint that was set by hand, only what was accepted needs a record.
     if (known || (old && !accepts_danger(workloads))) {

@@ -102,26 +102,31 @@ uint64_t decode_version(const json_t *object)
     return ok && version > 0 ? (uint64_t)version : 0;
 }
 
-static json_t *read_drain_annotation(const json_t *node)
+json_t *decode_drain_annotation(const json_t *node)
 {
     return json_read_text(json_string_value(
         json_object_get(json_at(node, "metadata.annotations"), DRAIN_ANNOTATION)));
 }
 
-json_t *decode_recorded_workloads(const json_t *node)
+const json_t *find_json_taint(const json_t *node, const char *key, const char *effect)
 {
-    AUTO_JSON record = read_drain_annotation(node);
-    json_t *workloads = json_at(record, "workloads");
     size_t i;
-    const json_t *taint, *taints = json_is_array(workloads) ? json_at(node, "spec.taints") : NULL;
+    const json_t *taint, *taints = json_at(node, "spec.taints");
     json_array_foreach(taints, i, taint) {
-        const char *added = json_text_at(taint, "timeAdded");
-        if (field_equals(taint, "key", DRAIN_TAINT_KEY) &&
-            field_equals(taint, "effect", "NoSchedule") && *added &&
-            field_equals(record, "since", added))
-            return json_incref(workloads);
+        if (field_equals(taint, "key", key) && field_equals(taint, "effect", effect))
+            return taint;
     }
     return NULL;
+}
+
+json_t *decode_recorded_workloads(const json_t *node)
+{
+    AUTO_JSON record = decode_drain_annotation(node);
+    json_t *workloads = json_at(record, "workloads");
+    const char *added =
+        json_text_at(find_json_taint(node, DRAIN_TAINT_KEY, "NoSchedule"), "timeAdded");
+    bool current = json_is_array(workloads) && *added && field_equals(record, "since", added);
+    return current ? json_incref(workloads) : NULL;
 }
 
 // An entry that can't be read lowers no floor.
@@ -199,7 +204,7 @@ struct node *decode_node(const json_t *object)
             by = json_text_at(each, "manager");
         }
     }
-    AUTO_JSON record = node->drain ? read_drain_annotation(object) : NULL;
+    AUTO_JSON record = node->drain ? decode_drain_annotation(object) : NULL;
     by = record ? json_text_at(record, "by") : by;
     // That one rewrites all the taints whenever a node is cordoned, whoever has set them.
     if (*by && node->taint_count && !streq(by, "kube-controller-manager"))

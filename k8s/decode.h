@@ -20,6 +20,9 @@ struct service *decode_service(const json_t *object);
 
 uint64_t decode_version(const json_t *object); // metadata.resourceVersion; 0 if unreadable
 
+const json_t *find_json_taint(const json_t *node, const char *key, const char *effect); // or NULL
+json_t *decode_drain_annotation(const json_t *node); // or NULL; the caller releases it
+
 // The entries of the record that `drain` wrote with the node's present taint, or NULL. The caller
 // releases it.
 json_t *decode_recorded_workloads(const json_t *node);
