@@ -11,7 +11,7 @@ static void print_fact(struct screen *screen, enum colour colour, const char *la
     if (!*text)
         return;
     screen_print(screen, DIM, "  %-*s", LABEL_WIDTH - 2, label);
-    screen_paragraph(screen, colour, LABEL_WIDTH, text);
+    screen_paragraph(screen, colour, LABEL_WIDTH, "%s", text);
 }
 
 static void print_taint(struct screen *screen, const json_t *taint)
@@ -36,7 +36,7 @@ static void print_headline(struct screen *screen, const struct row *row)
     const struct pod *pod = row->input.pod;
     AUTO_FREE char *state = describe_state(row, screen->now);
     screen_print(screen, BOLD, "%s/%s on %s ", pod->namespace, pod->name, pod->node);
-    screen_paragraph(screen, row->state == ROW_STAYS ? GREEN : YELLOW, 2, state);
+    screen_paragraph(screen, row->state == ROW_STAYS ? GREEN : YELLOW, 2, "%s", state);
 }
 
 static void print_budget(struct screen *screen, const struct row *row)
@@ -113,7 +113,7 @@ static void print_events(struct screen *screen, const json_t *events)
         screen_print(screen, DIM, " %s", json_text_at(event, "from"));
         screen_newline(screen);
         screen_print(screen, PLAIN, "  ");
-        screen_paragraph(screen, PLAIN, 2, json_text_at(event, "message"));
+        screen_paragraph(screen, PLAIN, 2, "%s", json_text_at(event, "message"));
     }
 }
 

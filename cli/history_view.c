@@ -105,6 +105,6 @@ void render_history(struct screen *screen, const json_t *entries, size_t most)
         struct time_text began = wall_format(json_time_at(entry, "began"), 0);
         screen_print(screen, DIM, "  %.10s %.8s  ", began.text, began.text + 11);
         screen_paragraph(screen, streq(json_text_at(entry, "kind"), "drain") ? PLAIN : YELLOW,
-                         TIME_WIDTH + 4, json_text_at(entry, "text"));
+                         TIME_WIDTH + 4, "%s", json_text_at(entry, "text"));
     }
 }

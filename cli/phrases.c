@@ -308,7 +308,7 @@ void render_impact(struct screen *screen, const struct impact *impact)
     add_accepted(&line, impact, impact->annotated, "the annotation evictd/accept");
     add_accepted(&line, impact, impact->accepted & ~impact->annotated, "--accept");
     unsigned open = impact->dangers & ~impact->accepted;
-    screen_paragraph(screen, impact->accepted && !open ? YELLOW : colour_of_dangers(open), 2,
+    screen_paragraph(screen, impact->accepted && !open ? YELLOW : colour_of_dangers(open), 2, "%s",
                      buffer_text(&line));
 }
 
@@ -316,5 +316,5 @@ void render_notes(struct screen *screen, const struct forecast *forecast)
 {
     screen_newline(screen);
     for (size_t i = 0; i < forecast->notes.count; i++)
-        screen_paragraph(screen, DIM, 2, forecast->notes.items[i]);
+        screen_paragraph(screen, DIM, 2, "%s", forecast->notes.items[i]);
 }

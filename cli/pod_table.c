@@ -274,7 +274,7 @@ static void print_wrapped(struct screen *screen, const struct line *line, unsign
     if (!text.length)
         return;
     screen_print(screen, PLAIN, "%*s", INDENT, "");
-    screen_paragraph(screen, DIM, INDENT, text.data);
+    screen_paragraph(screen, DIM, INDENT, "%s", text.data);
 }
 
 void render_pod_table(struct screen *screen, const struct forecast *forecast)

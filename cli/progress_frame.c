@@ -55,7 +55,7 @@ static void print_node(struct screen *screen, const struct drained_node *node)
         screen_print_whole(screen, BOLD, node->name);
     AUTO_FREE char *text = describe_node_progress(node);
     screen_print(screen, BOLD, "%s%s ", name, fits ? ":" : " ");
-    screen_paragraph(screen, PLAIN, GAP, text);
+    screen_paragraph(screen, PLAIN, GAP, "%s", text);
 }
 
 // If they don't all fit, those that have pods left are shown.
@@ -136,7 +136,7 @@ static void print_row(const struct layout *table, const struct drained_workload 
         screen_newline(screen);
         screen_print(screen, PLAIN, "%*s", INDENT, "");
     }
-    screen_paragraph(screen, PLAIN, column, detail);
+    screen_paragraph(screen, PLAIN, column, "%s", detail);
 }
 
 enum urgency { URGENCY_DOWN, URGENCY_HELD, URGENCY_UNDER_WAY, URGENCY_DONE };
@@ -229,10 +229,8 @@ static void print_workloads(struct screen *screen, const struct progress *progre
 
 static void print_footer(struct screen *screen, const struct frame *frame)
 {
-    if (frame->warning) {
-        AUTO_FREE char *text = xasprintf("Warning: %.200s", frame->warning);
-        screen_paragraph(screen, RED, GAP, text);
-    }
+    if (frame->warning)
+        screen_paragraph(screen, RED, GAP, "Warning: %.200s", frame->warning);
     if (frame->elapsed == NEVER)
         return;
     AUTO_FREE char *text = xasprintf(

@@ -6,16 +6,6 @@
 
 enum { INDENT = 4 };
 
-PRINTF(3, 4)
-static void print_line(struct screen *screen, enum colour colour, const char *format, ...)
-{
-    va_list args;
-    va_start(args, format);
-    AUTO_FREE char *text = xvasprintf(format, args);
-    va_end(args);
-    screen_paragraph(screen, colour, INDENT, text);
-}
-
 static const char *why_it_stays(const struct row *row)
 {
     const struct taint_decision *cause = &row->decision.cause;
@@ -40,7 +30,7 @@ static void print_staying(struct screen *screen, const struct progress *progress
         json_array_append_new(json_object_get(groups, key), json_integer((json_int_t)i));
     }
     if (json_object_size(groups))
-        print_line(screen, BOLD, "These pods stay:");
+        screen_paragraph(screen, BOLD, INDENT, "These pods stay:");
     const char *key;
     json_t *group;
     json_object_foreach(groups, key, group) {
@@ -48,8 +38,8 @@ static void print_staying(struct screen *screen, const struct progress *progress
             &progress->forecast.rows[json_integer_value(json_array_get(group, 0))];
         size_t others = json_array_size(group) - 1;
         AUTO_FREE char *more = others ? xasprintf(" and %zu more like it", others) : xstrdup("");
-        print_line(screen, PLAIN, "  %s/%s%s: %s", row->input.pod->namespace, row->input.pod->name,
-                   more, why_it_stays(row));
+        screen_paragraph(screen, PLAIN, INDENT, "  %s/%s%s: %s", row->input.pod->namespace,
+                         row->input.pod->name, more, why_it_stays(row));
     }
 }
 
@@ -61,11 +51,11 @@ static size_t print_downtime(struct screen *screen, const struct progress *progr
         if (!downtime)
             continue;
         if (!count++)
-            print_line(screen, RED, "Downtime, with no Ready pod:");
+            screen_paragraph(screen, RED, INDENT, "Downtime, with no Ready pod:");
         AUTO_FREE char *name = name_workload(each);
-        print_line(screen, PLAIN, "  %s: %s%s%s", name, describe_span(downtime).text,
-                   each->down_since != NEVER ? " so far" : "",
-                   each->down_at_first ? ", and it was down when this command began" : "");
+        screen_paragraph(screen, PLAIN, INDENT, "  %s: %s%s%s", name, describe_span(downtime).text,
+                         each->down_since != NEVER ? " so far" : "",
+                         each->down_at_first ? ", and it was down when this command began" : "");
     }
     return count;
 }
@@ -79,9 +69,9 @@ static size_t print_unreplaced(struct screen *screen, const struct progress *pro
             (!missing && workload_is_replaced(each) && each->wanted))
             continue;
         if (!count++)
-            print_line(screen, YELLOW, "Not replaced:");
+            screen_paragraph(screen, YELLOW, INDENT, "Not replaced:");
         AUTO_FREE char *name = name_workload(each), *why = describe_replacements(each);
-        print_line(screen, PLAIN, "  %s: %s", name, why);
+        screen_paragraph(screen, PLAIN, INDENT, "  %s: %s", name, why);
     }
     return count;
 }
@@ -93,10 +83,10 @@ static size_t print_failed_jobs(struct screen *screen, const struct progress *pr
         if (!each->job_failure)
             continue;
         if (!count++)
-            print_line(screen, RED, "These Jobs have failed:");
+            screen_paragraph(screen, RED, INDENT, "These Jobs have failed:");
         AUTO_FREE char *name = name_workload(each);
-        print_line(screen, PLAIN, "  %s%s%.300s", name, *each->job_failure ? ": " : "",
-                   each->job_failure);
+        screen_paragraph(screen, PLAIN, INDENT, "  %s%s%.300s", name,
+                         *each->job_failure ? ": " : "", each->job_failure);
     }
     return count;
 }
@@ -108,11 +98,11 @@ static size_t print_excused(struct screen *screen, const struct progress *progre
         if (!excuse_word(each))
             continue;
         if (!count++)
-            print_line(screen, YELLOW, "Not waited for:");
+            screen_paragraph(screen, YELLOW, INDENT, "Not waited for:");
         AUTO_FREE char *name = name_workload(each), *state = describe_replacements(each);
-        print_line(screen, PLAIN, "  %s, %s: %s", name,
-                   each->accepted_pending ? "accepted as pending" : "which was not Ready before",
-                   state);
+        screen_paragraph(
+            screen, PLAIN, INDENT, "  %s, %s: %s", name,
+            each->accepted_pending ? "accepted as pending" : "which was not Ready before", state);
     }
     return count;
 }
@@ -150,7 +140,7 @@ void print_summary(const struct progress *progress, bool done, span_t took)
                                ? ". No downtime while this command watched."
                                : ". No downtime.");
     if (done)
-        print_line(&screen, down || failed ? YELLOW : GREEN, "%s", text.data);
+        screen_paragraph(&screen, down || failed ? YELLOW : GREEN, INDENT, "%s", text.data);
     screen_flush(&screen);
 }
 

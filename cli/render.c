@@ -60,8 +60,14 @@ static size_t column_of(const struct screen *screen)
     return column;
 }
 
-void screen_paragraph(struct screen *screen, enum colour colour, size_t indent, const char *text)
+void screen_paragraph(struct screen *screen, enum colour colour, size_t indent, const char *format,
+                      ...)
 {
+    va_list args;
+    va_start(args, format);
+    AUTO_FREE char *whole = xvasprintf(format, args);
+    va_end(args);
+    const char *text = whole;
     while (screen->width && column_of(screen) + strlen(text) > screen->width) {
         size_t room = screen->width - MIN(column_of(screen), screen->width);
         const char *space = memrchr(text, ' ', room + 1);
@@ -83,7 +89,7 @@ void screen_say(const char *format, ...)
     AUTO_FREE char *text = xvasprintf(format, args);
     va_end(args);
     struct screen screen = screen_of_stdout(0);
-    screen_paragraph(&screen, PLAIN, 2, text);
+    screen_paragraph(&screen, PLAIN, 2, "%s", text);
     screen_flush(&screen);
 }
 

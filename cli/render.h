@@ -25,7 +25,8 @@ void screen_print(struct screen *screen, enum colour colour, const char *format,
 void screen_newline(struct screen *screen);
 
 // Goes on from the last line, breaks between words, indents what follows, and ends the line.
-void screen_paragraph(struct screen *screen, enum colour colour, size_t indent, const char *text);
+void screen_paragraph(struct screen *screen, enum colour colour, size_t indent, const char *format,
+                      ...) PRINTF(4, 5);
 
 void screen_say(const char *format, ...) PRINTF(1, 2); // one paragraph, on standard output
 

@@ -10,7 +10,7 @@ static void print_item(struct screen *screen, enum colour colour, const char *la
                        const char *text, const char *command)
 {
     screen_print(screen, colour, "  %-*s", LABEL_WIDTH - 2, label);
-    screen_paragraph(screen, PLAIN, LABEL_WIDTH, text);
+    screen_paragraph(screen, PLAIN, LABEL_WIDTH, "%s", text);
     if (!*command)
         return;
     screen_print(screen, DIM, "%*s$ %s", LABEL_WIDTH, "", command);
@@ -20,16 +20,15 @@ static void print_item(struct screen *screen, enum colour colour, const char *la
 static void print_heading(struct screen *screen, const char *text)
 {
     screen_newline(screen);
-    screen_paragraph(screen, BOLD, 0, text);
+    screen_paragraph(screen, BOLD, 0, "%s", text);
 }
 
 static void print_rest(struct screen *screen, long long count, const char *what)
 {
-    AUTO_FREE char *text =
-        xasprintf("  There %s %lld more %s%s%s.", count == 1 ? "is" : "are", count, what,
-                  count == 1 ? "" : "s", screen->wide ? "" : "; -o wide shows more");
     if (count > 0)
-        screen_paragraph(screen, DIM, 2, text);
+        screen_paragraph(screen, DIM, 2, "  There %s %lld more %s%s%s.", count == 1 ? "is" : "are",
+                         count, what, count == 1 ? "" : "s",
+                         screen->wide ? "" : "; -o wide shows more");
 }
 
 static void print_health(struct screen *screen, const json_t *report)
@@ -112,11 +111,10 @@ static void print_past(struct screen *screen, const json_t *report, span_t since
         if (!json_is_string(until) ||
             strcmp(json_string_value(until), json_text_at(report, "since")) < 0)
             continue;
-        AUTO_FREE char *text =
-            xasprintf("  The record was full, so it lacks some entries of the kind "
-                      "\"%s\" up to %s.",
-                      kind, json_string_value(until));
-        screen_paragraph(screen, DIM, 2, text);
+        screen_paragraph(
+            screen, DIM, 2,
+            "  The record was full, so it lacks some entries of the kind \"%s\" up to %s.", kind,
+            json_string_value(until));
     }
 }
 

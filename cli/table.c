@@ -40,15 +40,14 @@ static void print_danger(struct screen *screen, const struct forecast *forecast,
                           row->input.pod->namespace, row->input.pod->name);
     }
     for (struct sufferers *group = groups; group < groups + COUNT(groups); group++) {
-        AUTO_FREE char *rest =
-            xasprintf("(%s): %s%s", group->reason ? group->reason : "", buffer_text(&group->names),
-                      group->count > NAMES_SHOWN ? " and more" : "");
         if (group->count) {
             screen_print(screen, colour_of_dangers(1U << danger), "%zu %s ", group->count,
                          danger == DANGER_PENDING ? "will be Pending"
                          : danger == DANGER_LOOP  ? "will loop"
                                                   : danger_names[danger]);
-            screen_paragraph(screen, PLAIN, 2, rest);
+            screen_paragraph(screen, PLAIN, 2, "(%s): %s%s", group->reason,
+                             buffer_text(&group->names),
+                             group->count > NAMES_SHOWN ? " and more" : "");
         }
         free(group->reason);
         buffer_free(&group->names);
@@ -91,18 +90,16 @@ static void print_totals(struct screen *screen, const struct forecast *forecast)
         buffer_printf(&rest, " %zu left to finish.", finishing);
     if (going)
         buffer_printf(&rest, " %zu still terminating.", going);
-    screen_paragraph(screen, PLAIN, 2, buffer_text(&rest));
-    if (fates[FATE_STAYS_GONE]) {
-        AUTO_FREE char *text =
-            xasprintf("stays-gone: %s.", fate_text(FATE_STAYS_GONE, WORKLOAD_DAEMON_SET));
-        screen_paragraph(screen, PLAIN, 2, text);
-    }
+    screen_paragraph(screen, PLAIN, 2, "%s", buffer_text(&rest));
+    if (fates[FATE_STAYS_GONE])
+        screen_paragraph(screen, PLAIN, 2, "stays-gone: %s.",
+                         fate_text(FATE_STAYS_GONE, WORKLOAD_DAEMON_SET));
 }
 
 void render_table(struct screen *screen, const struct forecast *forecast)
 {
     if (forecast->heading) {
-        screen_paragraph(screen, PLAIN, 2, forecast->heading);
+        screen_paragraph(screen, PLAIN, 2, "%s", forecast->heading);
         screen_newline(screen);
     }
     print_impacts(screen, forecast);
