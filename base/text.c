@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 #include <errno.h>
-#include <limits.h>
 #include <openssl/asn1.h>
 #include <stdio.h>
 

@@ -1,7 +1,6 @@
 #include "base/times.h"
 
 #include <ctype.h>
-#include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <time.h>

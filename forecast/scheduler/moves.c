@@ -1,6 +1,5 @@
 #include "forecast/scheduler/moves.h"
 
-#include "base/intern.h"
 #include "eviction/rules/policy.h"
 
 struct move_key {

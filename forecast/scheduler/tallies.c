@@ -1,6 +1,5 @@
 #include "forecast/scheduler/tallies.h"
 
-#include "base/intern.h"
 #include "k8s/fields.h"
 
 enum sort { SORT_MATCHING, SORT_HOLDING, SORT_OWNED, SORT_CLAIMING, SORT_LISTENING };
