@@ -10,10 +10,7 @@ static void on_node_read(void *context, const struct reply *reply)
 {
     struct pending_request *pending = context;
     struct requests *requests = pending->requests;
-    AUTO_JSON object =
-        reply_ok(reply)
-            ? skim((struct slice){buffer_text(&reply->body), reply->body.length}, node_shape)
-            : NULL;
+    AUTO_JSON object = reply_skim(reply, node_shape);
     struct node *node = decode_node(object);
     if (node && !node->version) {
         node_free(node);

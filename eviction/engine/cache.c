@@ -121,6 +121,21 @@ void mark_node_dirty(struct engine *engine, struct cached_node *node, mono_t now
     wake_by(&engine->dirty_nodes, &node->reconcile, now);
 }
 
+bool is_going_back(const struct due_pod *due)
+{
+    return due->undoing && due->undoing->give_back.tries;
+}
+
+bool give_back_has_failed(const struct due_pod *due)
+{
+    return due->undoing && due->undoing->give_back.tries >= GIVE_BACK_TRIES;
+}
+
+bool has_left_suspect_services(const struct due_pod *due)
+{
+    return due->undoing && due->undoing->left_suspect_services;
+}
+
 bool pod_is_leaving(const struct cached_pod *cached)
 {
     return cached->deleted || cached->pod->terminating;

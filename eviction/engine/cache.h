@@ -76,6 +76,27 @@ struct due_pod {
     struct pod_report report;
 };
 
+// A write that is tried until the pod shows that it has worked.
+struct retry {
+    bool wanted; // by the last reconcile
+    mono_t at;
+    unsigned tries;
+};
+
+// For undo.c.
+struct undoing {
+    struct cached_pod *cached;
+    struct alarm alarm;
+    struct retry give_back, clearing, unreadying, annotating;
+    uint64_t tried_version;     // of the pod, in the last patch that was to give it back
+    bool give_back_refused;     // that patch was
+    bool redundant;             // as in struct pod_step
+    bool left_suspect_services; // in this suspicion of its node, or since the last one
+};
+
+// One failure may only mean that the pod has changed, so it takes this many.
+enum { GIVE_BACK_TRIES = 3 };
+
 enum pod_knowledge { PODS_IGNORED, PODS_WANTED, PODS_LISTED };
 
 struct cached_node {
@@ -301,6 +322,10 @@ void cache_remove_workload(struct engine *engine, struct cached_workload *worklo
 void mark_dirty(struct engine *engine, struct cached_workload *workload, mono_t at);
 void mark_changed(struct engine *engine, struct cached_pod *cached, mono_t now);
 void mark_node_dirty(struct engine *engine, struct cached_node *node, mono_t now);
+
+bool is_going_back(const struct due_pod *due); // the watch has yet to show that a patch has worked
+bool give_back_has_failed(const struct due_pod *due);
+bool has_left_suspect_services(const struct due_pod *due);
 
 bool pod_is_leaving(const struct cached_pod *cached);
 // From the dry run on, and also while the kubelet has set the pod Ready again.

@@ -2,7 +2,6 @@
 
 #include "eviction/engine/holds.h"
 #include "eviction/engine/refresh.h"
-#include "eviction/engine/undo.h"
 #include "eviction/engine/unready.h"
 #include "eviction/rules/candidate.h"
 #include "eviction/timing.h"

@@ -3,7 +3,6 @@
 #include "eviction/engine/holds.h"
 #include "eviction/engine/removals.h"
 #include "eviction/engine/search.h"
-#include "eviction/engine/undo.h"
 #include "eviction/engine/webhook.h"
 
 // More than can come and go while a node is watched.

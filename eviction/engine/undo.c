@@ -6,42 +6,7 @@
 #include "eviction/engine/webhook.h"
 #include "eviction/timing.h"
 
-enum {
-    PATCHES_IN_FLIGHT = 16,
-    GIVE_BACK_TRIES = 3, // One failure may only mean that the pod has changed.
-};
-
-// A write that is tried until the pod shows that it has worked.
-struct retry {
-    bool wanted; // by the last reconcile
-    mono_t at;
-    unsigned tries;
-};
-
-struct undoing {
-    struct cached_pod *cached;
-    struct alarm alarm;
-    struct retry give_back, clearing, unreadying, annotating;
-    uint64_t tried_version;     // of the pod, in the last patch that was to give it back
-    bool give_back_refused;     // that patch was
-    bool redundant;             // as in struct pod_step
-    bool left_suspect_services; // in this suspicion of its node, or since the last one
-};
-
-bool is_going_back(const struct due_pod *due)
-{
-    return due->undoing && due->undoing->give_back.tries;
-}
-
-bool give_back_has_failed(const struct due_pod *due)
-{
-    return due->undoing && due->undoing->give_back.tries >= GIVE_BACK_TRIES;
-}
-
-bool has_left_suspect_services(const struct due_pod *due)
-{
-    return due->undoing && due->undoing->left_suspect_services;
-}
+enum { PATCHES_IN_FLIGHT = 16 };
 
 // ---- What is wanted
 

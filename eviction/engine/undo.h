@@ -11,10 +11,6 @@ mono_t schedule_undoing(struct engine *engine, struct cached_pod *cached,
                         const struct pod_step *step, mono_t now);
 void stop_undoing(struct engine *engine, struct cached_pod *cached, mono_t now);
 
-bool is_going_back(const struct due_pod *due); // the watch has yet to show that a patch has worked
-bool give_back_has_failed(const struct due_pod *due);
-bool has_left_suspect_services(const struct due_pod *due);
-
 // Gives the next request, or else lowers `wake`.
 bool next_undoing(struct engine *engine, const struct bucket *api, mono_t now,
                   struct action *action, mono_t *wake);

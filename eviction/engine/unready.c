@@ -2,7 +2,7 @@
 
 #include "eviction/engine/holds.h"
 #include "eviction/engine/namespaces.h"
-#include "eviction/engine/undo.h"
+#include "eviction/engine/writes.h"
 #include "eviction/timing.h"
 
 mono_t budget_spent_until(const struct engine *engine, const struct pod *pod)
