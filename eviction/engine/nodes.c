@@ -4,6 +4,7 @@
 #include "eviction/engine/removals.h"
 #include "eviction/engine/search.h"
 #include "eviction/engine/webhook.h"
+#include "eviction/engine/writes.h"
 
 // More than can come and go while a node is watched.
 #define PODS_OF_ONE_WATCH (UINT64_C(1) << 32)
