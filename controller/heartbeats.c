@@ -59,6 +59,9 @@ static bool on_lease(void *context, const json_t *object, const struct event *ev
         drop(heartbeats, deleted);
     else if (*node)
         heartbeats_note(heartbeats, node, decode_version(object), mono_now());
+    // A kubelet that has just created its Lease is alive too.
+    if (*node && event && event->added)
+        heartbeat_of(heartbeats, node)->seen_changing = true;
     return *node;
 }
 

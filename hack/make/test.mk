@@ -8,8 +8,8 @@ deps: ## Install all that the build, the demo, the tests and lint need
 	@hack/tools.sh >/dev/null
 
 # These wait out real timeouts, play many random clusters, or build the program again.
-SLOW_E2E := tests/e2e/faults $(addprefix tests/e2e/test_,differential.py drain_random.py install.py \
-	placement_random.py suspect_faults.py webhook_faults.py)
+SLOW_E2E := tests/e2e/faults $(addprefix tests/e2e/test_,blinks.py differential.py drain_random.py \
+	empty_within.py install.py placement_random.py suspect_faults.py tools_that_drain.py webhook_faults.py)
 E2E = tests/e2e
 
 check: ## The quick loop: format, includes, the unit tests and a few simulation seeds

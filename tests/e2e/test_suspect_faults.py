@@ -1,10 +1,12 @@
 """When evictd marks no node, and who takes its taint off again."""
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pytest
 
 from cluster import objects
+from cluster.api import ApiError
 from commanding import Command
 from scene import SLACK, sleep_until
 from suspecting import (AFTER, HEARTBEAT, POLICY, SUSPECT, is_suspect, silence, suspecting_user,
@@ -30,6 +32,18 @@ def test_half_of_the_nodes_are_not_marked_and_get_time_afterwards(scene):
     back = time.time()
     assert wait_suspect(scene) - back >= AFTER - 1
     assert [request.name for request in node_patches(scene, silent)] == nodes[:1]
+
+
+def test_nodes_that_have_just_joined_do_not_count_as_silent(scene):
+    [scene.add_node() for _ in range(3)]
+    start(scene)
+    silent = silence(scene)
+    sleep_until(silent + AFTER - HEARTBEAT - 2)
+    for name in [scene.add_node() for _ in range(4)]:
+        scene.kubelet.silence(name)  # so that its Lease is created, and not renewed in time
+        with suppress(ApiError):  # The simulated kubelet may have been quicker.
+            scene.api.create(objects.resource("Lease", "kube-node-lease", name, spec={}))
+    assert wait_suspect(scene) - silent <= AFTER + SLACK
 
 
 def test_a_pause_and_a_dry_run_mark_nothing(scene):
