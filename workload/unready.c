@@ -58,9 +58,10 @@ struct pod_step before_eviction(const struct standing *s, struct pod_step releas
         return but_wait(release, AWAITS_KUBELET, pod->unready_at + UNREADY_BLIP);
     if (member->node_down)
         return release;
-    bool lacks_read =
-        is_known(s) ? pod->services_unread && !release.by_floor : release.reason < AWAITS_READ;
-    if (pod->unready_for && lacks_read && !s->scene->workload->unreadable)
+    // A new leader can find replaceFirst over before it has tried to read anything.
+    const struct workload_view *workload = s->scene->workload;
+    bool lacks_read = !workload->owner || !workload->complete || pod->services_unread;
+    if (pod->unready_for && lacks_read && !workload->unreadable && !release.by_floor)
         return but_wait(release, AWAITS_READ, NEVER);
 
     // C. It is unready for unreadyFor. Each time that the kubelet sets it Ready, it is set unready

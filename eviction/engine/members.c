@@ -229,7 +229,7 @@ static mono_t fill_view(const struct engine *engine, struct members *members,
     if (!workload_kinds[followed->kind].resource && followed->complete)
         wake = count_unknown_owner(members, followed, now);
     view->complete = followed->complete;
-    view->unreadable = followed->failures && followed->recounts;
+    view->unreadable = followed->failures && (followed->recounts || !followed->complete);
     view->read_at = followed->read_at;
     view->room_expected_until = followed->namespace->room_expected_until;
     view->room_is_owed = followed->namespace->owed_room > followed->owed_room;

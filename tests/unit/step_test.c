@@ -598,3 +598,15 @@ Test(step, a_ready_pod_waits_for_the_list_of_services_and_for_its_budget_to_catc
     EXPECT_STEP(pod, POD_WAIT, AWAITS_BUDGET);
     cr_expect_eq(step_at(pod, 5).action, POD_RELEASE);
 }
+
+Test(step, the_end_of_replace_first_skips_the_services_only_if_reads_fail)
+{
+    workload(WORKLOAD_DEPLOYMENT, 2);
+    struct member *pod = detached(-1000);
+    pod->candidate->unready_for = 5 * SECOND;
+    pod->candidate->max_unavailable = (struct max_unavailable){.percent = 100};
+    t.view.complete = false;
+    EXPECT_STEP(pod, POD_WAIT, AWAITS_READ);
+    t.view.unreadable = true;
+    EXPECT_STEP(pod, POD_RELEASE, AWAITS_READ);
+}
