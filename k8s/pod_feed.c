@@ -60,10 +60,12 @@ static void end_list(struct followed *node)
     node->held = NULL;
 }
 
+// NULL unless it is whole, and on that node. A `node` of NULL is any.
 static struct pod *decode_on(const struct followed *node, const json_t *object)
 {
     struct pod *pod = decode_pod(object);
-    if (pod && pod->version && *pod->uid && *pod->namespace && streq(pod->node, node->name))
+    if (pod && pod->version && *pod->uid && *pod->namespace &&
+        (!node || streq(pod->node, node->name)))
         return pod;
     pod_free(pod);
     return NULL;
@@ -94,6 +96,17 @@ static bool take_node_event(struct followed *node, const struct event *event)
     return true;
 }
 
+static void take_workload_event(struct pod_feed *feed, const struct event *event)
+{
+    AUTO_JSON object = event_object(event, feed->shape);
+    struct pod_change change = {decode_on(NULL, object), event->added, event->type == EVENT_DELETED,
+                                event->lag};
+    if (change.pod)
+        feed->hooks.on_pod(feed->hooks.context, change);
+    else
+        feed->hooks.on_missed(feed->hooks.context, event->version);
+}
+
 static bool on_event(void *context, const struct event *event)
 {
     struct pod_feed *feed = context;
@@ -103,19 +116,16 @@ static bool on_event(void *context, const struct event *event)
                     event->version > feed->delivered_until;
     if (for_node && !take_node_event(node, event))
         return false;
-    // A workload must not miss an event that is held back for its node's list.
-    if ((!for_node || node->listing_now) && feed->watches_all &&
-        feed->hooks.wants_namespace(feed->hooks.context, event->namespace)) {
-        AUTO_JSON object = event_object(event, feed->shape);
-        struct pod_change change = {decode_pod(object), event->added, event->type == EVENT_DELETED,
-                                    event->lag};
-        if (change.pod)
-            feed->hooks.on_pod(feed->hooks.context, change);
-        else
-            feed->hooks.on_missed(feed->hooks.context, event->version);
-    } else {
+    // A workload must not miss an event that is held back for its node's list, or that the list
+    // has overtaken: a list does not show which pods have gone before it.
+    if (for_node && !node->listing_now && event->version > node->listed_version)
+        return true;
+    // An event that has lost its namespace may be of any.
+    if (feed->watches_all &&
+        (!*event->namespace || feed->hooks.wants_namespace(feed->hooks.context, event->namespace)))
+        take_workload_event(feed, event);
+    else
         feed->ignored_events += !for_node;
-    }
     return true;
 }
 

@@ -5,7 +5,7 @@
 // While all pods are watched, the watch stays open, and those of chosen namespaces are decoded too.
 //
 // The seam: a list is asked to be no older than the watch, events that arrive meanwhile are held
-// back, and those that the list already reflects are dropped.
+// back, and those that the list already reflects are dropped. Neither holds for a chosen namespace.
 #pragma once
 
 #include "base/heap.h"

@@ -132,14 +132,25 @@ static void tell_pod(struct view *view, const struct true_pod *pod, bool applied
         told->applied = pod;
 }
 
-// A watch that has got to the version of any list of pods has told of every change before
-// that list. So it shows the managed workload as well as a list of its own would have.
+static bool was_told_all(const struct view *view, uint64_t version)
+{
+    for (int uid = 1; uid <= cluster.uids; uid++) {
+        const struct true_pod *pod = cluster_pod_at(uid, version), *told = view->pods[uid].sibling;
+        if (pod && is_managed(pod) && told && told->exists && told->version < pod->version)
+            return false;
+    }
+    return true;
+}
+
+// A watch that has got to the version of any list of pods, and has skipped no change of the managed
+// workload on its way, shows that workload as well as a list of its own would have.
 static void note_watch_progress(struct view *view)
 {
-    for (size_t i = 0; view->siblings_listed_at && i < MIN(view->list_count, COUNT(view->lists));
-         i++) {
-        if (view->lists[i].version <= view->watched_version)
-            view->siblings_listed_at = MAX(view->siblings_listed_at, view->lists[i].began);
+    size_t count = view->siblings_listed_at ? MIN(view->list_count, COUNT(view->lists)) : 0;
+    for (const struct told_list *list = view->lists; list < view->lists + count; list++) {
+        if (list->version <= view->watched_version && list->began > view->siblings_listed_at &&
+            was_told_all(view, list->version))
+            view->siblings_listed_at = list->began;
     }
 }
 
