@@ -167,7 +167,7 @@ plant 'a throttled patch counts as done' condition chaos eviction/removal.c \
     'history->patches_left - 1' '0'
 plant 'an unsent patch counts as done' condition chaos eviction/removal.c \
     'if (outcome == OUTCOME_UNSENT ||' \
-    'if ((outcome == OUTCOME_UNSENT && removal->request != ACTION_SET_DISRUPTION) ||'
+    'if ((outcome == OUTCOME_UNSENT && request != ACTION_SET_DISRUPTION) ||'
 
 # Order, turns and limits
 
