@@ -301,7 +301,7 @@ plant 'a Ready condition from before a failure is trusted' free failover workloa
 plant 'a pod goes back on an old count' free replacing eviction/engine/undo.c \
     'NEEDS_PODS | NEEDS_OWNER | NEEDS_SETS' '0'
 pin=21423 plant 'a pod that is refused its way back stays' give-back failover \
-    eviction/engine/undo.c 'is_to_be_evicted(engine, due) ?' 'false ?'
+    eviction/engine/undo.c 'is_to_be_evicted(engine, undoing) ?' 'false ?'
 plant 'a pod that is refused its way back goes unreplaced' early replacing eviction/engine/undo.c \
     'undoing->redundant &&' ''
 plant 'a scale-down goes unnoticed' outlives callers workload/standing.c \
