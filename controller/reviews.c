@@ -3,6 +3,7 @@
 #include "eviction/rules/holding.h"
 #include "k8s/calls.h"
 #include "k8s/decode.h"
+#include "workload/timing.h"
 
 #include <utlist.h>
 
@@ -10,9 +11,9 @@
 #define READ_WITHIN (3 * SECOND)
 #define RELAYED_WITHIN (3500 * MILLISECOND)
 #define READ_AFTER_RELAY_WITHIN SECOND
-// A pod that may go at once should not cost its caller a retry, so its workload's reads are
-// awaited.
-#define DECIDED_WITHIN (2 * SECOND)
+// A pod that is about to be let through should not cost its caller a retry. So the answer waits
+// for its workload's reads, and for routes that have just begun to settle.
+#define DECIDED_WITHIN (ROUTES_SETTLE_WITHIN + 250 * MILLISECOND)
 // A caller that comes back this soon after a refusal has to wait a second for the next.
 #define HASTY_WITHIN (500 * MILLISECOND)
 // Without a leader, Evictions are held for this long, in which a standby takes the Lease.

@@ -99,8 +99,6 @@ enum { LARGE_WORKLOAD = 64 };
 #define CALLER_BACK_WITHIN (30 * SECOND)
 // An Eviction that was let through has deleted its pod by now, unless something else refused it.
 #define EVICTED_WITHIN SECOND
-// A caller that comes this little too early waits for its answer, rather than for its next try.
-#define ANSWER_DELAYED_FOR SECOND
 // An Eviction is not held for longer than this only because its workload has not been read.
 #define READS_AWAITED_FOR (20 * SECOND)
 

@@ -83,13 +83,14 @@ static enum admission let_through(struct engine *engine, struct held_eviction *h
     return ADMISSION_ALLOW;
 }
 
-// Its dry run may yet show that the pod stays Ready, or its routes have nearly settled.
+// Its dry run may yet show that the pod stays Ready, or its routes are about to settle. A caller
+// that always comes just after the kubelet's sync would otherwise never find them settled.
 static bool may_go_soon(const struct cached_pod *cached, mono_t now)
 {
     const struct due_pod *due = cached->due;
     return cached->node && (due->step.action == POD_SET_UNREADY
                                 ? due->removal.state != REMOVAL_BLOCKED
-                                : cached->held->routes_settle_at < now + ANSWER_DELAYED_FOR);
+                                : cached->held->routes_settle_at <= now + ROUTES_SETTLE_WITHIN);
 }
 
 enum admission engine_admit_eviction(struct engine *engine, const struct asked_eviction *asked,

@@ -141,13 +141,6 @@ bool pod_is_leaving(const struct cached_pod *cached)
     return cached->deleted || cached->pod->terminating;
 }
 
-bool is_leaving_services(const struct cached_pod *cached, mono_t now)
-{
-    mono_t until = cached->node ? cached->due->waits.unready_until : NEVER;
-    return until == NEVER ? cached->node && now < cached->due->dry_run_holds_until
-                          : now < time_add(until, UNREADY_OVERTIME);
-}
-
 struct decide_input input_for(const struct engine *engine, const struct cached_pod *cached)
 {
     const struct cached_node *node = cached->node;

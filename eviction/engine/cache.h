@@ -328,8 +328,6 @@ bool give_back_has_failed(const struct due_pod *due);
 bool has_left_suspect_services(const struct due_pod *due);
 
 bool pod_is_leaving(const struct cached_pod *cached);
-// From the dry run on, and also while the kubelet has set the pod Ready again.
-bool is_leaving_services(const struct cached_pod *cached, mono_t now);
 struct decide_input input_for(const struct engine *engine, const struct cached_pod *cached);
 struct moment moment_at_time(const struct engine *engine, mono_t now);
 

@@ -19,6 +19,16 @@ bool may_be_set_unready(const struct candidate *candidate)
                      (candidate->unready_to_go_back && pod_is_detached(candidate->pod));
 }
 
+bool is_leaving_services(const struct cached_pod *cached, mono_t now)
+{
+    mono_t until = cached->node ? cached->due->waits.unready_until : NEVER;
+    if (until == NEVER)
+        return cached->node && now < cached->due->dry_run_holds_until;
+    // Only its caller's next try can end it, and no sibling may take its turn before that.
+    return now < time_add(until, UNREADY_OVERTIME) ||
+           (is_for_caller(cached) && now < cached->held->asked_at + CALLER_BACK_WITHIN);
+}
+
 static bool has_other_endpoint(const struct engine *engine, const struct cached_pod *cached,
                                const struct service *service, mono_t now)
 {

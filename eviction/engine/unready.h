@@ -7,6 +7,9 @@
 
 #include "eviction/engine/cache.h"
 
+// From the dry run on, and also while the kubelet has set the pod Ready again.
+bool is_leaving_services(const struct cached_pod *cached, mono_t now);
+
 // Gives the candidate what its step needs to know of this.
 void propose_unready(const struct engine *engine, const struct cached_pod *cached,
                      struct candidate *candidate, mono_t now);

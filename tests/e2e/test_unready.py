@@ -76,13 +76,30 @@ def test_a_wait_that_a_kubelet_keeps_undoing_ends(case):
     assert UNREADY_FOR + SETTLE <= evicted - times[0] <= UNREADY_FOR + OVERTIME + SLACK
 
 
-def test_a_caller_in_step_with_the_kubelet_gets_through(case):
+def test_a_caller_in_step_with_the_kubelet_gets_through_once_the_routes_have_settled(case):
     [name] = serve(case, "web", annotations={SYNCS_EVERY: "10"})
     add_spare(case)
     cordon(case)
-    # It always comes a second after the kubelet.
-    took = evict_until_gone(case, [name], lambda _: (1 - time.monotonic()) % 10)
-    assert set_unready(case) and took < UNREADY_FOR + OVERTIME + 20
+    with watching(case, "Pod") as history:
+        # It always comes a second after the kubelet.
+        evict_until_gone(case, [name], lambda _: (1 - time.monotonic()) % 10)
+    left = next(at for at, present in history if name not in present or is_leaving(present[name]))
+    assert is_set_unready([present[name] for at, present in history if at < left][-1])
+    assert left >= set_unready(case)[-1] + SETTLE - 0.1
+
+
+def test_a_pod_whose_wait_is_over_keeps_its_turn_until_its_caller_is_back(case):
+    names = serve(case, "db", 2, kind="StatefulSet", annotations={SYNCS_EVERY: "1"})
+    add_spare(case)
+    cordon(case)
+    assert is_held(case, names[0])
+    began = time.time()
+    assert wait_unready(case) == names[0] and is_held(case, names[1])
+    sleep_until(began + OVERTIME / 2)
+    assert is_held(case, names[1]) and is_held(case, names[0])
+    sleep_until(began + UNREADY_FOR + OVERTIME + 5)
+    assert is_held(case, names[1]) and not is_held(case, names[0])
+    assert not set_unready(case, names[1])
 
 
 @pytest.mark.parametrize("rule, wait, sync", [("", 5, 4), ("long", 12, 10)])
