@@ -41,7 +41,8 @@ void resume_force_waits(struct engine *engine, const struct cached_pod *cached,
             continue;
         mono_t began = MIN(mono_from_wall(stamp->time, at), at.mono);
         stamp->time.ms = 0;
-        if (!force_wait_is_under(clock, began))
+        // A pod that was not due at the handover has had its deadline put off since that refusal.
+        if (!force_wait_is_under(clock, began) || wait->due_at > at.mono)
             continue;
         const struct stamp *eviction = stamps_find(inherited, id_of_workload(cached->workload));
         if (eviction)

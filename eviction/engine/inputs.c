@@ -13,8 +13,8 @@
 
 // ---- Pods
 
-static void join_node(struct cached_pod *cached, struct cached_node *node, struct sighting seen,
-                      struct moment now)
+static void join_node(struct engine *engine, struct cached_pod *cached, struct cached_node *node,
+                      struct sighting seen, struct moment now)
 {
     if (!cached->due) {
         cached->due = xcalloc(1, sizeof *cached->due);
@@ -24,10 +24,11 @@ static void join_node(struct cached_pod *cached, struct cached_node *node, struc
     struct due_pod *due = cached->due;
     due->entry.sequence = node->sequence++;
     due->arrived_after_first_list = node->knowledge == PODS_LISTED;
-
     pod_clock_update(&due->clock, NULL, cached->pod, seen, now);
     cached->node = node;
     DL_APPEND2(node->pods, cached, prev_on_node, next_on_node);
+    // A restored etcd has brought it back, and a request from before its end is still in flight.
+    write_abort(engine, write_in_flight(cached, true), now.mono);
 }
 
 static void take_version(struct engine *engine, struct cached_pod *cached, struct pod *pod,
@@ -88,7 +89,7 @@ static struct cached_pod *put_pod(struct engine *engine, struct pod *pod, uint64
         cached->deleted = seen.deleted;
     }
     if (node && !cached->node && !cached->deleted && cached->pod->node == node->node->name)
-        join_node(cached, node, seen, now);
+        join_node(engine, cached, node, seen, now);
     if (cached->due && pod_is_leaving(cached))
         report_note_leaving(&cached->due->report, cached->pod);
     else if (cached->due)

@@ -347,3 +347,21 @@ Test(engine, deletes_that_hang_delay_no_other_namespace)
     run_until(30);
     cr_expect_eq(first_sent(ACTION_EVICT, "p"), 13000);
 }
+
+Test(engine, the_eviction_of_a_pod_that_a_restored_etcd_brings_back_is_aborted)
+{
+    start("{}");
+    w.hold_for = HOUR;
+    struct listed *pod = add_pod("h", 0, "", "");
+    taint(0, TAINT("a"));
+    run_until(1);
+    pod->gone = true;
+    show_pod(pod);
+    run_until(2);
+    cr_assert_eq(w.aborted, 0);
+    pod->gone = false;
+    show_pod(pod);
+    run_until(3);
+    cr_expect_eq(w.aborted, 1);
+    cr_expect_eq(count_sent(ACTION_EVICT, "h"), 2);
+}

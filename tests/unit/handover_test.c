@@ -77,6 +77,21 @@ Test(handover, a_taint_that_was_put_back_unseen_inherits_no_wait)
     cr_expect_eq(first_sent(ACTION_DELETE, "b"), 145000);
 }
 
+Test(handover, a_pod_that_comes_due_anew_under_the_next_leader_inherits_no_wait)
+{
+    start("defaults: {forceAfter: 45s}");
+    struct listed *pod = add_pod("b", 0, "", "");
+    taint(0, TAINT("a"));
+    run_until(10);
+    pod->spec = "tolerations: [" TOLERATE("a", 20) "]";
+    restart();
+    w.unreadable[0] = true;
+    run_until(40);
+    w.unreadable[0] = false;
+    run_until(200);
+    cr_expect_geq(first_sent(ACTION_DELETE, "b"), 85000);
+}
+
 static void put_back_just_after_the_first_refusal(int restarts)
 {
     start("defaults: {forceAfter: 45s}");

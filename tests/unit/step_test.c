@@ -332,6 +332,18 @@ Test(step, a_leader_with_a_standby_goes_at_once_when_its_downtime_is_accepted)
     cr_expect_eq(step_of(pod).action, POD_DETACH);
 }
 
+Test(step, a_standby_that_is_being_evicted_lets_no_leader_go)
+{
+    workload(WORKLOAD_DEPLOYMENT, 2);
+    struct member *pod = due(), *standby = serving();
+    standby->ready = false;
+    standby->has_ready_condition = true;
+    pod->candidate->for_caller = true;
+    cr_expect_eq(step_of(pod).action, POD_RELEASE);
+    standby->request = REQUEST_DOUBTFUL;
+    cr_expect_eq(step_of(pod).action, POD_DETACH);
+}
+
 // Its ReplicaSet would count both, delete a third pod, and be one short once the Eviction lands.
 Test(step, a_pod_does_not_go_back_beside_a_siblings_eviction_nor_the_reverse)
 {
