@@ -22,8 +22,8 @@ void cause_set_origin(struct cause *cause, const struct taint *taint, const char
                       bool node_failed)
 {
     const struct origin *old = cause->origin;
-    if (old && taint && taint_same(&old->taint, taint) && streq(old->rule, rule) &&
-        old->node_failed == node_failed)
+    if (old && old->node_failed == node_failed &&
+        (taint ? taint_same(&old->taint, taint) && streq(old->rule, rule) : !old->taint.key))
         return;
     struct origin *origin = xcalloc(1, sizeof *origin);
     origin->node_failed = node_failed;

@@ -196,11 +196,8 @@ void report_note_leaving(struct pod_report *report, const struct pod *last)
 {
     if (report->left)
         return;
-    report->left = !last                                         ? LEFT_UNSEEN
-                   : last->disruption == DISRUPTION_NONE         ? LEFT_PLAINLY
-                   : last->disruption == DISRUPTION_EVICTION_API ? LEFT_BY_EVICTION
-                   : last->disruption == DISRUPTION_BUILT_IN     ? LEFT_BY_BUILT_IN
-                                                                 : LEFT_OTHERWISE;
+    report->left = last ? LEFT_IN_SIGHT : LEFT_UNSEEN;
+    report->left_with = last ? last->disruption : DISRUPTION_NONE;
 }
 
 void report_note_alive(struct pod_report *report)
@@ -213,19 +210,19 @@ void report_note_alive(struct pod_report *report)
 // often gets there first. Only the condition on the first terminating version tells who did it.
 static bool was_removed_by_evictd(const struct pod_report *report, enum fate fate)
 {
-    if (report->sent == SENT_NOTHING || report->left <= LEFT_UNSEEN)
+    if (report->sent == SENT_NOTHING || report->left != LEFT_IN_SIGHT)
         return report->sent != SENT_NOTHING;
-    if (report->left == LEFT_BY_BUILT_IN)
+    if (report->left_with == DISRUPTION_BUILT_IN)
         return false;
-    return report->sent == SENT_DELETE || report->left == LEFT_BY_EVICTION ||
+    return report->sent == SENT_DELETE || report->left_with == DISRUPTION_EVICTION_API ||
            (report->accepted && fate != FATE_STAYS_GONE);
 }
 
 static enum remover other_remover(const struct pod_report *report, enum fate fate)
 {
-    if (report->left <= LEFT_PLAINLY && fate == FATE_STAYS_GONE)
+    if (report->left_with == DISRUPTION_NONE && fate == FATE_STAYS_GONE)
         return REMOVER_DAEMON_SET;
-    return report->left == LEFT_BY_BUILT_IN ? REMOVER_BUILT_IN : REMOVER_OTHER;
+    return report->left_with == DISRUPTION_BUILT_IN ? REMOVER_BUILT_IN : REMOVER_OTHER;
 }
 
 bool report_removal(struct report_subject subject)

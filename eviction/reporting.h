@@ -14,7 +14,6 @@ struct grounds {
 
 // A zeroed struct has said nothing.
 struct pod_report {
-
     uint32_t said_notices; // a bit for each enum notice_kind that is not to be repeated
     uint8_t said_results;  // a bit for each enum replace_result
     uint32_t said_awaits;  // a bit for each enum step_reason
@@ -23,15 +22,8 @@ struct pod_report {
     enum SMALL { SENT_NOTHING, SENT_EVICTION, SENT_DELETE } sent; // a request that may have worked
     bool accepted;
 
-    // What the first version of the pod that was seen leaving showed, in its DisruptionTarget.
-    enum SMALL {
-        NOT_LEFT,
-        LEFT_UNSEEN,
-        LEFT_PLAINLY,
-        LEFT_BY_EVICTION,
-        LEFT_BY_BUILT_IN,
-        LEFT_OTHERWISE
-    } left;
+    enum SMALL { NOT_LEFT, LEFT_UNSEEN, LEFT_IN_SIGHT } left;
+    enum disruption left_with; // the condition of the first version that was seen leaving
 };
 
 struct report_subject {

@@ -65,7 +65,6 @@ struct pod_step {
     bool redundant;   // it is to go back, and its workload is available without it
     bool has_standby; // so waiting won't bring another Ready pod
     bool by_floor;    // only the floor keeps it, so forceAfter runs; or, released, that has ended
-
     bool replaces_first;          // replaceFirst applies to it
     const char *obstacle;         // why it is not replaced first all the same, or NULL
     const char *failure;          // why its owner creates no pod, or NULL

@@ -29,7 +29,6 @@ void engine_hold_eviction(struct engine *engine, struct pod *pod, uint64_t marke
         cached->ready_at = past_api_time(pod->ready_since, now);
     }
     hold_eviction(engine, cached, node, marked_version, now.mono);
-
     watch_node(engine, node, true, now.mono);
     if (!cached->node && node->knowledge == PODS_LISTED)
         engine->hooks.watch_node(engine->hooks.context, node->node->name);

@@ -13,8 +13,7 @@ struct held_eviction {
     uint64_t marked_version; // a version of the node that had the mark; the watch may be behind it
     struct cause cause;      // for what is said of the pod
     char *awaited;           // by its last step; it follows "waits for"
-
-    char *warning; // for the caller: its replacement has landed on this node; or NULL
+    char *warning;           // for the caller: its replacement has landed on this node; or NULL
 
     struct hold_limits limits;
     bool lets_finish;        // its pod is waited for until it ends by itself

@@ -43,7 +43,6 @@ static void take_version(struct engine *engine, struct cached_pod *cached, struc
     if (pod->ready != old->ready ||
         (pod->ready_since.ms != old->ready_since.ms && !pod->set_unready && !old->set_unready))
         cached->ready_at = seen.live ? now.mono : past_api_time(pod->ready_since, now);
-
     // A bare pod stays in its workload, or a change of its labels would restart its forceAfter.
     bool moves = !pod->terminating &&
                  (pod->owner_uid != old->owner_uid || pod->workload != old->workload) &&
