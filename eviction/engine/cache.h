@@ -279,7 +279,8 @@ struct engine {
     struct cached_workload *workloads; // by key
     struct followed_namespace *namespaces;
     struct held_eviction *held_evictions;
-    size_t unlisted_nodes, followed_workloads, maybe_lone_workloads;
+    struct pending_write *writes;
+    size_t unlisted_nodes, followed_workloads, maybe_lone_workloads, running_force_waits;
     struct node_counts node_counts;
     uint32_t nodes_gone_down;         // ever
     struct cached_node *just_tainted; // to be read while its pods are being listed

@@ -84,39 +84,43 @@ static void count_held_pod(struct census *census, struct census_visitor visitor,
     }
 }
 
+static void count_pod(const struct engine *engine, struct census *census,
+                      struct census_visitor visitor, const struct cached_pod *cached, mono_t now)
+{
+    span_t left = time_add(cached->due->cause.deadline, -now);
+    bool early = left > 0 && (left != NEVER || cached->node->failing) && !pod_is_leaving(cached) &&
+                 (pod_is_detached(cached->pod) || removal_is_under_way(cached->due->removal.state));
+    enum pod_state state =
+        early ? STATE_REPLACING : state_of(cached, &engine->pacer, engine->policy);
+    census->pods[state][cached->pod->workload][cached->due->cause.fate]++;
+    if (!early)
+        sight_pod(visitor, cached, state);
+    if (early || state == STATE_SCHEDULED || state == STATE_HELD)
+        census->to_next_deadline = MIN(census->to_next_deadline, MAX(left, 0));
+    if (state == STATE_DUE || state == STATE_LIMITED || state == STATE_PAUSED ||
+        state == STATE_BLOCKED)
+        census->oldest_overdue = MAX(census->oldest_overdue, -left);
+    if (state == STATE_BLOCKED)
+        census->oldest_blocked = MAX(census->oldest_blocked, -left);
+}
+
 void engine_census(const struct engine *engine, mono_t now, struct census_visitor visitor,
                    struct census *census)
 {
     *census =
         (struct census){.suspect_nodes = engine_suspect_nodes(engine), .to_next_deadline = NEVER};
-    for (const struct cached_node *node = engine->nodes; node; node = node->hh.next)
+    for (const struct cached_node *node = engine->nodes; node; node = node->hh.next) {
         census->tainted_nodes += node->evicts;
+        for (const struct cached_pod *each = node->pods; each; each = each->next_on_node) {
+            if (node->evicts || node->failing)
+                count_pod(engine, census, visitor, each, now);
+            else
+                count_held_pod(census, visitor, each);
+        }
+    }
     for (const struct cached_workload *each = engine->workloads; each; each = each->hh.next) {
         if (each->followed)
             count_departures(engine, each->followed, visitor, census);
-    }
-    for (const struct cached_pod *cached = engine->pods; cached; cached = cached->hh.next) {
-        bool counts = cached->node && (cached->node->evicts || cached->node->failing);
-        if (cached->node && !counts)
-            count_held_pod(census, visitor, cached);
-        if (!counts)
-            continue;
-        span_t left = time_add(cached->due->cause.deadline, -now);
-        bool early =
-            left > 0 && (left != NEVER || cached->node->failing) && !pod_is_leaving(cached) &&
-            (pod_is_detached(cached->pod) || removal_is_under_way(cached->due->removal.state));
-        enum pod_state state =
-            early ? STATE_REPLACING : state_of(cached, &engine->pacer, engine->policy);
-        census->pods[state][cached->pod->workload][cached->due->cause.fate]++;
-        if (!early)
-            sight_pod(visitor, cached, state);
-        if (early || state == STATE_SCHEDULED || state == STATE_HELD)
-            census->to_next_deadline = MIN(census->to_next_deadline, MAX(left, 0));
-        if (state == STATE_DUE || state == STATE_LIMITED || state == STATE_PAUSED ||
-            state == STATE_BLOCKED)
-            census->oldest_overdue = MAX(census->oldest_overdue, -left);
-        if (state == STATE_BLOCKED)
-            census->oldest_blocked = MAX(census->oldest_blocked, -left);
     }
 }
 

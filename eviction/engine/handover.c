@@ -10,7 +10,9 @@
 
 static void save_force_waits(const struct engine *engine, struct stamps *saved, struct moment now)
 {
-    for (const struct cached_pod *cached = engine->pods; cached; cached = cached->hh.next) {
+    // A zone's failure writes the ledger twice a second, and its pods have no such wait.
+    for (const struct cached_pod *cached = engine->running_force_waits ? engine->pods : NULL;
+         cached; cached = cached->hh.next) {
         for (size_t i = 0; cached->node && i < cached->due->removal.waits.count; i++) {
             const struct force_wait *wait = &cached->due->removal.waits.items[i];
             const struct taint_clock *clock = clocks_find_id(&cached->node->clocks, wait->clock_id);

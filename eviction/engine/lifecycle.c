@@ -188,8 +188,7 @@ void engine_free(struct engine *engine)
     stop_all(engine, 0);
     while (engine->nodes)
         drop_node(engine, engine->nodes, 0);
-    for (struct cached_pod *cached = engine->pods; cached; cached = cached->hh.next)
-        writes_free(cached);
+    writes_free(engine);
     while (engine->workloads) // Nothing needs its pods any more.
         reconcile(engine, engine->workloads, 0);
     stamps_free(&engine->inherited_waits);

@@ -403,7 +403,7 @@ size_t reconcile(struct engine *engine, struct cached_workload *workload, mono_t
     struct members members = {workload, pods};
     struct cached_pod *cached, *next;
     DL_FOREACH(workload->pods, cached) {
-        writes_confirm(cached, now);
+        writes_confirm(engine, cached, now);
         if (cached->node && pod_is_leaving(cached))
             reconcile_leaving_pod(&pass, cached);
         if (cached->node)
@@ -437,7 +437,7 @@ size_t reconcile(struct engine *engine, struct cached_workload *workload, mono_t
     if (workload->followed)
         follow_on(&pass, &members);
     DL_FOREACH_SAFE(workload->pods, cached, next) {
-        writes_confirm(cached, now);
+        writes_confirm(engine, cached, now);
         if (cached->due && !cached->node && !write_in_flight(cached, true))
             finish_pod(engine, cached);
         if (!must_stay_cached(cached))

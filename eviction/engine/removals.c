@@ -92,7 +92,7 @@ struct removal_effects step_removal(struct engine *engine, struct cached_pod *ca
 {
     struct removal *removal = &cached->due->removal;
     enum removal_state from = removal->state;
-    size_t running = force_waits_running(&removal->waits);
+    size_t were_running = force_waits_running(&removal->waits);
     event.owner_evicted_at = cached->workload->evicted_at;
     event.random = &engine->random;
     struct pending_write *write = write_in_flight(cached, true);
@@ -100,7 +100,9 @@ struct removal_effects step_removal(struct engine *engine, struct cached_pod *ca
         event.sent = (struct removal_request){write->kind, write->clock_id, write->sent_at};
     mono_t force_at = force_waits_end_at(&removal->waits, event.owner_evicted_at);
     struct removal_effects effects = removal_step(removal, &event, now);
-    engine->ledger_revision += running != force_waits_running(&removal->waits);
+    size_t running = force_waits_running(&removal->waits);
+    engine->running_force_waits += running - were_running;
+    engine->ledger_revision += running != were_running;
     // The request for a pod that has left runs on, so that its answer can be logged.
     if (effects.abort_request && !pod_is_leaving(cached))
         write_abort(engine, write, now);

@@ -25,30 +25,32 @@ static bool changes_owner(enum action_kind kind)
     return kind == ACTION_DETACH || kind == ACTION_GIVE_BACK;
 }
 
-static struct pending_write *add_record(struct cached_pod *cached, enum action_kind kind,
-                                        mono_t now)
+static struct pending_write *add_record(struct engine *engine, struct cached_pod *cached,
+                                        enum action_kind kind, mono_t now)
 {
     struct pending_write *write = xcalloc(1, sizeof *write);
     *write = (struct pending_write){cached, kind, .version = cached->pod->version, .sent_at = now,
                                     .expires_at = now + REQUEST_LANDS_WITHIN};
     LL_PREPEND(cached->writes, write);
+    DL_APPEND2(engine->writes, write, prev_of_all, next_of_all);
     return write;
 }
 
-static void drop_record(struct pending_write *write)
+static void drop_record(struct engine *engine, struct pending_write *write)
 {
+    DL_DELETE2(engine->writes, write, prev_of_all, next_of_all);
     LL_DELETE(write->cached->writes, write);
     free(write);
 }
 
 // The newest record of a kind expires last, so it says all that the older ones did.
-static void keep_record(struct pending_write *write, bool accepted)
+static void keep_record(struct engine *engine, struct pending_write *write, bool accepted)
 {
     write->state = accepted ? WRITE_ACCEPTED : WRITE_UNKNOWN;
     for (struct pending_write *each = write->next, *next; each; each = next) {
         next = each->next;
         if (each->kind == write->kind && each->state != WRITE_IN_FLIGHT)
-            drop_record(each);
+            drop_record(engine, each);
     }
 }
 
@@ -59,7 +61,7 @@ struct pending_write *write_begin(struct engine *engine, struct cached_pod *cach
     ++*(is_removal_step(kind) ? &cached->workload->removals_sent
                               : &cached->workload->undoings_sent);
     mark_dirty(engine, cached->workload, now);
-    return add_record(cached, kind, now);
+    return add_record(engine, cached, kind, now);
 }
 
 void write_end(struct engine *engine, struct pending_write *write, enum outcome outcome, mono_t now)
@@ -79,9 +81,9 @@ void write_end(struct engine *engine, struct pending_write *write, enum outcome 
     mark_changed(engine, write->cached, now);
     if ((may_have_worked && (removes(write->kind) || changes_owner(write->kind))) ||
         (accepted && sets_unready(write->kind)))
-        keep_record(write, accepted);
+        keep_record(engine, write, accepted);
     else
-        drop_record(write);
+        drop_record(engine, write);
 }
 
 void write_abort(struct engine *engine, struct pending_write *write, mono_t now)
@@ -105,7 +107,7 @@ void write_abort(struct engine *engine, struct pending_write *write, mono_t now)
 
 void write_expect_eviction(struct engine *engine, struct cached_pod *cached, mono_t now)
 {
-    keep_record(add_record(cached, ACTION_EVICT, now), false);
+    keep_record(engine, add_record(engine, cached, ACTION_EVICT, now), false);
     cached->workload->removals_sent++;
     engine->ledger_revision++;
     mark_changed(engine, cached, now);
@@ -132,7 +134,7 @@ static bool is_unseen(const struct pending_write *write, mono_t now)
     return write->version >= write->cached->pod->version && now < write->expires_at;
 }
 
-void writes_confirm(struct cached_pod *cached, mono_t now)
+void writes_confirm(struct engine *engine, struct cached_pod *cached, mono_t now)
 {
     bool dates_detachment = cached->due && pod_is_detached(cached->pod);
     for (struct pending_write *write = cached->writes, *next; write; write = next) {
@@ -145,14 +147,14 @@ void writes_confirm(struct cached_pod *cached, mono_t now)
                     (removes(write->kind) ? is_in_doubt(cached, write->expires_at, now)
                                           : is_unseen(write, now));
         if (write->state != WRITE_IN_FLIGHT && !open)
-            drop_record(write);
+            drop_record(engine, write);
     }
 }
 
-void writes_free(struct cached_pod *cached)
+void writes_free(struct engine *engine)
 {
-    while (cached->writes)
-        drop_record(cached->writes);
+    while (engine->writes)
+        drop_record(engine, engine->writes);
 }
 
 static mono_t time_of(const struct engine *engine, const struct stamp *inherited)
@@ -227,11 +229,9 @@ static void save(struct stamps *saved, uint64_t id, mono_t until, struct moment 
 
 void writes_save(const struct engine *engine, struct stamps *saved, struct moment now)
 {
-    for (const struct cached_pod *cached = engine->pods; cached; cached = cached->hh.next) {
-        for (const struct pending_write *write = cached->writes; write; write = write->next) {
-            if (removes_pod_that_counts(write) && (write->slow || write->state != WRITE_IN_FLIGHT))
-                save(saved, id_of_uid(cached->pod->uid), write->expires_at, now);
-        }
+    for (const struct pending_write *write = engine->writes; write; write = write->next_of_all) {
+        if (removes_pod_that_counts(write) && (write->slow || write->state != WRITE_IN_FLIGHT))
+            save(saved, id_of_uid(write->cached->pod->uid), write->expires_at, now);
     }
     const struct stamps *inherited = &engine->inherited_doubts;
     for (size_t i = 0; i < inherited->count; i++)

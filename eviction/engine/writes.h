@@ -15,7 +15,8 @@ struct pending_write {
     int64_t available, replicas; // what a patch that detaches the pod records on it
     uint64_t clock_id;           // of the taint for which a removal's step is sent
     struct pacer_request paced;  // of such a step
-    struct pending_write *next;
+    struct pending_write *next;  // of the same pod
+    struct pending_write *prev_of_all, *next_of_all;
 };
 
 bool is_removal_step(enum action_kind kind);
@@ -33,8 +34,8 @@ void write_expect_eviction(struct engine *engine, struct cached_pod *cached, mon
 struct pending_write *write_in_flight(const struct cached_pod *cached, bool removal_step);
 
 // Drops the records that the cache has confirmed, or that can take effect no more.
-void writes_confirm(struct cached_pod *cached, mono_t now);
-void writes_free(struct cached_pod *cached); // once none is in flight
+void writes_confirm(struct engine *engine, struct cached_pod *cached, mono_t now);
+void writes_free(struct engine *engine); // once none is in flight
 
 // What the pod's unconfirmed writes may have done to it.
 struct write_effects {

@@ -342,7 +342,7 @@ plant 'replaceAfter doubles a single writer' overlap failover workload/step.c \
 # Evictions by others
 
 plant 'a pod that was let through still counts' floor callers eviction/engine/writes.c \
-    'keep_record(add_record(cached, ACTION_EVICT, now), false);' ''
+    'keep_record(engine, add_record(engine, cached, ACTION_EVICT, now), false);' ''
 plant 'two reviews share one step' floor callers eviction/engine/writes.c \
     'cached->workload->removals_sent++;' '' \
     'engine->ledger_revision++;
