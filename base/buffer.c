@@ -23,10 +23,7 @@ void buffer_puts(struct buffer *buffer, const char *text)
 
 void buffer_printf(struct buffer *buffer, const char *format, ...)
 {
-    va_list args;
-    va_start(args, format);
-    AUTO_FREE char *text = xvasprintf(format, args);
-    va_end(args);
+    AUTO_FREE char *text = FORMAT_ARGUMENTS(format);
     buffer_puts(buffer, text);
 }
 

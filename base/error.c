@@ -13,10 +13,7 @@ bool fail(struct error *error, const char *format, ...)
 
 bool fail_within(struct error *error, const char *format, ...)
 {
-    va_list args;
-    va_start(args, format);
-    AUTO_FREE char *context = xvasprintf(format, args);
-    va_end(args);
+    AUTO_FREE char *context = FORMAT_ARGUMENTS(format);
     struct error inner = *error;
     return fail(error, "%s: %s", context, inner.text);
 }

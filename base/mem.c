@@ -39,11 +39,7 @@ char *xvasprintf(const char *format, va_list args)
 
 char *xasprintf(const char *format, ...)
 {
-    va_list args;
-    va_start(args, format);
-    char *text = xvasprintf(format, args);
-    va_end(args);
-    return text;
+    return FORMAT_ARGUMENTS(format);
 }
 
 void *grow_by_one(void *array, size_t count, size_t size)

@@ -22,6 +22,15 @@
 // Adds one zeroed element to an array that only this macro has grown, and yields its address.
 #define APPEND(array, count)                                                                       \
     ((array) = grow_by_one((array), (count), sizeof *(array)), &(array)[(count)++])
+// In a function like printf, yields the text that its arguments make. The caller frees.
+#define FORMAT_ARGUMENTS(format)                                                                   \
+    ({                                                                                             \
+        va_list arguments;                                                                         \
+        va_start(arguments, format);                                                               \
+        char *formatted = xvasprintf(format, arguments);                                           \
+        va_end(arguments);                                                                         \
+        formatted;                                                                                 \
+    })
 
 void *xcalloc(size_t count, size_t size);
 void *xreallocarray(void *old, size_t count, size_t size);

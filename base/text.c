@@ -7,10 +7,7 @@
 
 void lines_add(struct lines *lines, const char *format, ...)
 {
-    va_list args;
-    va_start(args, format);
-    *APPEND(lines->items, lines->count) = xvasprintf(format, args);
-    va_end(args);
+    *APPEND(lines->items, lines->count) = FORMAT_ARGUMENTS(format);
 }
 
 void lines_free(struct lines *lines)
@@ -115,10 +112,7 @@ bool text_to_int(const char *text, int64_t *number)
 
 void text_complain(const char *format, ...)
 {
-    va_list args;
-    va_start(args, format);
-    AUTO_FREE char *line = xvasprintf(format, args);
-    va_end(args);
+    AUTO_FREE char *line = FORMAT_ARGUMENTS(format);
     AUTO_BUFFER safe = {0};
     text_escape(&safe, line, "");
     fprintf(stderr, "%s\n", buffer_text(&safe));

@@ -26,10 +26,7 @@ struct field {
 PRINTF(3, 4)
 static void problem(struct parser *parser, const struct field *field, const char *format, ...)
 {
-    va_list args;
-    va_start(args, format);
-    AUTO_FREE char *what = xvasprintf(format, args);
-    va_end(args);
+    AUTO_FREE char *what = FORMAT_ARGUMENTS(format);
     struct policy_file *file = parser->file;
     if (file->problem_count < PROBLEM_LIMIT)
         *APPEND(file->problems, file->problem_count) =

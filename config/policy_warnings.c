@@ -15,10 +15,7 @@ struct review {
 PRINTF(3, 4)
 static void warn(struct review *review, const struct yaml *at, const char *format, ...)
 {
-    va_list args;
-    va_start(args, format);
-    AUTO_FREE char *what = xvasprintf(format, args);
-    va_end(args);
+    AUTO_FREE char *what = FORMAT_ARGUMENTS(format);
     lines_add(&review->warnings, "%s:%u: %s", review->file_name, at->line, what);
 }
 

@@ -31,10 +31,7 @@ static void post_event(const struct subject *s, const char *reason, bool warning
     bool removal = streq(reason, "TaintManagerEviction");
     if (s->reporter->policy->current->policy.dry_run && !removal)
         return;
-    va_list args;
-    va_start(args, format);
-    AUTO_FREE char *what = xvasprintf(format, args);
-    va_end(args);
+    AUTO_FREE char *what = FORMAT_ARGUMENTS(format);
     const struct pod *pod = s->notice->pod;
     AUTO_FREE char *message =
         xasprintf("%s (taint %s on %s, rule %s, workload %s, fate %s)", what, s->taint, pod->node,
