@@ -149,30 +149,22 @@ bool kube_config_refresh(struct kube_config *config, struct error *error)
     return ok;
 }
 
-static void free_strings(char **strings, size_t count)
-{
-    for (size_t i = 0; i < count; i++)
-        free(strings[i]);
-}
-
 void kube_config_free(struct kube_config *config)
 {
     struct exec_config *exec = &config->exec;
     char *strings[] = {config->source,   config->server,    config->tls_server_name,
                        config->proxy,    config->namespace, config->username,
                        config->password, exec->api_version, exec->install_hint};
-    free_strings(strings, COUNT(strings));
+    for (size_t i = 0; i < COUNT(strings); i++)
+        free(strings[i]);
     struct secret *secrets[] = {&config->ca, &config->cert, &config->key, &config->token};
     for (size_t i = 0; i < COUNT(secrets); i++) {
         free(secrets[i]->path);
         buffer_free(&secrets[i]->bytes);
     }
-    free_strings(config->headers, config->header_count);
-    free_strings(exec->argv, exec->argc);
-    free_strings(exec->env, exec->env_count);
-    free(config->headers);
-    free(exec->argv);
-    free(exec->env);
+    lines_free(&config->headers);
+    lines_free(&exec->argv);
+    lines_free(&exec->env);
     json_decref(exec->cluster);
     *config = (struct kube_config){0};
 }

@@ -13,9 +13,8 @@ struct secret {
 };
 
 struct exec_config {
-    char **argv; // ends with NULL
-    char **env;  // NAME=value
-    size_t argc, env_count;
+    struct lines argv; // ends with NULL
+    struct lines env;  // NAME=value
     char *api_version, *install_hint;
     bool may_prompt;
     json_t *cluster; // for provideClusterInfo, else NULL
@@ -29,9 +28,8 @@ struct kube_config {
     bool direct; // whatever proxy the environment names
     struct secret ca, cert, key, token;
     char *username, *password;
-    char **headers; // impersonation
-    size_t header_count;
-    struct exec_config exec; // unused while argc is 0
+    struct lines headers;    // impersonation
+    struct exec_config exec; // unused while its argv is empty
 };
 
 // kubectl's flags, which outrank the kubeconfig. A zeroed struct sets none.

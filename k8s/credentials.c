@@ -53,7 +53,7 @@ static void stop_watching(struct credentials *self)
 
 static void record_failure(struct credentials *self)
 {
-    fail_within(&self->error, "the credential plugin %s failed", self->config->exec.argv[0]);
+    fail_within(&self->error, "the credential plugin %s failed", self->config->exec.argv.items[0]);
     self->refresh_at = mono_now() + 2 * SECOND;
 }
 
@@ -117,11 +117,11 @@ static char **environment(const struct exec_config *exec, char *info)
     char **env = NULL;
     size_t count = 0;
     *APPEND(env, count) = info;
-    for (size_t i = 0; i < exec->env_count; i++)
-        *APPEND(env, count) = exec->env[i];
+    for (size_t i = 0; i < exec->env.count; i++)
+        *APPEND(env, count) = exec->env.items[i];
     for (char **each = environ; *each; each++) {
         bool overridden = false;
-        for (size_t i = 0; i <= exec->env_count; i++)
+        for (size_t i = 0; i <= exec->env.count; i++)
             overridden |= strncmp(env[i], *each, strcspn(*each, "=") + 1) == 0;
         if (!overridden)
             *APPEND(env, count) = *each;
@@ -148,7 +148,7 @@ static bool start_plugin(struct credentials *self)
         posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
     struct ev_loop *loop = EV_DEFAULT; // made first, so that it catches SIGCHLD
     pid_t pid;
-    int problem = posix_spawnp(&pid, exec->argv[0], &actions, NULL, exec->argv, env);
+    int problem = posix_spawnp(&pid, exec->argv.items[0], &actions, NULL, exec->argv.items, env);
     posix_spawn_file_actions_destroy(&actions);
     close(ends[1]);
     if (problem) {
@@ -186,7 +186,7 @@ enum credentials_state credentials_check(struct credentials *self)
         if (!kube_config_refresh(self->config, &error))
             LOG(LEVEL_DEBUG, "credentials not refreshed", "error", error.text);
     }
-    if (!self->config->exec.argc)
+    if (!self->config->exec.argv.count)
         return CREDENTIALS_READY;
     if (now >= self->refresh_at && !ev_is_active(&self->child) && !start_plugin(self))
         record_failure(self);

@@ -86,8 +86,8 @@ struct curl_slist *endpoint_apply(const struct endpoint *endpoint, CURL *easy, c
     set_proxy(endpoint, easy);
     struct curl_slist *headers = curl_slist_append(NULL, "Accept: application/json");
     headers = curl_slist_append(headers, "Expect:");
-    for (size_t i = 0; i < config->header_count; i++)
-        headers = curl_slist_append(headers, config->headers[i]);
+    for (size_t i = 0; i < config->headers.count; i++)
+        headers = curl_slist_append(headers, config->headers.items[i]);
     if (!endpoint->secure) // like kubectl, send no credentials in the clear
         return headers;
 

@@ -117,17 +117,17 @@ static bool read_exec(struct kube_config *config, struct entry user, struct entr
     exec->api_version = copy(spec, "apiVersion");
     if (!command || !exec->api_version)
         return fail(error, "the user's exec section needs both command and apiVersion; add them");
-    *APPEND(exec->argv, exec->argc) =
+    *APPEND(exec->argv.items, exec->argv.count) =
         strchr(command, '/') ? resolve(spec, command) : xstrdup(command);
     const struct yaml *args = yaml_get(spec.body, "args"), *env = yaml_get(spec.body, "env");
     for (size_t i = 0; args && i < args->count; i++)
-        *APPEND(exec->argv, exec->argc) = xstrdup(args->items[i]->text ? args->items[i]->text : "");
-    *APPEND(exec->argv, exec->argc) = NULL;
+        lines_add(&exec->argv, "%s", args->items[i]->text ? args->items[i]->text : "");
+    *APPEND(exec->argv.items, exec->argv.count) = NULL;
     for (size_t i = 0; env && i < env->count; i++) {
         const char *name = yaml_get_text(env->items[i], "name");
         const char *value = yaml_get_text(env->items[i], "value");
         if (name)
-            *APPEND(exec->env, exec->env_count) = xasprintf("%s=%s", name, value ? value : "");
+            lines_add(&exec->env, "%s=%s", name, value ? value : "");
     }
     exec->install_hint = copy(spec, "installHint");
     exec->may_prompt = !streq(yaml_get_text(spec.body, "interactiveMode"), "Never");
@@ -142,7 +142,7 @@ static bool add_header(struct kube_config *config, const char *name, const char 
     if (value && strpbrk(value, "\r\n"))
         return fail(error, "the value for %s has a line break; remove it", name);
     if (value)
-        *APPEND(config->headers, config->header_count) = xasprintf("%s: %s", name, value);
+        lines_add(&config->headers, "%s: %s", name, value);
     return true;
 }
 
@@ -171,7 +171,7 @@ static bool read_impersonation(struct kube_config *config, struct entry user,
         AUTO_FREE char *header = xasprintf("Impersonate-Extra-%s", key);
         ok = add_headers(config, header, extras->items[i + 1], error);
     }
-    if (ok && !name && config->header_count)
+    if (ok && !name && config->headers.count)
         return fail(error, "a group, UID or extra can only be impersonated with a user; add --as");
     return ok;
 }

@@ -13,8 +13,8 @@ static void check(const struct buffer *input)
         kube_config_merge(&config, &file, 1, &(struct kube_flags){0}, &error) &&
         endpoint_init(&endpoint, &config, &error)) {
         REQUIRE(strncmp(endpoint.base, "http", 4) == 0 && !strpbrk(endpoint.host, "\r\n"));
-        for (size_t i = 0; i < config.header_count; i++)
-            REQUIRE(!strpbrk(config.headers[i], "\r\n"));
+        for (size_t i = 0; i < config.headers.count; i++)
+            REQUIRE(!strpbrk(config.headers.items[i], "\r\n"));
     } else {
         REQUIRE(*error.text);
     }
