@@ -72,49 +72,36 @@ void listing_stop(struct listing *listing)
     listing->undecodable = 0;
 }
 
-static struct buffer begin_path(const char *api, const char *namespace, const char *resource,
-                                const char *field, const char *value)
-{
-    struct buffer path = {0};
-    AUTO_FREE char *collection = url_path(api, namespace, resource, NULL, "?");
-    AUTO_FREE char *escaped = url_escape(field ? value : "");
-    buffer_puts(&path, collection);
-    if (field)
-        buffer_printf(&path, "fieldSelector=%s%%3D%s&", field, escaped);
-    return path;
-}
-
 char *listing_path(const char *api, const char *namespace, const char *resource, const char *field,
                    const char *value)
 {
-    struct buffer path = begin_path(api, namespace, resource, field, value);
-    buffer_puts(&path, "limit=500");
-    return buffer_take(&path);
+    AUTO_FREE char *escaped = url_escape(field ? value : "");
+    AUTO_FREE char *query = field ? xasprintf("?fieldSelector=%s%%3D%s&limit=500", field, escaped)
+                                  : xstrdup("?limit=500");
+    return url_path(api, namespace, resource, NULL, query);
 }
 
-static char *end_cached_path(struct buffer *path, uint64_t version)
+// `filter` is a query parameter up to its `value`.
+static char *cached_pods_path(const char *namespace, const char *filter, const char *value,
+                              uint64_t version)
 {
-    buffer_printf(path, "resourceVersion=%" PRIu64 "%s", version,
-                  version ? "&resourceVersionMatch=NotOlderThan" : "");
-    return buffer_take(path);
+    AUTO_FREE char *escaped = url_escape(value);
+    AUTO_FREE char *query = xasprintf("?%s%s&resourceVersion=%" PRIu64 "%s", filter, escaped,
+                                      version, version ? "&resourceVersionMatch=NotOlderThan" : "");
+    return url_path("/api/v1", namespace, "pods", NULL, query);
 }
 
 char *listing_pods_path(const char *namespace, const char *node, uint64_t version)
 {
-    struct buffer path = begin_path("/api/v1", namespace, "pods", "spec.nodeName", node);
-    return end_cached_path(&path, version);
+    return cached_pods_path(namespace, "fieldSelector=spec.nodeName%3D", node, version);
 }
 
 char *listing_pod_path(const char *namespace, const char *name)
 {
-    struct buffer path = begin_path("/api/v1", namespace, "pods", "metadata.name", name);
-    return end_cached_path(&path, 0);
+    return cached_pods_path(namespace, "fieldSelector=metadata.name%3D", name, 0);
 }
 
 char *listing_labelled_pods_path(const char *namespace, const char *selector, uint64_t version)
 {
-    struct buffer path = begin_path("/api/v1", namespace, "pods", NULL, NULL);
-    AUTO_FREE char *escaped = url_escape(selector);
-    buffer_printf(&path, "labelSelector=%s&", escaped);
-    return end_cached_path(&path, version);
+    return cached_pods_path(namespace, "labelSelector=", selector, version);
 }

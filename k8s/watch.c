@@ -1,6 +1,7 @@
 #include "k8s/watch.h"
 
 #include "base/log.h"
+#include "base/text.h"
 #include "k8s/decode.h"
 
 #include <inttypes.h>
@@ -16,6 +17,9 @@
 // The events of the gap arrive within this time after it.
 #define CATCH_UP (5 * SECOND)
 
+// By enum event_type.
+static const char *const event_type_names[] = {"MODIFIED", "DELETED", "BOOKMARK", "ERROR", NULL};
+
 bool event_peek(struct slice line, struct event *event)
 {
     AUTO_JSON peek =
@@ -30,16 +34,10 @@ bool event_peek(struct slice line, struct event *event)
                             .line = line};
     snprintf(event->namespace, sizeof event->namespace, "%s",
              json_text_at(object, "metadata.namespace"));
-    if (streq(type, "ADDED") || streq(type, "MODIFIED"))
-        event->type = EVENT_CHANGED;
-    else if (streq(type, "DELETED"))
-        event->type = EVENT_DELETED;
-    else if (streq(type, "BOOKMARK"))
-        event->type = EVENT_BOOKMARK;
-    else if (streq(type, "ERROR"))
-        event->type = EVENT_ERROR;
-    else
+    int index = event->added ? EVENT_CHANGED : text_index(type, event_type_names);
+    if (index < 0)
         return false;
+    event->type = (enum event_type)index;
     const json_t *spec = json_at(object, "spec");
     if ((spec && !json_is_object(spec)) || (node && !json_is_string(node)) ||
         json_string_length(node) >= sizeof event->node)
@@ -161,19 +159,18 @@ static char *watch_path(const struct watch *watch)
 {
     const char *field = watch->name ? "metadata.name" : "spec.nodeName";
     const char *only = watch->name ? watch->name : watch->node;
-    AUTO_FREE char *scope = url_escape(watch->namespace ? watch->namespace : ""),
-                   *value = url_escape(only ? only : "");
+    AUTO_FREE char *value = url_escape(only ? only : "");
+    AUTO_FREE char *filter =
+        *value ? xasprintf("&fieldSelector=%s%%3D%s", field, value) : xstrdup("");
     // From version 0, bookmarks ask for a streaming list, which an older etcd refuses.
     bool any = watch->version == ANY_VERSION;
-    struct buffer path = {0};
-    buffer_printf(&path,
-                  "%s%s%s/%s?watch=true%s&resourceVersion=%" PRIu64 "&timeoutSeconds=%" PRId64,
-                  watch->api ? watch->api : "/api/v1", *scope ? "/namespaces/" : "", scope,
-                  watch->resource, any ? "" : "&allowWatchBookmarks=true", any ? 0 : watch->version,
-                  jitter(10 * MINUTE) / SECOND);
-    if (*value)
-        buffer_printf(&path, "&fieldSelector=%s%%3D%s", field, value);
-    return buffer_take(&path);
+    AUTO_FREE char *query =
+        xasprintf("?watch=true%s&resourceVersion=%" PRIu64 "&timeoutSeconds=%" PRId64 "%s",
+                  any ? "" : "&allowWatchBookmarks=true", any ? 0 : watch->version,
+                  jitter(10 * MINUTE) / SECOND, filter);
+    return url_path(watch->api ? watch->api : "/api/v1",
+                    is_set(watch->namespace) ? watch->namespace : NULL, watch->resource, NULL,
+                    query);
 }
 
 mono_t watch_step(struct watch *watch, mono_t now)
