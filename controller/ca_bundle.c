@@ -2,6 +2,7 @@
 
 #include "base/base64.h"
 #include "base/log.h"
+#include "controller/tls.h"
 
 #define ADMISSION_API "/apis/admissionregistration.k8s.io/v1"
 #define CONFIGURATIONS "validatingwebhookconfigurations"
@@ -122,7 +123,7 @@ static void serve_next(struct ca_bundle *bundle)
     bundle->serving = bundle->next;
     bundle->serving_until = bundle->next_until;
     bundle->next = (struct certificate){0};
-    bundle->on_certificate(bundle->context, &bundle->serving);
+    tls_serve(&bundle->serving);
     LOG(LEVEL_INFO, "certificate made", "host", bundle->host, "expires",
         wall_format(bundle->serving_until, 0).text);
 }

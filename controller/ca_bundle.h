@@ -8,8 +8,6 @@
 struct ca_bundle {
     struct client *client;
     span_t lifetime;
-    void (*on_certificate)(void *context, const struct certificate *certificate); // to serve
-    void *context;
 
     char *name; // of the ValidatingWebhookConfiguration
     struct reflector watch;
@@ -27,7 +25,7 @@ struct ca_bundle {
     unsigned failures;
 };
 
-// Set the first four fields, then init.
+// Set the first two fields, then init.
 void ca_bundle_init(struct ca_bundle *bundle, const char *namespace);
 mono_t ca_bundle_step(struct ca_bundle *bundle, const char *own_ip, mono_t now);
 void ca_bundle_free(struct ca_bundle *bundle);

@@ -207,26 +207,26 @@ void controller_init(struct controller *controller, struct controller_options op
                                report_workload_down, report_taint_ended, &controller->reporter};
     struct engine *engine = engine_create(hooks, sink, &policy->current->policy, random_bits());
     engine_set_own_pod(engine, options.namespace, options.pod_name);
-    *controller = (struct controller){
-        .options = options,
-        .client = client,
-        .policy = policy,
-        .engine = engine,
-        .policy_watch = {client, policy, on_policy_failure, controller},
-        .requests = {client, engine, &controller->feeds},
-        .probe = {client},
-        .lease = {client, options.lease, LEASE_NAME, on_lease_failure, controller},
-        .ledger = {client, engine, policy, &controller->reporter.history},
-        .access = {client, &controller->fatal, engine},
-        .guard = {client, options.namespace},
-        .suspicion = {client, engine, &controller->reporter},
-        .events = {client},
-        .status = {&controller->ledger,
-                   &controller->feeds,
-                   {client, &controller->reporter.history}},
-        .reviews = {client, engine, policy, &controller->feeds, options.namespace,
-                    options.pod_name},
-        .started = moment_now().wall};
+    *controller =
+        (struct controller){.options = options,
+                            .client = client,
+                            .policy = policy,
+                            .engine = engine,
+                            .policy_watch = {client, policy, on_policy_failure, controller},
+                            .requests = {client, engine, &controller->feeds},
+                            .probe = {client},
+                            .lease = {client, options.lease, on_lease_failure, controller},
+                            .ledger = {client, engine, policy, &controller->reporter.history},
+                            .access = {client, &controller->fatal, engine},
+                            .guard = {client, options.namespace},
+                            .suspicion = {client, engine, &controller->reporter},
+                            .events = {client},
+                            .status = {&controller->ledger,
+                                       &controller->feeds,
+                                       {client, &controller->reporter.history}},
+                            .reviews = {client, engine, policy, &controller->feeds,
+                                        options.namespace, options.pod_name},
+                            .started = moment_now().wall};
     client->health.on_regained = on_regained;
     client->health.on_writes_refused = on_writes_refused;
     client->health.context = controller;

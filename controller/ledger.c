@@ -263,7 +263,7 @@ mono_t ledger_step(struct ledger *ledger, mono_t now, bool hurry)
 {
     if (ledger->state == LEDGER_CLOSED)
         return NEVER;
-    mono_t wake = version_watch_step(&ledger->watch, now), due = step_requests(ledger, now, hurry);
+    mono_t wake = watch_step(&ledger->watch.watch, now), due = step_requests(ledger, now, hurry);
     return MIN(wake, due);
 }
 

@@ -264,7 +264,7 @@ static void write_health(struct page *page, const struct controller *controller)
     family(page, "evictd_build_info", "gauge", "The version.");
     SAMPLE(page, 1, "version", EVICTD_VERSION);
     family(page, "leader_election_master_status", "gauge", "1 on the leader.");
-    SAMPLE(page, controller->leading, "name", controller->lease.name);
+    SAMPLE(page, controller->leading, "name", LEASE_NAME);
     family(page, "rest_client_requests_total", "counter", "Requests to the API server.");
     for (size_t i = 0; i < controller->client->count_count; i++) {
         const struct request_count *each = &controller->client->counts[i];

@@ -47,12 +47,6 @@ static void on_request(void *context, struct http_request *request)
     }
 }
 
-static void on_certificate(void *context, const struct certificate *certificate)
-{
-    (void)context;
-    tls_serve(certificate);
-}
-
 // ---- The way to the leader
 
 // The address from which it reaches the API server is its pod's.
@@ -172,7 +166,7 @@ void webhook_start(struct webhook *webhook, struct controller *controller, span_
     webhook->controller = controller;
     webhook->started_at = mono_now();
     webhook->test_at = LONG_AGO;
-    webhook->bundle = (struct ca_bundle){controller->client, lifetime, on_certificate};
+    webhook->bundle = (struct ca_bundle){controller->client, lifetime};
     ca_bundle_init(&webhook->bundle, controller->options.namespace);
     webhook->leader_config = (struct kube_config){
         .source = xstrdup("the Lease"), .server = xstrdup("https://leader"), .direct = true};

@@ -99,7 +99,7 @@ static void write_record(struct lease *lease, bool exists)
 {
     AUTO_JSON record = exists ? json_deep_copy(lease->record)
                               : json_pack("{ss ss s{ss}}", "apiVersion", "coordination.k8s.io/v1",
-                                          "kind", "Lease", "metadata", "name", lease->name);
+                                          "kind", "Lease", "metadata", "name", LEASE_NAME);
     // One that has vanished may have lost its owner unseen. It gets one again only at its renewal,
     // so that standbys still see it held.
     if (lease->owner && (exists || !lease->record))
@@ -143,7 +143,7 @@ void lease_init(struct lease *lease, const char *namespace)
 {
     char host[256] = "";
     gethostname(host, sizeof host - 1);
-    lease->path = url_path("/apis/coordination.k8s.io/v1", namespace, "leases", lease->name, "");
+    lease->path = url_path("/apis/coordination.k8s.io/v1", namespace, "leases", LEASE_NAME, "");
     lease->identity = xasprintf("%s_%016" PRIx64, host, random_bits());
     lease->held_until = LONG_AGO;
 }

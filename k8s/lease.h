@@ -13,7 +13,6 @@ struct lease_timing {
 struct lease {
     struct client *client;
     struct lease_timing timing;
-    const char *name;
     void (*on_failure)(void *context, const struct reply *reply, unsigned failures);
     void *context;
 
@@ -29,7 +28,7 @@ struct lease {
     bool record_is_ours, releasing, released;
 };
 
-// Set the first five fields, then init.
+// Set the first four fields, then init.
 void lease_init(struct lease *lease, const char *namespace);
 // `owner` may be NULL. Else it is an owner reference, with which the Lease is deleted.
 mono_t lease_step(struct lease *lease, json_t *owner, mono_t now);

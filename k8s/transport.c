@@ -52,14 +52,9 @@ static void on_io(struct ev_loop *loop, ev_io *io, int events)
         (events & EV_READ ? CURL_CSELECT_IN : 0) | (events & EV_WRITE ? CURL_CSELECT_OUT : 0));
 }
 
-static void on_timer(void *context)
+void transport_run(void *transport)
 {
-    act(context, CURL_SOCKET_TIMEOUT, 0);
-}
-
-void transport_run(struct transport *transport)
-{
-    on_timer(transport);
+    act(transport, CURL_SOCKET_TIMEOUT, 0);
 }
 
 static void forget(struct transport *transport, struct socket_watcher *watcher)
@@ -98,7 +93,7 @@ void transport_open(struct transport *transport, void (*after_io)(void *), void 
 {
     *transport =
         (struct transport){.multi = curl_multi_init(), .after_io = after_io, .context = context};
-    timer_init(&transport->timer, on_timer, transport);
+    timer_init(&transport->timer, transport_run, transport);
     timer_init(&transport->nudge, nudge, transport);
     curl_multi_setopt(transport->multi, CURLMOPT_SOCKETFUNCTION, watch_socket);
     curl_multi_setopt(transport->multi, CURLMOPT_SOCKETDATA, transport);

@@ -16,6 +16,5 @@ struct transport {
 };
 
 void transport_open(struct transport *transport, void (*after_io)(void *), void *context);
-void transport_run(
-    struct transport *transport); // starts added transfers without waiting for the loop
+void transport_run(void *transport); // starts added transfers without waiting for the loop
 void transport_close(struct transport *transport); // closes every connection; remove handles first

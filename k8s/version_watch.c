@@ -39,11 +39,6 @@ void version_watch_stop(struct version_watch *source)
     watch_stop(&source->watch);
 }
 
-mono_t version_watch_step(struct version_watch *source, mono_t now)
-{
-    return watch_step(&source->watch, now);
-}
-
 bool version_watch_shows(const struct version_watch *source, uint64_t version, mono_t since)
 {
     return source->seen && source->seen == version &&

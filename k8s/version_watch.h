@@ -10,12 +10,11 @@ struct version_watch {
     uint64_t restarts_then; // a watch that opens again does not show a deletion in between
 };
 
-// The names must outlive it.
+// The names must outlive it. Step its `watch`.
 void version_watch_init(struct version_watch *source, struct client *client, const char *resource,
                         const char *namespace, const char *name);
 void version_watch_start(struct version_watch *source);
 void version_watch_stop(struct version_watch *source);
-mono_t version_watch_step(struct version_watch *source, mono_t now);
 
 // Whether the object had this version when the watch last worked, which was after `since`.
 bool version_watch_shows(const struct version_watch *source, uint64_t version, mono_t since);
