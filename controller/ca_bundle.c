@@ -3,6 +3,7 @@
 #include "base/base64.h"
 #include "base/log.h"
 #include "controller/tls.h"
+#include "k8s/calls.h"
 
 #define ADMISSION_API "/apis/admissionregistration.k8s.io/v1"
 #define CONFIGURATIONS "validatingwebhookconfigurations"
@@ -73,10 +74,9 @@ static void on_patched(void *context, const struct reply *reply)
             "retrying; Evictions that reach this replica may not be held");
 }
 
-static bool lacks(const struct ca_bundle *bundle, const struct certificate *certificate)
+static bool lacks(const struct buffer *bundle, const struct certificate *certificate)
 {
-    return certificate->chain.length &&
-           !strstr(buffer_text(&bundle->bundle), certificate->chain.data);
+    return certificate->chain.length && !strstr(buffer_text(bundle), certificate->chain.data);
 }
 
 static void publish(struct ca_bundle *bundle, wall_t time, mono_t now)
@@ -85,24 +85,21 @@ static void publish(struct ca_bundle *bundle, wall_t time, mono_t now)
     bundle_prune(&text, &bundle->bundle, MOST_CERTIFICATES - 2, time);
     const struct certificate *own[] = {&bundle->serving, &bundle->next};
     for (size_t i = 0; i < COUNT(own); i++) {
-        if (own[i]->chain.length && !strstr(buffer_text(&text), own[i]->chain.data))
+        if (lacks(&text, own[i]))
             buffer_puts(&text, own[i]->chain.data);
     }
     AUTO_FREE char *encoded = base64_encode(&text);
-    AUTO_FREE char *path = url_path(ADMISSION_API, NULL, CONFIGURATIONS, bundle->name, "");
-    AUTO_JSON patch =
+    char *path = url_path(ADMISSION_API, NULL, CONFIGURATIONS, bundle->name, "");
+    json_t *patch =
         json_pack("{s{ss} s[{ss s{ss}}]}", "metadata", "resourceVersion", bundle->version,
                   "webhooks", "name", bundle->webhook, "clientConfig", "caBundle", encoded);
+    struct call call = {.content_type = "application/strategic-merge-patch+json",
+                        .timeout = 10 * SECOND,
+                        .unmetered = true,
+                        .on_reply = on_patched,
+                        .context = bundle};
     bundle->retry_at = now + 2 * SECOND;
-    bundle->request = client_send(
-        bundle->client, &(struct call){.method = "PATCH",
-                                       .path = path,
-                                       .body = patch,
-                                       .content_type = "application/strategic-merge-patch+json",
-                                       .timeout = 10 * SECOND,
-                                       .unmetered = true,
-                                       .on_reply = on_patched,
-                                       .context = bundle});
+    bundle->request = call_send(bundle->client, call, "PATCH", path, patch);
 }
 
 static void renew(struct ca_bundle *bundle, const char *own_ip, wall_t time)
@@ -161,7 +158,7 @@ mono_t ca_bundle_step(struct ca_bundle *bundle, const char *own_ip, mono_t now)
     // A certificate that no longer works is not worth keeping until the next is known.
     bool works = !moved && time.ms + 1000 < bundle->serving_until.ms;
     bool has_next = bundle->next.chain.length;
-    bundle->published_at = lacks(bundle, has_next ? &bundle->next : &bundle->serving)
+    bundle->published_at = lacks(&bundle->bundle, has_next ? &bundle->next : &bundle->serving)
                                ? NEVER
                                : MIN(bundle->published_at, now);
     mono_t next_at = time_add(bundle->published_at, MIN(TAKES_EFFECT, bundle->lifetime / 4));
@@ -169,7 +166,8 @@ mono_t ca_bundle_step(struct ca_bundle *bundle, const char *own_ip, mono_t now)
         serve_next(bundle);
     else if (has_next)
         wake = MIN(wake, next_at);
-    if (!bundle->request && (lacks(bundle, &bundle->serving) || lacks(bundle, &bundle->next))) {
+    if (!bundle->request &&
+        (lacks(&bundle->bundle, &bundle->serving) || lacks(&bundle->bundle, &bundle->next))) {
         if (now >= bundle->retry_at)
             publish(bundle, time, now);
         else

@@ -1,6 +1,7 @@
 #include "controller/ledger.h"
 
 #include "base/log.h"
+#include "k8s/calls.h"
 #include "k8s/decode.h"
 
 #define BATCH (400 * MILLISECOND)
@@ -56,8 +57,8 @@ static void on_failure(struct ledger *ledger, const struct reply *reply)
 {
     span_t wait = reply_backoff(reply, ++ledger->failures);
     if ((reply->status == 409 || reply->status == 404) && ledger->failures < 3) {
-        replace_json(&ledger->record,
-                     NULL); // someone else has changed or deleted it: read it again
+        // Someone else has changed or deleted it, so it is read again.
+        replace_json(&ledger->record, NULL);
         return;
     }
     mono_t now = mono_now(), consult_until = ledger->opened_at + CONSULT_FOR;
@@ -192,18 +193,13 @@ static void write_record(struct ledger *ledger)
 
     // Apply creates it under a right limited to its name. Both ways fail on a newer ledger.
     bool exists = *json_text_at(body, "metadata.resourceVersion");
-    AUTO_FREE char *path = xasprintf("%s?fieldManager=evictd", ledger->path);
+    char *path = xasprintf("%s?fieldManager=evictd", ledger->path);
+    struct call call = {
+        .timeout = 10 * SECOND, .unmetered = true, .on_reply = on_written, .context = ledger};
+    call.content_type = exists ? NULL : "application/apply-patch+yaml";
     ledger->checked_at = visit.now.mono;
     ledger->request =
-        client_send(ledger->client,
-                    &(struct call){.method = exists ? "PUT" : "PATCH",
-                                   .path = path,
-                                   .body = body,
-                                   .content_type = exists ? NULL : "application/apply-patch+yaml",
-                                   .timeout = 10 * SECOND,
-                                   .unmetered = true,
-                                   .on_reply = on_written,
-                                   .context = ledger});
+        call_send(ledger->client, call, exists ? "PUT" : "PATCH", path, json_incref(body));
 }
 
 static void read_record(struct ledger *ledger, mono_t now)

@@ -2,6 +2,7 @@
 
 #include "base/log.h"
 #include "controller/report_drain.h"
+#include "k8s/calls.h"
 #include "k8s/decode.h"
 #include "k8s/node_calls.h"
 
@@ -207,13 +208,10 @@ static void mark_silent_nodes(struct suspicion *suspicion, mono_t now)
             unmarked_node(suspicion, beat) && is_to_be_marked(suspicion, beat, majority_at, now)
                 ? take_slot(suspicion, beat->node, true)
                 : NULL;
-        AUTO_FREE char *path = slot ? node_lease_path(beat->node) : NULL;
+        struct call call = {.timeout = REQUEST_TIMEOUT, .on_reply = on_lease_read, .context = slot};
         if (slot)
             slot->request =
-                client_send(suspicion->client, &(struct call){.path = path,
-                                                              .timeout = REQUEST_TIMEOUT,
-                                                              .on_reply = on_lease_read,
-                                                              .context = slot});
+                call_send(suspicion->client, call, "GET", node_lease_path(beat->node), NULL);
     }
 }
 
