@@ -48,12 +48,6 @@ static char *key_of(const json_t *entry)
                     json_text_at(entry, "namespace"), json_text_at(entry, "workload"));
 }
 
-static json_t *find_open(const struct history *history, const json_t *like)
-{
-    AUTO_FREE char *key = key_of(like);
-    return json_object_get(history->open, key);
-}
-
 // Takes `entry`. If one of the same subject has not ended, gives that one instead.
 static json_t *add(struct history *history, json_t *entry)
 {
@@ -189,29 +183,25 @@ mono_t history_follow_nodes(struct history *history, const struct engine *engine
 
 // ---- Workloads
 
-static json_t *outage_of(enum workload workload, const char *namespace, const char *name)
-{
-    AUTO_FREE char *owner = xasprintf("%s/%s", workload_names[workload], name);
-    return json_pack("{ss so so}", "kind", "outage", "namespace", ledger_text(namespace),
-                     "workload", ledger_text(owner));
-}
-
 void history_note_outage(struct history *history, const struct downtime_notice *notice,
-                         const char *cause)
+                         const char *owner, const char *cause)
 {
     mono_t now = mono_now();
-    json_t *entry = outage_of(notice->workload, notice->namespace, notice->owner_name);
-    json_object_set_new(entry, "began", time_json(notice->began_at));
-    json_object_set_new(entry, "cause", ledger_text(cause));
-    entry = add(history, entry);
+    json_t *entry =
+        add(history, json_pack("{ss so so so so*}", "kind", "outage", "namespace",
+                               ledger_text(notice->namespace), "workload", ledger_text(owner),
+                               "began", time_json(notice->began_at), "cause", ledger_text(cause)));
     if (notice->ended)
         set(history, entry, "ended", time_json(MIN(notice->began_at + notice->lasted, now)));
 }
 
-json_t *history_find_outage(const struct history *history, const struct workload_sight *sight)
+json_t *history_find_outage(const struct history *history, const char *namespace, const char *owner)
 {
-    AUTO_JSON like = outage_of(sight->workload, sight->namespace, sight->name);
-    return find_open(history, like);
+    AUTO_JSON scope = ledger_text(namespace);
+    AUTO_JSON workload = ledger_text(owner);
+    AUTO_FREE char *key =
+        make_key("outage", "", json_string_value(scope), json_string_value(workload));
+    return json_object_get(history->open, key);
 }
 
 void history_note_forced_delete(struct history *history, const struct pod *pod, const char *refusal)
@@ -240,7 +230,8 @@ json_t *history_other_outages(struct history *history, const json_t *known)
 
 void history_end_outage(struct history *history, json_t *entry, enum outage_end end)
 {
-    if (find_open(history, entry) != entry)
+    AUTO_FREE char *key = key_of(entry);
+    if (json_object_get(history->open, key) != entry)
         return;
     if (end == ENDED_EARLIER)
         set(history, entry, "atMost", json_true());

@@ -21,7 +21,7 @@ void history_note_drain(struct history *history, const char *node, const struct 
                         const char *by, mono_t began_at);
 void history_note_empty_node(struct history *history, const char *node);
 void history_note_outage(struct history *history, const struct downtime_notice *notice,
-                         const char *cause);
+                         const char *owner, const char *cause); // `owner` is as in "Deployment/web"
 void history_note_forced_delete(struct history *history, const struct pod *pod,
                                 const char *refusal); // which may be NULL
 
@@ -29,7 +29,8 @@ void history_note_forced_delete(struct history *history, const struct pod *pod,
 mono_t history_follow_nodes(struct history *history, const struct engine *engine, mono_t now);
 
 // The entry of a workload that is down, or NULL.
-json_t *history_find_outage(const struct history *history, const struct workload_sight *sight);
+json_t *history_find_outage(const struct history *history, const char *namespace,
+                            const char *owner);
 
 // The entries of the outages that have not ended, and are not in the array `known`.
 json_t *history_other_outages(struct history *history, const json_t *known);

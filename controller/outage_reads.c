@@ -13,32 +13,31 @@ static void on_read(void *context, const struct reply *reply)
 {
     struct outage_reads *reads = context;
     AUTO_JSON owner = reply_object(reply);
-    AUTO_JSON outage = reads->reading;
+    json_t *outage = json_array_get(reads->waiting, 0);
     reads->request = NULL;
-    reads->reading = NULL;
     if (reply->status == 404 ||
         (owner && (json_integer_value(json_at(owner, "status.availableReplicas")) ||
                    !json_integer_value(json_at(owner, "spec.replicas")))))
         history_end_outage(reads->history, outage, reads->rounds == 1 ? ENDED_EARLIER : ENDED_NOW);
+    json_array_remove(reads->waiting, 0);
     read_next(reads);
 }
 
 static void read_next(struct outage_reads *reads)
 {
     while (!reads->request && json_array_size(reads->waiting)) {
-        AUTO_JSON outage = json_incref(json_array_get(reads->waiting, 0));
-        json_array_remove(reads->waiting, 0);
+        json_t *outage = json_array_get(reads->waiting, 0);
         AUTO_FREE char *text = xstrdup(json_text_at(outage, "workload"));
         char *name = text;
         int index = text_index(strsep(&name, "/"), workload_names);
         enum workload kind = index < 0 ? WORKLOAD_OTHER : (enum workload)index;
         if (!name || !workload_kinds[kind].resource) {
             history_end_outage(reads->history, outage, ENDED_UNSEEN);
+            json_array_remove(reads->waiting, 0);
             continue;
         }
         struct call call = {
             .timeout = 10 * SECOND, .unmetered = true, .on_reply = on_read, .context = reads};
-        reads->reading = json_incref(outage);
         reads->request =
             call_get_owner(reads->client, call, kind, json_text_at(outage, "namespace"), name);
     }
@@ -65,6 +64,5 @@ void outage_reads_stop(struct outage_reads *reads)
 {
     client_cancel(&reads->request);
     json_decref(reads->waiting);
-    json_decref(reads->reading);
     *reads = (struct outage_reads){reads->client, reads->history};
 }

@@ -9,9 +9,8 @@ struct outage_reads {
     struct client *client;
     struct history *history;
 
-    json_t *waiting; // the history's entries that are yet to be read in this round
-    json_t *reading;
-    struct request *request;
+    json_t *waiting;         // the history's entries that are yet to be read in this round
+    struct request *request; // for the first of them
     mono_t next_round_at;
     unsigned rounds; // The first finds those that ended while no replica led.
 };

@@ -142,7 +142,7 @@ void report_workload_down(void *context, const struct downtime_notice *notice)
     AUTO_FREE char *seconds = xasprintf("%.3f", span_seconds(notice->lasted));
     AUTO_FREE char *why = explain_downtime(notice);
     AUTO_FREE char *detail = xasprintf("it has no available pod: %s", why);
-    history_note_outage(&reporter->history, notice, why);
+    history_note_outage(&reporter->history, notice, owner, why);
     LOG(notice->ended ? LEVEL_INFO : LEVEL_WARN, notice->ended ? "workload up" : "workload down",
         "namespace", notice->namespace, "owner", owner, "workload", workload, "node_state",
         notice->node_failed ? "failed" : "healthy", "seconds", seconds, "detail",

@@ -50,9 +50,10 @@ static void add_workload(struct findings *found, const char *namespace, const ch
 static void on_workload(void *context, const struct workload_sight *sight)
 {
     struct findings *found = context;
-    json_t *outage = sight->down ? history_find_outage(found->history, sight) : NULL;
-    json_array_append(found->outages, outage);
     AUTO_FREE char *owner = xasprintf("%s/%s", workload_names[sight->workload], sight->name);
+    json_t *outage =
+        sight->down ? history_find_outage(found->history, sight->namespace, owner) : NULL;
+    json_array_append(found->outages, outage);
     AUTO_FREE char *stuck =
         sight->stuck_on ? explain_stuck(sight->stuck_on, sight->pins_volume) : NULL;
     add_workload(found, sight->namespace, owner, sight->down, outage,
