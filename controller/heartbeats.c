@@ -19,25 +19,25 @@ struct heartbeat *heartbeat_of(const struct heartbeats *heartbeats, const char *
     return found;
 }
 
-void heartbeats_note(struct heartbeats *heartbeats, const char *node, uint64_t version, mono_t now)
+void heartbeats_note(struct heartbeats *heartbeats, const char *node, uint64_t version,
+                     bool created, mono_t now)
 {
     struct heartbeat *beat = heartbeat_of(heartbeats, node);
-    if (beat)
-        beat->list_round = heartbeats->leases.lists;
-    if (beat && beat->version == version)
-        return;
-    if (beat) {
-        beat->seen_changing = true;
-        DL_DELETE(heartbeats->oldest_first, beat);
-    } else {
+    if (!beat) {
         beat = xcalloc(1, sizeof *beat + strlen(node) + 1);
-        beat->list_round = heartbeats->leases.lists;
-        beat->marked_at = LONG_AGO;
+        *beat = (struct heartbeat){.version = version, .changed_at = now, .marked_at = LONG_AGO};
         stpcpy(beat->node, node);
         HASH_ADD_STR(heartbeats->by_node, node, beat);
+        DL_APPEND(heartbeats->oldest_first, beat);
     }
+    beat->list_round = heartbeats->leases.lists;
+    // A kubelet that has just created its Lease is alive too.
+    beat->seen_changing |= created || beat->version != version;
+    if (beat->version == version)
+        return;
     beat->version = version;
     beat->changed_at = now;
+    DL_DELETE(heartbeats->oldest_first, beat);
     DL_APPEND(heartbeats->oldest_first, beat);
 }
 
@@ -58,10 +58,8 @@ static bool on_lease(void *context, const json_t *object, const struct event *ev
     if (deleted)
         drop(heartbeats, deleted);
     else if (*node)
-        heartbeats_note(heartbeats, node, decode_version(object), mono_now());
-    // A kubelet that has just created its Lease is alive too.
-    if (*node && event && event->added)
-        heartbeat_of(heartbeats, node)->seen_changing = true;
+        heartbeats_note(heartbeats, node, decode_version(object), event && event->added,
+                        mono_now());
     return *node;
 }
 

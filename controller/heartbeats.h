@@ -30,6 +30,7 @@ struct heartbeats {
 mono_t heartbeats_step(struct heartbeats *heartbeats, struct client *client, bool wanted,
                        mono_t now);
 struct heartbeat *heartbeat_of(const struct heartbeats *heartbeats, const char *node); // or NULL
-void heartbeats_note(struct heartbeats *heartbeats, const char *node, uint64_t version, mono_t now);
+void heartbeats_note(struct heartbeats *heartbeats, const char *node, uint64_t version,
+                     bool created, mono_t now);
 bool heartbeats_are_in_doubt(const struct heartbeats *heartbeats, mono_t now); // the watch is
 void heartbeats_free(struct heartbeats *heartbeats);

@@ -163,7 +163,7 @@ static void on_lease_read(void *context, const struct reply *reply)
     }
     const struct heartbeat *beat = heartbeat_of(&suspicion->heartbeats, slot->node);
     if (beat)
-        heartbeats_note(&suspicion->heartbeats, slot->node, version, now);
+        heartbeats_note(&suspicion->heartbeats, slot->node, version, false, now);
     const struct node *node = beat ? unmarked_node(suspicion, beat) : NULL;
     if (node && is_to_be_marked(suspicion, beat, majority_heard_at(suspicion), now))
         slot->request = call_add_suspect_taint(suspicion->client, patch_call(slot), node);
