@@ -80,17 +80,15 @@ static void on_list_end(void *context, const struct list_result *result)
         list_pods(pending, NULL, FIRST_DETACHED_LABEL, 0);
         return;
     }
-    struct pod_list list = pending->listed;
+    struct pod_list list = {pending->listed.pods, pending->listed.count, result->version};
     pending->listed.count = 0;
     if (pending->kind == ACTION_LIST_DETACHED) {
-        list.version = result->ok ? result->version : 0;
         engine_detached_pods_listed(requests->engine, list, retry_after, mono_now());
     } else if (pending->kind == ACTION_LIST_BUDGET_PODS) {
-        list.version = result->ok ? result->version : 0;
         engine_budget_pods_listed(requests->engine, pending->ticket, list, mono_now());
     } else {
-        list.version =
-            result->ok && pod_feed_watch_from(feed, result->version) ? result->version : 0;
+        if (result->ok && !pod_feed_watch_from(feed, result->version))
+            list.version = 0;
         engine_siblings_listed(requests->engine, pending->ticket, list, retry_after, moment_now());
         if (!result->ok)
             pod_feed_note_failure(feed, result->reply);

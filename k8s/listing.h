@@ -6,7 +6,7 @@
 struct list_result {
     const struct reply *reply; // the last page's
     bool ok;
-    uint64_t version;
+    uint64_t version;   // 0 unless it is ok
     size_t undecodable; // items that were left out
 };
 

@@ -71,6 +71,15 @@ static struct pod *decode_on(const struct followed *node, const json_t *object)
     return NULL;
 }
 
+// Its pod is NULL if decode_on refuses it.
+static struct pod_change decode_change(const struct pod_feed *feed, const struct followed *node,
+                                       const struct event *event)
+{
+    AUTO_JSON object = event_object(event, feed->shape);
+    return (struct pod_change){decode_on(node, object), event->added, event->type == EVENT_DELETED,
+                               event->lag};
+}
+
 static void deliver(struct followed *node, struct pod_change change)
 {
     if (change.pod->version > node->listed_version)
@@ -82,9 +91,7 @@ static void deliver(struct followed *node, struct pod_change change)
 static bool take_node_event(struct followed *node, const struct event *event)
 {
     struct pod_feed *feed = node->feed;
-    AUTO_JSON object = event_object(event, feed->shape);
-    struct pod_change change = {decode_on(node, object), event->added, event->type == EVENT_DELETED,
-                                event->lag};
+    struct pod_change change = decode_change(feed, node, event);
     if (!change.pod)
         return false;
     if (node->listing_now) {
@@ -98,9 +105,7 @@ static bool take_node_event(struct followed *node, const struct event *event)
 
 static void take_workload_event(struct pod_feed *feed, const struct event *event)
 {
-    AUTO_JSON object = event_object(event, feed->shape);
-    struct pod_change change = {decode_on(NULL, object), event->added, event->type == EVENT_DELETED,
-                                event->lag};
+    struct pod_change change = decode_change(feed, NULL, event);
     if (change.pod)
         feed->hooks.on_pod(feed->hooks.context, change);
     else
