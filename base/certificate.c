@@ -54,7 +54,7 @@ bool certificate_make(struct certificate *certificate, const char *const *hosts,
         ASN1_TIME_set(X509_getm_notBefore(x509), from.ms / 1000) &&
         ASN1_TIME_set(X509_getm_notAfter(x509), until.ms / 1000) && X509_set_pubkey(x509, key) &&
         add_hosts(x509, hosts) && X509_sign(x509, key, EVP_sha256());
-    *certificate = (struct certificate){0};
+    *certificate = (struct certificate){.until = until};
     if (ok) {
         BIO *bio = BIO_new(BIO_s_mem());
         PEM_write_bio_PrivateKey(bio, key, NULL, NULL, 0, NULL, NULL);

@@ -7,6 +7,7 @@
 // Both parts are PEM. A zeroed struct is none.
 struct certificate {
     struct buffer chain, key;
+    wall_t until;
 };
 
 // `hosts` are DNS names or IP addresses, and end with NULL.

@@ -30,9 +30,7 @@ static char *host_of(const json_t *client_config)
     curl_url_set(url, CURLUPART_URL, json_text_at(client_config, "url"), 0);
     AUTO_FREE char *host = url_part(url, CURLUPART_HOST);
     curl_url_cleanup(url);
-    return !is_set(host)  ? NULL
-           : *host == '[' ? xstrndup(host + 1, strlen(host) - 2)
-                          : xstrdup(host);
+    return *host ? url_without_brackets(host) : NULL;
 }
 
 static void on_configuration(void *context, const json_t *configuration)
@@ -106,11 +104,11 @@ static void renew(struct ca_bundle *bundle, const char *own_ip, wall_t time)
 {
     int64_t lifetime = bundle->lifetime / MILLISECOND;
     bundle->renew_at.ms = time.ms + lifetime / 2;
-    bundle->next_until.ms = time.ms + lifetime;
     bundle->published_at = NEVER;
     certificate_free(&bundle->next);
     if (!certificate_make(&bundle->next, (const char *[]){bundle->host, own_ip, NULL},
-                          (wall_t){time.ms - VALID_SINCE / MILLISECOND}, bundle->next_until))
+                          (wall_t){time.ms - VALID_SINCE / MILLISECOND},
+                          (wall_t){time.ms + lifetime}))
         LOG(LEVEL_ERROR, "certificate not made", "host", bundle->host);
 }
 
@@ -118,11 +116,10 @@ static void serve_next(struct ca_bundle *bundle)
 {
     certificate_free(&bundle->serving);
     bundle->serving = bundle->next;
-    bundle->serving_until = bundle->next_until;
     bundle->next = (struct certificate){0};
     tls_serve(&bundle->serving);
     LOG(LEVEL_INFO, "certificate made", "host", bundle->host, "expires",
-        wall_format(bundle->serving_until, 0).text);
+        wall_format(bundle->serving.until, 0).text);
 }
 
 void ca_bundle_init(struct ca_bundle *bundle, const char *namespace)
@@ -156,7 +153,7 @@ mono_t ca_bundle_step(struct ca_bundle *bundle, const char *own_ip, mono_t now)
         renew(bundle, own_ip, time);
     }
     // A certificate that no longer works is not worth keeping until the next is known.
-    bool works = !moved && time.ms + 1000 < bundle->serving_until.ms;
+    bool works = !moved && time.ms + 1000 < bundle->serving.until.ms;
     bool has_next = bundle->next.chain.length;
     bundle->published_at = lacks(&bundle->bundle, has_next ? &bundle->next : &bundle->serving)
                                ? NEVER

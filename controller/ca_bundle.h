@@ -17,9 +17,8 @@ struct ca_bundle {
 
     struct certificate serving, next;
     char *certified_host, *certified_ip; // what the newest of those is for
-    wall_t renew_at, serving_until;      // by the API server's clock, which checks them
-    wall_t next_until;
-    mono_t published_at; // since when the bundle has had the newest, or NEVER
+    wall_t renew_at;                     // by the API server's clock, which checks them
+    mono_t published_at;                 // since when the bundle has had the newest, or NEVER
     struct request *request;
     mono_t retry_at;
     unsigned failures;

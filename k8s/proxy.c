@@ -40,11 +40,6 @@ static bool is_in_domain(const char *host, const char *domain)
     return strcasecmp(end, domain) == 0 && (*domain == '.' || end == host || end[-1] == '.');
 }
 
-static char *without_brackets(const char *host)
-{
-    return *host == '[' ? xstrndup(host + 1, strcspn(host + 1, "]")) : xstrdup(host);
-}
-
 // It cuts up `entry`.
 static bool covers(char *entry, const char *host, const char *port)
 {
@@ -61,7 +56,7 @@ static bool covers(char *entry, const char *host, const char *port)
         if (colon[1] && !streq(colon + 1, port))
             return false;
     }
-    AUTO_FREE char *name = without_brackets(entry);
+    AUTO_FREE char *name = url_without_brackets(entry);
     if (parse_address(host, &(struct in6_addr){0}))
         return is_in_range(host, name, strchr(name, ':') ? 128 : 32);
     return is_in_domain(host, name);
@@ -69,7 +64,7 @@ static bool covers(char *entry, const char *host, const char *port)
 
 bool proxy_is_bypassed(const char *list, const char *host, const char *port)
 {
-    AUTO_FREE char *name = without_brackets(host);
+    AUTO_FREE char *name = url_without_brackets(host);
     AUTO_FREE char *entries = xasprintf("127.0.0.0/8,::1,%s", list);
     for (char *rest = entries, *entry; (entry = strsep(&rest, ","));) {
         entry += strspn(entry, " \t\r\n");

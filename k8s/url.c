@@ -19,6 +19,11 @@ char *url_escape(const char *text)
     return copy;
 }
 
+char *url_without_brackets(const char *host)
+{
+    return *host == '[' ? xstrndup(host + 1, strcspn(host + 1, "]")) : xstrdup(host);
+}
+
 char *url_path(const char *api, const char *namespace, const char *resource, const char *name,
                const char *suffix)
 {
