@@ -169,7 +169,8 @@ static void on_regained(void *context, span_t lost_for)
         "detail", "not-ready and unreachable taints may be stale, so removals for them wait 90s");
     engine_start_outage_wait(controller->engine, mono_now());
     // etcd may have been restored, and a watch from a version that it has not reached stays silent.
-    feeds_relist(&controller->feeds);
+    feeds_relist_nodes(&controller->feeds);
+    pod_feed_restart(&controller->feeds.pods);
     reflector_relist(&controller->policy_watch.object, 0);
 }
 

@@ -17,7 +17,7 @@ void histogram_observe(struct histogram *histogram, const double *bounds, span_t
     histogram->sum += seconds;
 }
 
-static struct overrides *find_overrides(const struct counters *counters, const char *rule)
+struct overrides *counters_overrides(const struct counters *counters, const char *rule)
 {
     for (size_t i = 0; i < counters->override_count; i++) {
         if (streq(counters->overrides[i].rule, rule))
@@ -38,7 +38,7 @@ static bool has_rule(const struct policy *policy, const char *name)
 void counters_add_override(struct counters *counters, const struct policy *policy, const char *rule,
                            bool node_failed)
 {
-    struct overrides *overrides = find_overrides(counters, rule);
+    struct overrides *overrides = counters_overrides(counters, rule);
     for (size_t i = 0; !overrides && i < counters->override_count; i++) {
         if (!has_rule(policy, counters->overrides[i].rule))
             overrides = &counters->overrides[i];
@@ -50,12 +50,6 @@ void counters_add_override(struct counters *counters, const struct policy *polic
         *overrides = (struct overrides){.rule = xstrdup(rule)};
     }
     ++*(node_failed ? &overrides->failed : &overrides->healthy);
-}
-
-struct overrides counters_overrides(const struct counters *counters, const char *rule)
-{
-    const struct overrides *overrides = find_overrides(counters, rule);
-    return overrides ? *overrides : (struct overrides){0};
 }
 
 void counters_free(struct counters *counters)

@@ -39,5 +39,5 @@ void histogram_observe(struct histogram *histogram, const double *bounds, span_t
 // It forgets the counts of rules that `policy` no longer has, which bounds them.
 void counters_add_override(struct counters *counters, const struct policy *policy, const char *rule,
                            bool node_failed);
-struct overrides counters_overrides(const struct counters *counters, const char *rule);
+struct overrides *counters_overrides(const struct counters *counters, const char *rule); // or NULL
 void counters_free(struct counters *counters);

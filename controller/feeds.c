@@ -164,12 +164,6 @@ void feeds_relist_nodes(struct feeds *feeds)
     reflector_relist(&feeds->nodes, 2 * SECOND);
 }
 
-void feeds_relist(struct feeds *feeds)
-{
-    feeds_relist_nodes(feeds);
-    pod_feed_restart(&feeds->pods);
-}
-
 bool feeds_are_synced(const struct feeds *feeds)
 {
     return feeds->node_list.succeeded && !feeds->pods.never_listed;

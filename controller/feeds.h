@@ -25,7 +25,6 @@ mono_t feeds_step(struct feeds *feeds, mono_t now);
 void feeds_set_policy(struct feeds *feeds,
                       const struct policy *policy); // while the old one is valid
 void feeds_relist_nodes(struct feeds *feeds);
-void feeds_relist(struct feeds *feeds);
 bool feeds_are_synced(const struct feeds *feeds);
 
 // Whether it would learn of a pod that has to leave. Unlike being synced, this holds while the pods

@@ -151,9 +151,9 @@ static void write_draining(struct page *page, const struct counters *counters,
            "Pods deleted although a budget or a webhook refused their Eviction.");
     for (size_t i = 0; i <= policy->rule_count; i++) {
         const char *rule = i < policy->rule_count ? policy->rules[i].name : "defaults";
-        struct overrides overrides = counters_overrides(counters, rule);
-        SAMPLE(page, overrides.healthy, "rule", rule, "node_state", "healthy");
-        SAMPLE(page, overrides.failed, "rule", rule, "node_state", "failed");
+        const struct overrides *overrides = counters_overrides(counters, rule);
+        SAMPLE(page, overrides ? overrides->healthy : 0, "rule", rule, "node_state", "healthy");
+        SAMPLE(page, overrides ? overrides->failed : 0, "rule", rule, "node_state", "failed");
     }
 }
 

@@ -137,13 +137,12 @@ static struct drain_record *decode_drain_record(const json_t *node)
     size_t i;
     const json_t *each;
     json_array_foreach(workloads, i, each) {
-        const json_t *floor = json_at(each, "floor");
-        json_int_t ready = json_integer_value(json_at(each, "ready"));
+        bool ignored;
+        int64_t floor = field_integer(each, "floor", -1, &ignored);
         *APPEND(record->items, record->count) = (struct recorded_workload){
             intern(json_text_at(each, "namespace")), intern(json_text_at(each, "workload")),
-            intern(json_text_at(each, "name")), MIN(MAX(ready, 0), INT32_MAX),
-            json_is_integer(floor) && json_integer_value(floor) >= 0 ? json_integer_value(floor)
-                                                                     : INT64_MAX};
+            intern(json_text_at(each, "name")), field_count(each, "ready", 0, &ignored),
+            floor >= 0 ? floor : INT64_MAX};
     }
     return record;
 }
