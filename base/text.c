@@ -10,6 +10,15 @@ void lines_add(struct lines *lines, const char *format, ...)
     *APPEND(lines->items, lines->count) = FORMAT_ARGUMENTS(format);
 }
 
+bool lines_have(const struct lines *lines, const char *line)
+{
+    for (size_t i = 0; i < lines->count; i++) {
+        if (streq(lines->items[i], line))
+            return true;
+    }
+    return false;
+}
+
 void lines_free(struct lines *lines)
 {
     for (size_t i = 0; i < lines->count; i++)

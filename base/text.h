@@ -16,6 +16,7 @@ struct lines {
 };
 
 void lines_add(struct lines *lines, const char *format, ...) PRINTF(2, 3);
+bool lines_have(const struct lines *lines, const char *line);
 void lines_free(struct lines *lines);
 
 // Appends valid UTF-8 with no control or direction characters. Each byte of `also` is

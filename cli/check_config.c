@@ -8,8 +8,8 @@ bool command_check_config(const struct options *options, struct error *error)
 {
     struct policy_file file;
     bool ok = policy_file_load(&file, options->arguments[0], error);
-    for (size_t i = 0; i < file.problem_count; i++)
-        text_complain("%s", file.problems[i]);
+    for (size_t i = 0; i < file.problems.count; i++)
+        text_complain("%s", file.problems.items[i]);
     for (size_t i = 0; i < file.warnings.count; i++)
         text_complain("warning: %s", file.warnings.items[i]);
     if (ok && file.blank)
@@ -18,7 +18,7 @@ bool command_check_config(const struct options *options, struct error *error)
     else if (ok)
         printf("valid: %zu rule%s\n", file.policy.rule_count,
                file.policy.rule_count == 1 ? "" : "s");
-    if (file.problem_count)
+    if (file.problems.count)
         *error->text = '\0';
     policy_file_free(&file);
     return ok;

@@ -28,10 +28,9 @@ static void problem(struct parser *parser, const struct field *field, const char
 {
     AUTO_FREE char *what = FORMAT_ARGUMENTS(format);
     struct policy_file *file = parser->file;
-    if (file->problem_count < PROBLEM_LIMIT)
-        *APPEND(file->problems, file->problem_count) =
-            xasprintf("%s:%u: %s%s%s", parser->name, field->node->line, field->path,
-                      *field->path ? ": " : "", what);
+    if (file->problems.count < PROBLEM_LIMIT)
+        lines_add(&file->problems, "%s:%u: %s%s%s", parser->name, field->node->line, field->path,
+                  *field->path ? ": " : "", what);
 }
 
 static struct field member(const struct field *parent, const char *key, const struct yaml *node)
@@ -232,7 +231,7 @@ static bool expect_list(struct parser *parser, const struct field *field, bool m
 }
 
 static void read_names(struct parser *parser, struct field field, bool may_be_empty,
-                       bool (*valid)(const char *), const char *what, struct names *out)
+                       bool (*valid)(const char *), const char *what, struct lines *out)
 {
     if (!expect_list(parser, &field, may_be_empty))
         return;
@@ -242,12 +241,12 @@ static void read_names(struct parser *parser, struct field field, bool may_be_em
             continue;
         if (!valid(each.node->text))
             problem(parser, &each, "\"%.64s\" can never match; write %s", each.node->text, what);
-        *APPEND(out->items, out->count) = xstrdup(each.node->text);
+        lines_add(out, "%s", each.node->text);
     }
 }
 
 static void read_taint_keys(struct parser *parser, struct field field, bool may_be_empty,
-                            struct names *out)
+                            struct lines *out)
 {
     read_names(parser, field, may_be_empty, name_is_label_key,
                "a taint's key alone, without value, effect or wildcard", out);
@@ -434,17 +433,17 @@ static bool parse(struct policy_file *file, const char *name, const struct buffe
         (yaml_member(root.node, "policy") || yaml_member(root.node, "image")))
         root = find_policy_in_values(&parser, &root);
     if (!documents)
-        *APPEND(file->problems, file->problem_count) = xasprintf("%s:%s", name, error->text);
+        lines_add(&file->problems, "%s:%s", name, error->text);
     else if (documents->count > 1)
         problem(&parser, &(struct field){documents->items[1]},
                 "a second YAML document; keep one policy in the file");
     else
         read_policy(&parser, &root);
-    if (file->problem_count > 1)
-        return fail(error, "%.900s (and %zu more: run evictd check-config)", file->problems[0],
-                    file->problem_count - 1);
-    if (file->problem_count)
-        return fail(error, "%s", file->problems[0]);
+    if (file->problems.count > 1)
+        return fail(error, "%.900s (and %zu more: run evictd check-config)",
+                    file->problems.items[0], file->problems.count - 1);
+    if (file->problems.count)
+        return fail(error, "%s", file->problems.items[0]);
     struct buffer compact = {0};
     write_compact(&compact, root.node ? root.node : &(struct yaml){YAML_MAP});
     file->compact = buffer_take(&compact);
@@ -470,9 +469,7 @@ bool policy_file_load(struct policy_file *file, const char *path, struct error *
 void policy_file_free(struct policy_file *file)
 {
     policy_free(&file->policy);
-    for (size_t i = 0; i < file->problem_count; i++)
-        free(file->problems[i]);
-    free(file->problems);
+    lines_free(&file->problems);
     lines_free(&file->warnings);
     free(file->compact);
     *file = (struct policy_file){0};

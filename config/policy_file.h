@@ -9,10 +9,9 @@ enum { POLICY_SIZE_LIMIT = 64 << 10 };
 
 struct policy_file {
     struct policy policy;
-    char *compact;   // the same YAML on one line, for the log and the ledger
-    bool blank;      // nothing but space and comments
-    char **problems; // each "FILE:LINE: key: what is wrong; the fix"
-    size_t problem_count;
+    char *compact;         // the same YAML on one line, for the log and the ledger
+    bool blank;            // nothing but space and comments
+    struct lines problems; // each "FILE:LINE: key: what is wrong; the fix"
     struct lines warnings; // in the same form, of a file without problems
 };
 

@@ -19,21 +19,12 @@ static void warn(struct review *review, const struct yaml *at, const char *forma
     lines_add(&review->warnings, "%s:%u: %s", review->file_name, at->line, what);
 }
 
-static bool is_among(const char *name, const struct names *names)
-{
-    for (size_t i = 0; i < names->count; i++) {
-        if (streq(names->items[i], name))
-            return true;
-    }
-    return false;
-}
-
 // An empty list matches everything.
-static bool names_cover(const struct names *wide, const struct names *narrow)
+static bool names_cover(const struct lines *wide, const struct lines *narrow)
 {
     bool covered = narrow->count;
     for (size_t i = 0; covered && i < narrow->count; i++)
-        covered = is_among(narrow->items[i], wide);
+        covered = lines_have(wide, narrow->items[i]);
     return covered || !wide->count;
 }
 
@@ -101,13 +92,13 @@ static const char *meant_taint(const char *key)
 }
 
 // A list that has the full key too is taken to mean both.
-static void check_keys(struct review *review, const struct names *keys, const struct yaml *list,
+static void check_keys(struct review *review, const struct lines *keys, const struct yaml *list,
                        const char *path)
 {
     for (size_t i = 0; i < keys->count; i++) {
         const char *name = meant_taint(keys->items[i]);
         AUTO_FREE char *full = name ? xasprintf(NODE_PREFIX "%s", name) : NULL;
-        if (full && !is_among(full, keys))
+        if (full && !lines_have(keys, full))
             warn(review, list->items[i],
                  "%s[%zu]: \"%s\" does not match the taint that Kubernetes sets; write %s", path, i,
                  keys->items[i], full);
@@ -125,7 +116,7 @@ static const struct settings *source_of(const struct review *review, const struc
 static bool every_pod_tolerates(const struct policy *policy, const char *key)
 {
     return (streq(key, taint_keys[TAINT_NOT_READY]) || streq(key, taint_keys[TAINT_UNREACHABLE])) &&
-           !is_among(key, &policy->drain_taints);
+           !lines_have(&policy->drain_taints, key);
 }
 
 static void check_grace_period(struct review *review, const struct rule *rule,

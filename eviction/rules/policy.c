@@ -47,15 +47,6 @@ bool taint_outage_twin(const struct taint *taint, struct taint *other)
     return kind == TAINT_NOT_READY || kind == TAINT_UNREACHABLE;
 }
 
-static bool names_have(const struct names *names, const char *name)
-{
-    for (size_t i = 0; i < names->count; i++) {
-        if (streq(names->items[i], name))
-            return true;
-    }
-    return false;
-}
-
 bool taint_is_own_drain(const struct taint *taint)
 {
     return taint->effect == EFFECT_NO_SCHEDULE && streq(taint->key, DRAIN_TAINT_KEY);
@@ -68,7 +59,7 @@ bool policy_evicts_for(const struct policy *policy, const struct taint *taint)
     if (taint_same(taint, &suspect_taint))
         return false;
     return taint->effect == EFFECT_NO_EXECUTE || taint_is_own_drain(taint) ||
-           (taint->effect == EFFECT_NO_SCHEDULE && names_have(&policy->drain_taints, taint->key));
+           (taint->effect == EFFECT_NO_SCHEDULE && lines_have(&policy->drain_taints, taint->key));
 }
 
 bool policy_drains_node(const struct policy *policy, const struct node *node)
@@ -83,10 +74,10 @@ bool policy_drains_node(const struct policy *policy, const struct node *node)
 static bool rule_matches(const struct rule *rule, const struct node *node, const struct pod *pod,
                          const struct taint *taint)
 {
-    return (!rule->taints.count || names_have(&rule->taints, taint->key)) &&
-           (!rule->namespaces.count || names_have(&rule->namespaces, pod->namespace)) &&
+    return (!rule->taints.count || lines_have(&rule->taints, taint->key)) &&
+           (!rule->namespaces.count || lines_have(&rule->namespaces, pod->namespace)) &&
            (!rule->workloads || rule->workloads & 1U << pod->workload) &&
-           (!rule->owner_kinds.count || names_have(&rule->owner_kinds, pod->owner_kind)) &&
+           (!rule->owner_kinds.count || lines_have(&rule->owner_kinds, pod->owner_kind)) &&
            selector_matches(&rule->pod_annotations, &pod->annotations, NULL) &&
            selector_matches(&rule->pod_labels, &pod->labels, NULL) &&
            selector_matches(&rule->node_labels, &node->labels, NULL);
@@ -261,26 +252,19 @@ bool policy_reads_annotation(const struct policy *policy, const char *key)
     return false;
 }
 
-static void names_free(struct names *names)
-{
-    for (size_t i = 0; i < names->count; i++)
-        free(names->items[i]);
-    free(names->items);
-}
-
 void policy_free(struct policy *policy)
 {
     for (size_t i = 0; i < policy->rule_count; i++) {
         struct rule *rule = &policy->rules[i];
         free(rule->name);
-        names_free(&rule->taints);
-        names_free(&rule->namespaces);
-        names_free(&rule->owner_kinds);
+        lines_free(&rule->taints);
+        lines_free(&rule->namespaces);
+        lines_free(&rule->owner_kinds);
         selector_free(&rule->pod_labels);
         selector_free(&rule->pod_annotations);
         selector_free(&rule->node_labels);
     }
     free(policy->rules);
-    names_free(&policy->drain_taints);
+    lines_free(&policy->drain_taints);
     *policy = (struct policy){0};
 }

@@ -1,6 +1,7 @@
 // The policy, and the settings that it gives one pod under one taint.
 #pragma once
 
+#include "base/text.h"
 #include "workload/floor.h"
 
 // The settings that are durations.
@@ -35,15 +36,10 @@ struct settings {
     struct max_unavailable max_unavailable;
 };
 
-struct names {
-    char **items;
-    size_t count;
-};
-
 // What a rule leaves empty matches everything.
 struct rule {
     char *name;
-    struct names taints, namespaces, owner_kinds;
+    struct lines taints, namespaces, owner_kinds;
     unsigned workloads; // a bit for each enum workload
     struct selector pod_labels, pod_annotations, node_labels;
     struct settings settings;
@@ -57,7 +53,7 @@ struct policy {
     span_t suspect_after;  // 0 is never
     double max_evictions_per_second;
     unsigned max_nodes_per_minute;
-    struct names drain_taints;
+    struct lines drain_taints;
     struct settings defaults;
     struct rule *rules;
     size_t rule_count;

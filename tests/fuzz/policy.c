@@ -14,7 +14,7 @@ static void check(const struct buffer *input)
     struct policy_file file, again = {0};
     struct error error;
     bool ok = policy_file_parse(&file, "policy", input, &error);
-    REQUIRE(ok == !file.problem_count);
+    REQUIRE(ok == !file.problems.count);
     if (ok) {
         const struct policy *a = &file.policy, *b = &again.policy;
         REQUIRE(policy_file_parse(&again, "again",
