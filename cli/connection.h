@@ -3,9 +3,15 @@
 
 #include "cli/options.h"
 
-typedef bool cluster_command(struct client *client, void *context, struct error *error);
+struct connection {
+    struct kube_config config;
+    struct client client;
+    bool has_client;
+};
+#define AUTO_CONNECTION __attribute__((cleanup(connection_close))) struct connection
 
-// Connects as the flags say, and runs the command. A credential plugin may use the terminal,
-// and a request that the server puts off is sent again.
-bool with_cluster(const struct options *options, cluster_command *command, void *context,
-                  struct error *error);
+// Connects as the flags say. A credential plugin may use the terminal, and a request that the
+// server puts off is sent again.
+bool connection_open(struct connection *connection, const struct options *options,
+                     struct error *error);
+void connection_close(struct connection *connection); // also after a failure to open it

@@ -13,7 +13,7 @@ static bool check_controller(const struct targets *targets, struct error *error)
 {
     __attribute__((cleanup(installation_free))) struct installation found = {0};
     installation_note_ledger(&found, targets->snapshot.ledger);
-    const char *home = targets->controller_namespace;
+    const char *home = targets->snapshot.controller_namespace;
     enum leader leader = leader_find(targets->client, home, NULL);
     if (leader == LEADER_LAPSED)
         return fail(
@@ -51,19 +51,20 @@ static bool check_rights(const struct targets *targets, struct error *error)
 // The caller frees the survey, even after a failure.
 static bool show_plan(const struct targets *targets, struct survey *survey, struct error *error)
 {
-    struct query query = targets->query;
-    query.edits = (struct taint_edit[]){
-        {{DRAIN_TAINT_KEY, "", EFFECT_NO_SCHEDULE}},
-        {{taint_keys[TAINT_OUT_OF_SERVICE], "nodeshutdown", EFFECT_NO_EXECUTE}}};
-    query.edit_texts = (const char *[]){DRAIN_TAINT_KEY ":NoSchedule", "out-of-service:NoExecute"};
-    query.edit_count = 1U + targets->options->powered_off;
-    query.accept = &targets->options->accept;
-    query.cordon = query.only_new_outages = true;
+    struct taint_edit edits[] = {
+        {{DRAIN_TAINT_KEY, "", EFFECT_NO_SCHEDULE}, DRAIN_TAINT_KEY ":NoSchedule"},
+        {{taint_keys[TAINT_OUT_OF_SERVICE], "nodeshutdown", EFFECT_NO_EXECUTE},
+         "out-of-service:NoExecute"}};
     // The plan is for the nodes that will be drained, though labels may have changed since.
-    query.node_names = (char **)targets->names;
-    query.node_name_count = targets->count;
-    query.selector = (struct selector){0};
-    query.selector_text = NULL;
+    struct query query = {targets->client,
+                          .controller_namespace = targets->options->controller_namespace,
+                          .node_names = (char **)targets->names,
+                          .node_name_count = targets->count,
+                          .edits = edits,
+                          .edit_count = 1U + targets->options->powered_off,
+                          .cordon = true,
+                          .only_new_outages = true,
+                          .accept = &targets->options->accept};
     if (!survey_take(survey, &(struct survey){0}, &query, error))
         return false;
     replace_string(&survey->forecast.heading,

@@ -122,9 +122,8 @@ static bool hand_back_all(struct client *client, const struct dropped *dropped, 
                 plural(left));
 }
 
-static bool hand_back(struct client *client, void *context, struct error *error)
+static bool hand_back(struct client *client, bool confirmed, struct error *error)
 {
-    const bool *confirmed = context; // by --yes
     __attribute__((cleanup(dropped_free))) struct dropped dropped;
     size_t detached, suspect = 0;
     if (!dropped_find(&dropped, client, error) || !check_guard(client, &dropped, error) ||
@@ -144,7 +143,7 @@ static bool hand_back(struct client *client, void *context, struct error *error)
         show(&dropped);
     fflush(stdout);
     // evictd may have come back while the question stood.
-    if (!*confirmed && !(confirm(error) && check_guard(client, &dropped, error)))
+    if (!confirmed && !(confirm(error) && check_guard(client, &dropped, error)))
         return false;
     size_t given_back = 0;
     bool ok = !detached || give_back_detached_pods(client, &given_back, error);
@@ -160,5 +159,7 @@ static bool hand_back(struct client *client, void *context, struct error *error)
 
 bool command_hand_back(const struct options *options, struct error *error)
 {
-    return with_cluster(options, hand_back, &(bool){options->yes}, error);
+    AUTO_CONNECTION connection;
+    return connection_open(&connection, options, error) &&
+           hand_back(&connection.client, options->yes, error);
 }

@@ -105,26 +105,21 @@ static bool run_query(const struct query *query, const struct options *options, 
     return ok;
 }
 
-struct invocation {
-    const struct query *query;
-    const struct options *options;
-};
-
 static bool leader_has_lapsed(struct client *client, const char *namespace)
 {
     return leader_find(client, namespace, NULL) == LEADER_LAPSED;
 }
 
-static bool run_on_cluster(struct client *client, void *context, struct error *error)
+static bool run_on_cluster(struct query query, const struct options *options, struct error *error)
 {
-    const struct invocation *invocation = context;
-    const char *usual = client->endpoint.config->namespace;
-    struct query query = *invocation->query;
-    query.client = client;
+    AUTO_CONNECTION connection;
+    if (!connection_open(&connection, options, error))
+        return false;
+    query.client = &connection.client;
     query.leader_has_lapsed = leader_has_lapsed;
     if (query.subject && !query.namespace)
-        query.namespace = usual ? usual : "default";
-    return run_query(&query, invocation->options, error);
+        query.namespace = connection.config.namespace ? connection.config.namespace : "default";
+    return run_query(&query, options, error);
 }
 
 bool command_plan(const struct options *options, struct error *error)
@@ -136,7 +131,6 @@ bool command_plan(const struct options *options, struct error *error)
                           .node_names = options->arguments,
                           .node_name_count = options->argument_count,
                           .selector_text = options->selector,
-                          .edit_texts = options->taints.items,
                           .untainted_too = (options->output == OUTPUT_JSON)};
     if (is_set(options->namespace) && !options->all_namespaces)
         query.namespace = options->namespace;
@@ -148,8 +142,7 @@ bool command_plan(const struct options *options, struct error *error)
     bool ok = understood &&
               (!options->config || policy_file_load(&query.tried, options->config, error)) &&
               (options->files.count ? run_query(&query, options, error)
-                                    : with_cluster(options, run_on_cluster,
-                                                   &(struct invocation){&query, options}, error));
+                                    : run_on_cluster(query, options, error));
     for (size_t i = 0; i < query.edit_count; i++)
         taint_free(&query.edits[i].taint);
     free(query.edits);

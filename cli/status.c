@@ -122,9 +122,8 @@ static json_t *report_of(struct client *client, const struct options *options,
 {
     __attribute__((cleanup(installation_free))) struct installation installation = {0};
     installation_note_ledger(&installation, snapshot->ledger);
-    const char *home = json_text_at(snapshot->ledger, "metadata.namespace");
     json_t *report = json_object();
-    AUTO_JSON status = check_health(report, client, *home ? home : options->controller_namespace,
+    AUTO_JSON status = check_health(report, client, snapshot->controller_namespace,
                                     snapshot->ledger, &installation);
     AUTO_JSON history = ledger_read_json(snapshot->ledger, "history");
     wall_t now = moment_now().wall, since = {MAX(now.ms - options->since / MILLISECOND, 0)};
@@ -139,9 +138,12 @@ static json_t *report_of(struct client *client, const struct options *options,
     return report;
 }
 
-static bool show_status(struct client *client, void *context, struct error *error)
+bool command_status(const struct options *options, struct error *error)
 {
-    const struct options *options = context;
+    AUTO_CONNECTION connection;
+    if (!connection_open(&connection, options, error))
+        return false;
+    struct client *client = &connection.client;
     __attribute__((cleanup(snapshot_free))) struct snapshot snapshot = {0};
     if (snapshot_list(&snapshot, client, KIND_NODE, NULL, error) != READ_OK ||
         !snapshot_fetch_ledger(&snapshot, client, options->controller_namespace, error))
@@ -163,9 +165,4 @@ static bool show_status(struct client *client, void *context, struct error *erro
     screen_flush(&screen);
     *error = (struct error){0};
     return json_is_true(json_at(report, "healthy"));
-}
-
-bool command_status(const struct options *options, struct error *error)
-{
-    return with_cluster(options, show_status, (void *)options, error);
 }

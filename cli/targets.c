@@ -23,22 +23,15 @@ static bool find_nodes(struct targets *targets, struct error *error)
     return ok;
 }
 
-static bool find_ledger(struct targets *targets, struct error *error)
+static bool run(struct targets *targets, struct error *error)
 {
-    const char *given = targets->options->controller_namespace;
-    if (!snapshot_fetch_ledger(&targets->snapshot, targets->client, given, error))
-        return false;
-    const char *home = json_text_at(targets->snapshot.ledger, "metadata.namespace");
-    targets->controller_namespace = *home ? home : given;
-    return true;
-}
-
-static bool run(struct client *client, void *context, struct error *error)
-{
-    struct targets *targets = context;
-    targets->client = targets->query.client = client;
-    return find_nodes(targets, error) &&
-           (targets->options->command == COMMAND_UNDRAIN || find_ledger(targets, error)) &&
+    const struct options *options = targets->options;
+    AUTO_CONNECTION connection;
+    targets->client = &connection.client;
+    return connection_open(&connection, options, error) && find_nodes(targets, error) &&
+           (options->command == COMMAND_UNDRAIN ||
+            snapshot_fetch_ledger(&targets->snapshot, targets->client,
+                                  options->controller_namespace, error)) &&
            targets->command(targets, error);
 }
 
@@ -63,7 +56,7 @@ static bool run_with_summary(struct targets *targets, struct error *error)
         json_pack("{ss ss sn sf s[] s[] sn s[] s[] s[]}", "command",
                   command_names[options->command], "result", "failed", "error", "seconds", 0.0,
                   "dangers", "accepted", "accept", "nodes", "workloads", "pods");
-    bool ok = with_cluster(options, run, targets, error);
+    bool ok = run(targets, error);
     if (output < 0)
         return ok;
     fflush(stdout);
@@ -88,8 +81,7 @@ bool with_targets(const struct options *options,
                   struct error *error)
 {
     struct targets targets = {options, command,
-                              .query = {.controller_namespace = options->controller_namespace,
-                                        .node_names = options->arguments,
+                              .query = {.node_names = options->arguments,
                                         .node_name_count = options->argument_count,
                                         .selector_text = options->selector}};
     bool understood = parse_query(&targets.query, error);

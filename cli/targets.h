@@ -12,8 +12,7 @@ struct targets {
     struct snapshot snapshot; // the nodes and the ledger
     const char **names;       // sorted
     size_t count;
-    const char *controller_namespace; // NULL if it is not known
-    json_t *summary;                  // for -o json; the command adds to it
+    json_t *summary; // for -o json; the command adds to it
 };
 
 // Connects, finds the nodes, and runs the command.

@@ -23,7 +23,7 @@ bool waiting_start(struct waiting *waiting, const struct targets *targets, struc
     *waiting = (struct waiting){targets, .began = mono_now()};
     waiting->view.began = waiting->began;
     return progress_start(&waiting->progress, targets->client, targets->names, targets->count,
-                          targets->controller_namespace, error);
+                          targets->snapshot.controller_namespace, error);
 }
 
 // A second one ends the process, as when the server hangs.

@@ -84,9 +84,7 @@ bool gather_related(struct survey *survey, const struct query *query, const stru
             forecast_note(&survey->forecast, "Budgets are left out: %s", error->text);
     }
     snapshot_fetch_release(survey->snapshot, query->client);
-    const char *home = json_text_at(snapshot->ledger, "metadata.namespace");
-    survey->forecast.guard =
-        guard_status_fetch(query->client, *home ? home : query->controller_namespace);
+    survey->forecast.guard = guard_status_fetch(query->client, snapshot->controller_namespace);
     // It has less than a minute left.
     if (survey->leaderless && survey->forecast.guard == GUARD_STATUS_ACTIVE)
         survey->forecast.guard = GUARD_STATUS_INACTIVE;

@@ -18,7 +18,6 @@ struct query {
     size_t node_name_count;
     const char *selector_text; // NULL without a selector
     struct selector selector;
-    const char **edit_texts; // one for each edit
     struct taint_edit *edits;
     size_t edit_count;
     bool cordon;                     // previewed with the edits

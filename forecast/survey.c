@@ -122,8 +122,8 @@ static void preview(struct survey *survey, const struct query *query)
             applied |= survey->chosen[i] && apply_edit(&query->edits[e], nodes[i]);
         if (!applied)
             forecast_note(&survey->forecast, "--taint %s changes nothing: no chosen node has it.",
-                          query->edit_texts[e]);
-        buffer_printf(&heading, "%s%s", e ? ", " : "Preview of ", query->edit_texts[e]);
+                          query->edits[e].text);
+        buffer_printf(&heading, "%s%s", e ? ", " : "Preview of ", query->edits[e].text);
     }
     if (!query->edit_count)
         return;

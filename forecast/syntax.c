@@ -7,7 +7,7 @@
 bool taint_edit_parse(const char *text, struct taint_edit *edit, struct error *error)
 {
     size_t length = strlen(text);
-    *edit = (struct taint_edit){.remove = length && text[length - 1] == '-'};
+    *edit = (struct taint_edit){.text = text, .remove = length && text[length - 1] == '-'};
     AUTO_FREE char *key = xstrndup(text, length - edit->remove);
     char *effect = key, *value = key;
     strsep(&effect, ":");

@@ -7,6 +7,7 @@
 // A removal's effect is EFFECT_ANY where it names only the key.
 struct taint_edit {
     struct taint taint;
+    const char *text; // as it was typed
     bool remove;
 };
 

@@ -130,6 +130,8 @@ bool snapshot_fetch_ledger(struct snapshot *snapshot, struct client *client, con
                        result != READ_FAILED && i < COUNT(usual);
          i++)
         result = fetch_ledger_in(snapshot, client, usual[i], error);
+    const char *home = json_text_at(snapshot->ledger, "metadata.namespace");
+    snapshot->controller_namespace = *home ? home : namespace;
     return result != READ_FAILED ||
            fail_within(error, "the controller's ledger, which holds its policy, was not read");
 }

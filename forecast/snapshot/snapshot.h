@@ -13,6 +13,7 @@ struct snapshot {
     json_t *ledger; // the most recently written one; NULL without one
     size_t ledger_count;
     bool ledger_denied;
+    const char *controller_namespace; // that of a fetched ledger, else the one given; may be NULL
     json_t *patch_obstacles; // by the UID of a ReplicaSet: why its pods can't be detached, or null
     int release; // the N of Kubernetes 1.N: the server's, or else its newest kubelet's; or 0
     struct amounts class_resources; // the extended resources that some pod has from a DeviceClass
