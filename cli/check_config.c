@@ -1,5 +1,6 @@
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/render.h"
 #include "config/policy_file.h"
 
 #include <stdio.h>
@@ -16,8 +17,7 @@ bool command_check_config(const struct options *options, struct error *error)
         puts(
             "valid, but empty: it starts evictd with the default policy, and is ignored on reload");
     else if (ok)
-        printf("valid: %zu rule%s\n", file.policy.rule_count,
-               file.policy.rule_count == 1 ? "" : "s");
+        printf("valid: %zu rule%s\n", file.policy.rule_count, plural(file.policy.rule_count));
     if (file.problems.count)
         *error->text = '\0';
     policy_file_free(&file);

@@ -126,8 +126,15 @@ json_t *explain_history(const struct survey *survey)
                                    ? pod_format_owner(survey->forecast.rows->input.pod)
                                : subject->kind ? xasprintf("%s/%s", subject->kind, subject->name)
                                                : NULL;
-    return history_about(entries, subject->namespace, workload,
-                         subject->kind ? NULL : subject->name);
+    size_t i;
+    json_t *entry, *about = json_array();
+    json_array_foreach(entries, i, entry) {
+        if (streq(json_text_at(entry, "namespace"), subject->namespace) &&
+            (streq(json_text_at(entry, "workload"), workload) ||
+             (!subject->kind && streq(json_text_at(entry, "pod"), subject->name))))
+            json_array_append(about, entry);
+    }
+    return about;
 }
 
 void render_explained_history(struct screen *screen, const struct survey *survey)

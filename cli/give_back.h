@@ -5,7 +5,6 @@
 
 bool count_detached_pods(struct client *client, size_t *count, struct error *error);
 
-// Names each pod that stays detached. It evicts none.
-
 // Leaves the pods that their Deployments need, and names them. Adds the others to `given_back`.
+// It evicts none.
 bool give_back_detached_pods(struct client *client, size_t *given_back, struct error *error);

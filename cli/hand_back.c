@@ -41,11 +41,6 @@ static bool check_guard(struct client *client, const struct dropped *dropped, st
                        "uninstall evictd, or stop it and wait a minute for the guard to expire");
 }
 
-static const char *plural(size_t count)
-{
-    return count == 1 ? "" : "s";
-}
-
 static void show(const struct dropped *dropped)
 {
     struct screen screen = {.sink = stdout};

@@ -26,13 +26,13 @@ static void describe_drain(struct buffer *text, const json_t *entry, wall_t bega
         buffer_puts(text, emptied.ms ? "; still drained" : "; under way");
 }
 
-static void describe(struct buffer *text, const json_t *entry, wall_t now)
+static void describe(struct buffer *text, const json_t *entry, wall_t until)
 {
     const char *kind = json_text_at(entry, "kind"), *namespace = json_text_at(entry, "namespace");
     const char *node = json_text_at(entry, "node"), *cause = json_text_at(entry, "cause");
     wall_t began = json_time_at(entry, "began"), ended = json_time_at(entry, "ended"),
            last_seen = json_time_at(entry, "lastSeen");
-    struct time_text lasted = age_text(began, ended.ms ? ended : last_seen.ms ? last_seen : now);
+    struct time_text lasted = age_text(began, until);
     const char *was = ended.ms || last_seen.ms ? "was" : "has been";
     if (streq(kind, "drain")) {
         describe_drain(text, entry, began);
@@ -70,7 +70,7 @@ json_t *history_since(const json_t *history, wall_t since, wall_t now)
         if (!began.ms || until.ms < since.ms)
             continue;
         AUTO_BUFFER text = {0};
-        describe(&text, entry, now);
+        describe(&text, entry, until);
         json_t *copy = *APPEND(chosen, count) = json_copy(entry);
         json_object_set_new(copy, "seconds", json_real((double)MAX(until.ms - began.ms, 0) / 1000));
         json_object_set_new(copy, "text", json_safe_string(buffer_text(&text), 2000));
@@ -81,20 +81,6 @@ json_t *history_since(const json_t *history, wall_t since, wall_t now)
     for (i = 0; i < count; i++)
         json_array_append_new(entries, chosen[i]);
     return entries;
-}
-
-json_t *history_about(const json_t *entries, const char *namespace, const char *workload,
-                      const char *pod)
-{
-    size_t i;
-    json_t *entry, *about = json_array();
-    json_array_foreach(entries, i, entry) {
-        if (streq(json_text_at(entry, "namespace"), namespace) &&
-            (streq(json_text_at(entry, "workload"), workload) ||
-             streq(json_text_at(entry, "pod"), pod)))
-            json_array_append(about, entry);
-    }
-    return about;
 }
 
 void render_history(struct screen *screen, const json_t *entries, size_t most)

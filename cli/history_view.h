@@ -8,10 +8,6 @@
 // `text`. `history` is the ledger's, and may be NULL.
 json_t *history_since(const json_t *history, wall_t since, wall_t now);
 
-// Of those, the ones about a workload such as "Deployment/web", or about a pod. Either may be NULL.
-json_t *history_about(const json_t *entries, const char *namespace, const char *workload,
-                      const char *pod);
-
 // The last `most`, one to a line.
 void render_history(struct screen *screen, const json_t *entries, size_t most);
 

@@ -289,9 +289,9 @@ void render_impact(struct screen *screen, const struct impact *impact)
     buffer_printf(&line, "%s/%s: ", impact->key.namespace, impact->key.name);
     if (impact->ready_leaving)
         buffer_printf(&line, "%zu of %zu Ready pod%s leave%s", impact->ready_leaving, impact->ready,
-                      impact->ready == 1 ? "" : "s", impact->ready_leaving == 1 ? "s" : "");
+                      plural(impact->ready), impact->ready_leaving == 1 ? "s" : "");
     else
-        buffer_printf(&line, "%zu Ready pod%s", impact->ready, impact->ready == 1 ? "" : "s");
+        buffer_printf(&line, "%zu Ready pod%s", impact->ready, plural(impact->ready));
     if (unready)
         buffer_printf(&line, ", and %zu not Ready leave%s", unready, unready == 1 ? "s" : "");
     if (impact->displaced)

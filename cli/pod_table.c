@@ -158,21 +158,6 @@ static size_t total_width(const struct layout *table)
     return total - GAP;
 }
 
-// Shortens the widest of some columns, down to `least`, until the table fits.
-static void shorten(struct layout *table, size_t width, unsigned columns, size_t least)
-{
-    while (total_width(table) > width) {
-        size_t *widest = NULL;
-        for (enum column column = 0; column < COLUMNS; column++) {
-            if (columns & 1U << column && table->widths[column] > (widest ? *widest : least))
-                widest = &table->widths[column];
-        }
-        if (!widest)
-            return;
-        --*widest;
-    }
-}
-
 static void measure(struct layout *table, const struct screen *screen)
 {
     for (enum column column = 0; column < COLUMNS; column++) {
@@ -222,7 +207,9 @@ static void fit(struct layout *table, const struct screen *screen)
             table->wrapped |= 1U << first_to_go[i];
         table->widths[first_to_go[i]] = 0;
     }
-    shorten(table, screen->width, 1U << POD | 1U << LANDS_ON, NARROWEST);
+    size_t *pod = &table->widths[POD], *lands_on = &table->widths[LANDS_ON];
+    while (total_width(table) > screen->width && MAX(*pod, *lands_on) > NARROWEST)
+        --*(*pod >= *lands_on ? pod : lands_on);
 }
 
 static enum colour colour_of(const struct row *row, enum column column)

@@ -58,7 +58,7 @@ char *describe_node_progress(const struct drained_node *node)
                           : node->stage == NODE_LIFTED ? "its taint was lifted; "
                                                        : "no taint evicts; ");
     if (all)
-        buffer_printf(&out, "%zu of %zu pod%s gone", node->gone, all, all == 1 ? "" : "s");
+        buffer_printf(&out, "%zu of %zu pod%s gone", node->gone, all, plural(all));
     else
         buffer_puts(&out, "no pod has to leave");
     if (node->staying)

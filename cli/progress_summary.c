@@ -43,67 +43,43 @@ static void print_staying(struct screen *screen, const struct progress *progress
     }
 }
 
-static size_t print_downtime(struct screen *screen, const struct progress *progress)
+// A line for each workload that the summary names.
+struct remarks {
+    struct lines unreplaced, excused, failed, down;
+};
+
+static void add_remarks(struct remarks *remarks, const struct drained_workload *workload, bool done,
+                        mono_t now)
 {
-    size_t count = 0;
-    for (const struct drained_workload *each = progress->workloads; each; each = each->hh.next) {
-        span_t downtime = workload_downtime(each, screen->now);
-        if (!downtime)
-            continue;
-        if (!count++)
-            screen_paragraph(screen, RED, INDENT, "Downtime, with no Ready pod:");
-        AUTO_FREE char *name = name_workload(each);
-        screen_paragraph(screen, PLAIN, INDENT, "  %s: %s%s%s", name, describe_span(downtime).text,
-                         each->down_since != NEVER ? " so far" : "",
-                         each->down_at_first ? ", and it was down when this command began" : "");
-    }
-    return count;
+    AUTO_FREE char *name = name_workload(workload), *state = describe_replacements(workload);
+    const char *failure = workload->job_failure;
+    bool missing =
+        workload->key.workload == WORKLOAD_OTHER && workload_ready(workload) < workload->wanted;
+    if (done && excuse_word(workload))
+        lines_add(&remarks->excused, "%s, %s: %s", name,
+                  workload->accepted_pending ? "accepted as pending" : "which was not Ready before",
+                  state);
+    else if (done && !failure && (missing || !workload_is_replaced(workload) || !workload->wanted))
+        lines_add(&remarks->unreplaced, "%s: %s", name, state);
+    if (failure)
+        lines_add(&remarks->failed, "%s%s%.300s", name, *failure ? ": " : "", failure);
+    span_t downtime = workload_downtime(workload, now);
+    if (downtime)
+        lines_add(&remarks->down, "%s: %s%s%s", name, describe_span(downtime).text,
+                  workload->down_since != NEVER ? " so far" : "",
+                  workload->down_at_first ? ", and it was down when this command began" : "");
 }
 
-static size_t print_unreplaced(struct screen *screen, const struct progress *progress)
+// Frees the lines, and returns how many there were.
+static size_t print_list(struct screen *screen, enum colour colour, const char *heading,
+                         struct lines lines)
 {
-    size_t count = 0;
-    for (const struct drained_workload *each = progress->workloads; each; each = each->hh.next) {
-        bool missing = each->key.workload == WORKLOAD_OTHER && workload_ready(each) < each->wanted;
-        if (excuse_word(each) || each->job_failure ||
-            (!missing && workload_is_replaced(each) && each->wanted))
-            continue;
-        if (!count++)
-            screen_paragraph(screen, YELLOW, INDENT, "Not replaced:");
-        AUTO_FREE char *name = name_workload(each), *why = describe_replacements(each);
-        screen_paragraph(screen, PLAIN, INDENT, "  %s: %s", name, why);
-    }
-    return count;
-}
-
-static size_t print_failed_jobs(struct screen *screen, const struct progress *progress)
-{
-    size_t count = 0;
-    for (const struct drained_workload *each = progress->workloads; each; each = each->hh.next) {
-        if (!each->job_failure)
-            continue;
-        if (!count++)
-            screen_paragraph(screen, RED, INDENT, "These Jobs have failed:");
-        AUTO_FREE char *name = name_workload(each);
-        screen_paragraph(screen, PLAIN, INDENT, "  %s%s%.300s", name,
-                         *each->job_failure ? ": " : "", each->job_failure);
-    }
-    return count;
-}
-
-static size_t print_excused(struct screen *screen, const struct progress *progress)
-{
-    size_t count = 0;
-    for (const struct drained_workload *each = progress->workloads; each; each = each->hh.next) {
-        if (!excuse_word(each))
-            continue;
-        if (!count++)
-            screen_paragraph(screen, YELLOW, INDENT, "Not waited for:");
-        AUTO_FREE char *name = name_workload(each), *state = describe_replacements(each);
-        screen_paragraph(
-            screen, PLAIN, INDENT, "  %s, %s: %s", name,
-            each->accepted_pending ? "accepted as pending" : "which was not Ready before", state);
-    }
+    if (lines.count)
+        screen_paragraph(screen, colour, INDENT, "%s", heading);
+    for (size_t i = 0; i < lines.count; i++)
+        screen_paragraph(screen, PLAIN, INDENT, "  %s", lines.items[i]);
+    size_t count = lines.count;
+    lines_free(&lines);
     return count;
 }
 
@@ -113,26 +89,26 @@ void print_summary(const struct progress *progress, bool done, span_t took)
     screen_newline(&screen);
     if (!progress->returning)
         print_staying(&screen, progress);
-    size_t unreplaced = done ? print_unreplaced(&screen, progress) : 0;
-    unreplaced += done ? print_excused(&screen, progress) : 0;
-    size_t failed = print_failed_jobs(&screen, progress);
-    unreplaced += failed;
-    size_t down = print_downtime(&screen, progress), gone = 0,
-           all = HASH_COUNT(progress->workloads);
+    struct remarks remarks = {0};
+    for (const struct drained_workload *each = progress->workloads; each; each = each->hh.next)
+        add_remarks(&remarks, each, done, screen.now);
+    size_t unreplaced = print_list(&screen, YELLOW, "Not replaced:", remarks.unreplaced);
+    size_t excused = print_list(&screen, YELLOW, "Not waited for:", remarks.excused);
+    size_t failed = print_list(&screen, RED, "These Jobs have failed:", remarks.failed);
+    size_t down = print_list(&screen, RED, "Downtime, with no Ready pod:", remarks.down);
+    size_t all = HASH_COUNT(progress->workloads), lacking = unreplaced + excused + failed, gone = 0;
     for (size_t i = 0; i < progress->node_count; i++)
         gone += progress->nodes[i].gone;
     AUTO_BUFFER text = {0};
     buffer_printf(&text, "Done in %s: ", describe_span(took).text);
     if (progress->returning)
-        buffer_printf(&text, "%zu node%s back", progress->node_count,
-                      progress->node_count == 1 ? "" : "s");
+        buffer_printf(&text, "%zu node%s back", progress->node_count, plural(progress->node_count));
     else
-        buffer_printf(&text, "%zu pod%s gone", gone, gone == 1 ? "" : "s");
-    if (all > unreplaced)
-        buffer_printf(&text, ", %zu workload%s Ready again", all - unreplaced,
-                      all - unreplaced == 1 ? "" : "s");
+        buffer_printf(&text, "%zu pod%s gone", gone, plural(gone));
+    if (all > lacking)
+        buffer_printf(&text, ", %zu workload%s Ready again", all - lacking, plural(all - lacking));
     if (failed)
-        buffer_printf(&text, ", %zu Job%s failed", failed, failed == 1 ? "" : "s");
+        buffer_printf(&text, ", %zu Job%s failed", failed, plural(failed));
     if (down)
         buffer_printf(&text, ". %zu had downtime.", down);
     else

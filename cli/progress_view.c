@@ -77,8 +77,7 @@ void progress_view_show(struct progress_view *view, struct progress *progress, c
     AUTO_FREE char *balancers =
         view->balanced_at
             ? xasprintf("waiting %s for load balancers to drop the empty node%s (--balancer-delay)",
-                        countdown(view->balanced_at, screen.now).text,
-                        progress->node_count == 1 ? "" : "s")
+                        countdown(view->balanced_at, screen.now).text, plural(progress->node_count))
             : NULL;
     if (screen.terminal) {
         struct winsize size = {0};
@@ -101,9 +100,4 @@ void progress_view_show(struct progress_view *view, struct progress *progress, c
         view->said_balancers = balancers;
     }
     screen_flush(&screen);
-}
-
-void progress_view_free(struct progress_view *view)
-{
-    free(view->warned);
 }

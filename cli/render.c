@@ -124,6 +124,11 @@ char *screen_shorten(const char *text, size_t most)
     return shortened;
 }
 
+const char *plural(size_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
 int64_t seconds_left(mono_t deadline, mono_t now)
 {
     span_t left = MAX(time_add(deadline, -now), 0);

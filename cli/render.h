@@ -36,5 +36,6 @@ void screen_print_whole(struct screen *screen, enum colour colour, const char *t
 size_t screen_width_of(const char *text);            // as it would be printed
 char *screen_shorten(const char *text, size_t most); // with "..." in the middle; the caller frees
 
+const char *plural(size_t count);                        // "s", unless it is 1
 struct time_text countdown(mono_t deadline, mono_t now); // "now", "45s", "4m05s"
 int64_t seconds_left(mono_t deadline, mono_t now);

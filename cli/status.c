@@ -55,17 +55,14 @@ static json_t *draining_node_json(const struct node *node, const json_t *entry)
     // The entry may be out of date.
     if (!own && !(entry && (node->cordoned || node->taint_count)))
         return NULL;
-    const char *by = own ? node->tainted_by : json_text_at(entry, "by");
-    bool held = !own && streq(json_text_at(entry, "taint"), "evictd/eviction:NoSchedule");
+    const char *by = !own ? json_text_at(entry, "by") : node->tainted_by ? node->tainted_by : "";
+    const char *taint = json_text_at(entry, "taint");
+    bool held = !own && streq(taint, "evictd/eviction:NoSchedule");
     bool empty = json_at(entry, "emptied");
-    AUTO_FREE char *cause = xasprintf("%s%s%s%s", own || held ? "" : "it has the taint ",
-                                      own    ? "`evictd drain` was run"
-                                      : held ? "another tool was run"
-                                             : json_text_at(entry, "taint"),
-                                      !is_set(by)   ? ""
-                                      : own || held ? " by "
-                                                    : ", set by ",
-                                      by ? by : "");
+    AUTO_FREE char *cause =
+        own || held ? xasprintf("%s was run%s%s", own ? "`evictd drain`" : "another tool",
+                                *by ? " by " : "", by)
+                    : xasprintf("it has the taint %s%s%s", taint, *by ? ", set by " : "", by);
     return node_json(node, empty ? "drained" : "draining", entry, cause,
                      held    ? "evictd plan"
                      : empty ? "evictd undrain"

@@ -1,5 +1,6 @@
 #include "cli/status_health.h"
 
+#include "cli/render.h"
 #include "drain/answer.h"
 #include "drain/leader.h"
 #include "forecast/guard_status.h"
@@ -107,7 +108,7 @@ static void check_policy(const struct health *health, const struct installation 
                   "rejected, so the last good one stays, and a new replica can't start: %s", error);
     else if (installation->has_policy)
         add_check(health, "policy", true, NULL, "loaded, with %zu rule%s", policy->rule_count,
-                  policy->rule_count == 1 ? "" : "s");
+                  plural(policy->rule_count));
     else
         add_check(health, "policy", true, NULL, "loaded, but too new for this command to read");
 }
@@ -126,7 +127,7 @@ static void check_removals(const struct health *health, const struct installatio
                   "none, as the leader can't list or watch nodes and pods");
     else if (failing)
         add_check(health, "removals", false, health->logs, "failing, for %lld pod%s", failing,
-                  failing == 1 ? "" : "s");
+                  plural((size_t)failing));
     else
         add_check(health, "removals", true, NULL, "on");
 }

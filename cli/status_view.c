@@ -27,7 +27,7 @@ static void print_rest(struct screen *screen, long long count, const char *what)
 {
     if (count > 0)
         screen_paragraph(screen, DIM, 2, "  There %s %lld more %s%s%s.", count == 1 ? "is" : "are",
-                         count, what, count == 1 ? "" : "s",
+                         count, what, plural((size_t)count),
                          screen->wide ? "" : "; -o wide shows more");
 }
 

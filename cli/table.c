@@ -71,7 +71,7 @@ static void print_totals(struct screen *screen, const struct forecast *forecast)
                                                          : &fates[row->decision.fate]);
     }
     screen_print(screen, BOLD, "%zu of %zu pod%s will leave", leaving, forecast->count,
-                 forecast->count == 1 ? "" : "s");
+                 plural(forecast->count));
     AUTO_BUFFER rest = {0};
     for (size_t i = 0; i < FATE_COUNT; i++) {
         if (fates[i])

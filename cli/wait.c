@@ -204,7 +204,7 @@ static void await_round(struct waiting *waiting, mono_t last_began, mono_t until
 static bool give_up(struct waiting *waiting, const char *warning, struct error *error)
 {
     const struct drained_node *lifted = find_lifted(&waiting->progress);
-    bool returning = waiting->progress.returning;
+    bool returning = waiting->progress.returning, awaits_balancers = waiting->view.balanced_at;
     const char *goes_on = returning ? "The nodes are back" : "The drain goes on";
     json_object_set_new(waiting->targets->summary, "result",
                         json_string(lifted ? "undrained" : "timeout"));
@@ -219,13 +219,13 @@ static bool give_up(struct waiting *waiting, const char *warning, struct error *
         text_complain("evictd: timed out after %s. %s, and this is left:",
                       span_format(waiting->targets->options->timeout).text, goes_on);
         complain_of_what_is_left(&waiting->progress);
-        if (waiting->awaits_balancers)
+        if (awaits_balancers)
             text_complain("  Load balancers may still send requests to the empty nodes.");
         if (warning)
             text_complain("  Warning: %s", warning);
     }
     if (!returning)
-        waiting_advise(waiting, waiting->awaits_balancers ? "drain" : "wait");
+        waiting_advise(waiting, awaits_balancers ? "drain" : "wait");
     return false;
 }
 
@@ -248,9 +248,8 @@ bool waiting_follow(struct waiting *waiting, struct error *error)
         bool lifted = find_lifted(progress);
         bool over =
             !lifted && round_is_last(progress) && !progress_trouble(progress) && now >= not_before;
-        waiting->awaits_balancers = over && now < balanced_at;
-        waiting->view.balanced_at = waiting->awaits_balancers ? balanced_at : 0;
-        over &= !waiting->awaits_balancers;
+        waiting->view.balanced_at = over && now < balanced_at ? balanced_at : 0;
+        over &= now >= balanced_at;
         bool done = over && (!is_drain(waiting) || (confirming && are_nodes_confirmed(progress)));
         bool confirms_next = over && !done && !confirming;
         confirming = over;
@@ -272,7 +271,7 @@ void waiting_free(struct waiting *waiting)
 {
     for (size_t i = 0; i < COUNT(waiting->signals); i++)
         ev_signal_stop(EV_DEFAULT, &waiting->signals[i]);
-    progress_view_free(&waiting->view);
+    free(waiting->view.warned);
     progress_free(&waiting->progress);
 }
 

@@ -15,7 +15,6 @@ struct waiting {
     bool interrupted;
     struct error edit_error; // of the last change of a node, which is tried again
     enum balancers balancers;
-    bool awaits_balancers; // and nothing else
 };
 
 #define AUTO_WAITING __attribute__((cleanup(waiting_free))) struct waiting
