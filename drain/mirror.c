@@ -2,12 +2,6 @@
 
 #define POLL (10 * SECOND)
 
-static char *key_of(const json_t *object)
-{
-    return xasprintf("%s/%s", json_text_at(object, "metadata.namespace"),
-                     json_text_at(object, "metadata.name"));
-}
-
 static struct mirrored *find(const struct mirror *mirror, const char *key)
 {
     struct mirrored *item;
@@ -33,32 +27,27 @@ static void replace(struct mirror *mirror, struct mirrored *item, void *object, 
     free(item);
 }
 
-static bool put(struct mirror *mirror, const json_t *json, bool live)
+static bool on_object(void *context, const json_t *json, const struct event *event)
 {
+    struct mirror *mirror = context;
+    AUTO_FREE char *key = xasprintf("%s/%s", json_text_at(json, "metadata.namespace"),
+                                    json_text_at(json, "metadata.name"));
+    struct mirrored *item = find(mirror, key);
+    if (event && event->type != EVENT_CHANGED) {
+        if (item)
+            replace(mirror, item, NULL, true);
+        return json;
+    }
     void *object = mirror->kind->decode(json);
     if (!object)
         return false;
-    AUTO_FREE char *key = key_of(json);
-    struct mirrored *item = find(mirror, key);
     if (!item) {
         item = xcalloc(1, sizeof *item);
         item->key = xstrdup(key);
         HASH_ADD_KEYPTR(hh, mirror->items, item->key, strlen(key), item);
     }
-    replace(mirror, item, object, live);
+    replace(mirror, item, object, event);
     return true;
-}
-
-static bool on_object(void *context, const json_t *object, const struct event *event)
-{
-    struct mirror *mirror = context;
-    if (!event || event->type == EVENT_CHANGED)
-        return put(mirror, object, event);
-    AUTO_FREE char *key = key_of(object);
-    struct mirrored *item = find(mirror, key);
-    if (item)
-        replace(mirror, item, NULL, true);
-    return object;
 }
 
 static void note_trouble(struct mirror *mirror, const char *verb, const struct reply *reply,

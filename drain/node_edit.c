@@ -10,13 +10,12 @@ enum { CONFLICTS = 30, FAULTS = 3 };
 
 static json_t *patch_for(const struct node_edit *edit, const json_t *node, struct client *client)
 {
+    struct time_text now = wall_format(client_server_time(client), 0);
     switch (edit->kind) {
     case EDIT_CORDON:
         return patch_to_cordon(node);
     case EDIT_FENCE:
-        return edit->is_ready
-                   ? NULL
-                   : patch_to_fence(node, wall_format(client_server_time(client), 0).text);
+        return edit->is_ready ? NULL : patch_to_fence(node, now.text);
     case EDIT_RECORD:
         return patch_to_record(node, edit->workloads);
     case EDIT_EXCLUDE:
@@ -24,8 +23,7 @@ static json_t *patch_for(const struct node_edit *edit, const json_t *node, struc
     case EDIT_UNDRAIN:
         return patch_to_undrain(node);
     default:
-        return patch_to_drain(node, edit->workloads,
-                              wall_format(client_server_time(client), 0).text, edit->by);
+        return patch_to_drain(node, edit->workloads, now.text, edit->by);
     }
 }
 
@@ -36,18 +34,18 @@ static struct answer try_once(struct node_edit *edit, struct client *client, boo
     struct answer read = exchange(client, path, NULL);
     if (!read.body)
         return read;
+    bool tainted = node_has_drain_taint(read.body);
+    bool cordoned = json_is_true(json_at(read.body, "spec.unschedulable"));
     if (first || !edit->version) {
-        edit->was_tainted = node_has_drain_taint(read.body);
-        edit->was_cordoned = json_is_true(json_at(read.body, "spec.unschedulable"));
+        edit->was_tainted = tainted;
+        edit->was_cordoned = cordoned;
         edit->cordon_was_ours = node_was_cordoned_by_drain(read.body);
         edit->was_fenced = node_is_fenced(read.body);
         edit->fence_was_ours = node_was_fenced_by_drain(read.body);
     }
     edit->is_ready = node_is_ready(read.body);
     edit->version = decode_version(read.body);
-    edit->undrained =
-        (edit->needs_taint && !node_has_drain_taint(read.body)) ||
-        (edit->needs_cordon && !json_is_true(json_at(read.body, "spec.unschedulable")));
+    edit->undrained = (edit->needs_taint && !tainted) || (edit->needs_cordon && !cordoned);
     AUTO_JSON patch = edit->undrained ? NULL : patch_for(edit, read.body, client);
     if (!patch)
         return read;

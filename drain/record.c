@@ -112,12 +112,14 @@ static json_t *make_patch(const json_t *node, json_t *spec, const json_t *record
                      DRAIN_ANNOTATION, text.data, "spec", spec);
 }
 
-static json_t *other_taints(const json_t *node, bool without_fence)
+// All but the drain's taint and `fence`, which may be NULL.
+static json_t *other_taints(const json_t *node, const json_t *fence)
 {
     size_t i;
+    const json_t *drain = find_drain_taint(node);
     json_t *taint, *others = json_array(), *taints = json_at(node, "spec.taints");
     json_array_foreach(taints, i, taint) {
-        if (taint != find_drain_taint(node) && !(without_fence && taint == find_fence(node)))
+        if (taint != drain && taint != fence)
             json_array_append(others, taint);
     }
     return others;
@@ -164,7 +166,7 @@ json_t *patch_to_drain(const json_t *node, const json_t *workloads, const char *
         return make_patch(node, spec, record);
     }
     const char *since = *json_text_at(old, "timeAdded") ? json_text_at(old, "timeAdded") : now;
-    json_t *taints = other_taints(node, false);
+    json_t *taints = other_taints(node, NULL);
     json_array_append_new(taints, json_pack("{ss ss* ss ss}", "key", DRAIN_TAINT_KEY, "value",
                                             json_string_value(json_at(old, "value")), "effect",
                                             "NoSchedule", "timeAdded", since));
@@ -222,9 +224,9 @@ json_t *patch_to_undrain(const json_t *node)
 {
     AUTO_JSON spec = json_object();
     AUTO_JSON record = read_record(node);
-    bool fenced = node_was_fenced_by_drain(node);
-    if (node_has_drain_taint(node) || fenced)
-        json_object_set_new(spec, "taints", other_taints(node, fenced));
+    const json_t *fence = node_was_fenced_by_drain(node) ? find_fence(node) : NULL;
+    if (node_has_drain_taint(node) || fence)
+        json_object_set_new(spec, "taints", other_taints(node, fence));
     if (node_was_cordoned_by_drain(node))
         json_object_set_new(spec, "unschedulable", json_null());
     json_t *patch = make_patch(node, spec, NULL);
