@@ -12,25 +12,11 @@ static bool waits_untolerated(const struct row *row, mono_t now)
     return kept && !tolerates_all(row->input.pod, row->input.node, EFFECT_NO_EXECUTE);
 }
 
-static void note_status(struct forecast *forecast, bool from_dump)
-{
-    switch (forecast->guard) {
-    case GUARD_STATUS_ACTIVE:
-        forecast_note(forecast, "Guard: active, so the built-in controller deletes no pod.");
-        break;
-    case GUARD_STATUS_INACTIVE:
-        forecast_note(forecast, "Guard: installed but not active, so " UNRESTRAINED ".");
-        break;
-    case GUARD_STATUS_OFF:
-        forecast_note(forecast, "Guard: not installed, so " UNRESTRAINED ".");
-        break;
-    case GUARD_STATUS_UNKNOWN:
-        forecast_note(forecast, "Guard: unknown, as %s. Without it, " UNRESTRAINED ".",
-                      from_dump ? "a dump can't show it"
-                                : "the ServiceAccount evictd-guard could not be listed");
-        break;
-    }
-}
+static const char *const status_notes[] = {
+    [GUARD_STATUS_ACTIVE] = "Guard: active, so the built-in controller deletes no pod.",
+    [GUARD_STATUS_INACTIVE] = "Guard: installed but not active, so " UNRESTRAINED ".",
+    [GUARD_STATUS_OFF] = "Guard: not installed, so " UNRESTRAINED ".",
+};
 
 void forecast_note_guard(struct forecast *forecast, const struct policy *policy, bool from_dump)
 {
@@ -41,8 +27,12 @@ void forecast_note_guard(struct forecast *forecast, const struct policy *policy,
     }
     if (policy->builtin_is_off && forecast->guard != GUARD_STATUS_ACTIVE)
         forecast_note(forecast, "The built-in controller is off, as the policy says.");
+    else if (forecast->guard == GUARD_STATUS_UNKNOWN)
+        forecast_note(forecast, "Guard: unknown, as %s. Without it, " UNRESTRAINED ".",
+                      from_dump ? "a dump can't show it"
+                                : "the ServiceAccount evictd-guard could not be listed");
     else
-        note_status(forecast, from_dump);
+        forecast_note(forecast, "%s", status_notes[forecast->guard]);
     if (untolerated)
         forecast_note(forecast,
                       "A kubelet that restarts fails the pods that wait under a NoExecute taint "

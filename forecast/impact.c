@@ -190,14 +190,6 @@ void impact_conclude(struct row *row, bool only_new_outages)
     row->impact->hit |= row_leaves(row) || row_dangers(row);
 }
 
-void impacts_conclude_displaced(struct impact *impacts)
-{
-    for (struct impact *impact = impacts; impact; impact = impact->hh.next) {
-        if (impact->displaced && has_downtime(impact))
-            impact->dangers |= 1U << DANGER_DOWNTIME;
-    }
-}
-
 static int worst_first(const struct impact *a, const struct impact *b)
 {
     for (size_t i = 0; i < DANGER_COUNT; i++) {
@@ -214,8 +206,12 @@ static int worst_first(const struct impact *a, const struct impact *b)
     return order ? order : strcmp(a->key.name, b->key.name);
 }
 
-void impacts_sort(struct impact **impacts)
+void impacts_finish(struct impact **impacts)
 {
+    for (struct impact *impact = *impacts; impact; impact = impact->hh.next) {
+        if (impact->displaced && has_downtime(impact))
+            impact->dangers |= 1U << DANGER_DOWNTIME;
+    }
     HASH_SORT(*impacts, worst_first);
 }
 

@@ -70,7 +70,7 @@ void impact_add(struct impact **impacts, struct row *row, mono_t now);
 
 // Call it for each row after all have been added. It sets the row's `downtime`.
 void impact_conclude(struct row *row, bool only_new_outages);
-void impacts_conclude_displaced(struct impact *impacts); // a displaced pod has no row
 
-void impacts_sort(struct impact **impacts); // worst first
+// Adds the downtime of displaced pods, which have no rows, and puts the worst first.
+void impacts_finish(struct impact **impacts);
 void impacts_free(struct impact **impacts);

@@ -193,7 +193,6 @@ void forecast_make(struct forecast *forecast, const struct forecast_input *input
     finishing_defer_dangers(forecast);
     for (size_t i = 0; i < forecast->count; i++)
         impact_conclude(&forecast->rows[i], input->only_new_outages);
-    impacts_conclude_displaced(forecast->impacts);
+    impacts_finish(&forecast->impacts);
     keep_shown_rows(forecast);
-    impacts_sort(&forecast->impacts);
 }

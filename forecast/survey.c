@@ -159,17 +159,6 @@ static void start_clocks(struct survey *survey, struct survey *previous,
     }
 }
 
-static void make_forecast(struct survey *survey, const struct query *query,
-                          const struct policy *policy, const struct ledger_contents *ledger,
-                          bool without_placement)
-{
-    forecast_make(&survey->forecast,
-                  &(struct forecast_input){survey->snapshot, policy, survey->clocks, survey->chosen,
-                                           &ledger->waits, is_dry_run(policy, ledger, query),
-                                           without_placement, query->only_new_outages,
-                                           ledger->cannot_detach, survey->subject});
-}
-
 // Without its node's taints, nobody can say that a pod stays.
 static void doubt_staying_pods(struct forecast *forecast)
 {
@@ -233,7 +222,8 @@ bool survey_take(struct survey *survey, struct survey *previous, const struct qu
     bool nodes_unknown = query->client && !snapshot->has[KIND_NODE];
     AUTO_LEDGER ledger = {0};
     const struct policy *policy = choose_policy(survey, query, &ledger);
-    policy = with_callers(survey, query, policy, is_dry_run(policy, &ledger, query));
+    bool dry_run = is_dry_run(policy, &ledger, query);
+    policy = with_callers(survey, query, policy, dry_run);
     if (!query->subject && !choose_nodes(survey, query, policy, error))
         return false;
     if (query->client && (query->subject || survey->chosen_count) &&
@@ -251,7 +241,11 @@ bool survey_take(struct survey *survey, struct survey *previous, const struct qu
     if (query->client && !ledger.cannot_detach)
         try_patches(survey, previous, query->client, policy);
     start_clocks(survey, query->edit_count ? &(struct survey){0} : previous, &ledger);
-    make_forecast(survey, query, policy, &ledger, nodes_unknown);
+    forecast_make(
+        &survey->forecast,
+        &(struct forecast_input){snapshot, policy, survey->clocks, survey->chosen, &ledger.waits,
+                                 dry_run, .without_placement = nodes_unknown,
+                                 query->only_new_outages, ledger.cannot_detach, survey->subject});
     acceptance_apply(&survey->forecast, snapshot, query->accept);
     point_to_dry_run(survey, query, policy);
     if (nodes_unknown)
@@ -275,12 +269,10 @@ void survey_free(struct survey *survey)
     forecast_free(&survey->forecast);
     subject_free(&survey->subject);
     json_decref(survey->events);
-    if (survey->installed)
-        policy_file_free(survey->installed);
+    policy_file_free(survey->installed);
     free(survey->installed);
     free(survey->with_callers);
-    if (survey->snapshot)
-        snapshot_free(survey->snapshot);
+    snapshot_free(survey->snapshot);
     free(survey->snapshot);
     *survey = (struct survey){0};
 }

@@ -31,7 +31,7 @@ static size_t choose(struct attempt *attempt, size_t home, size_t *cursor, struc
     landing->may_return = home != NO_NODE && set_has(attempt->feasible, home);
     if (landing->may_return)
         set_remove(attempt->feasible, home);
-    rank_nodes(&ranking, attempt, attempt->feasible, cursor, LANDINGS_SHOWN);
+    rank_nodes(&ranking, attempt, cursor, LANDINGS_SHOWN);
     landing->count = MIN(ranking.count, LANDINGS_SHOWN);
     landing->more = ranking.count > LANDINGS_SHOWN;
     for (size_t i = 0; i < landing->count; i++)
@@ -178,7 +178,7 @@ void scheduler_remove(struct scheduler *scheduler, const struct pod *pod, enum o
 {
     struct resident *old = &moves_find(&scheduler->moves, pod)->old;
     size_t node = old->node;
-    if (becomes == OLD_POD_RUNNING || node == NO_NODE)
+    if (node == NO_NODE)
         return;
     cluster_unbind(&scheduler->cluster, old);
     old->terminating = true;

@@ -5,11 +5,10 @@
 #include "forecast/scheduler/landing.h"
 #include "forecast/snapshot/snapshot.h"
 
-// What the old pod does while its replacement is placed.
+// What becomes of a pod that is taken off its node.
 enum old_pod {
     OLD_POD_GONE,
     OLD_POD_TERMINATING, // for good, as on a dead node
-    OLD_POD_RUNNING,     // it is replaced first
 };
 
 // The nodes must be sorted, and have their previewed taints. The snapshot must outlive it.

@@ -202,10 +202,10 @@ static void bring_forward(struct ranking *ranking, size_t wanted)
     }
 }
 
-void rank_nodes(struct ranking *ranking, const struct attempt *attempt,
-                const struct node_set *nodes, size_t *cursor, size_t wanted)
+void rank_nodes(struct ranking *ranking, const struct attempt *attempt, size_t *cursor,
+                size_t wanted)
 {
-    AUTO_FREE struct node_set *rest = set_copy(nodes);
+    AUTO_FREE struct node_set *rest = set_copy(attempt->feasible);
     size_t node;
     ranking->count = 0;
     while (ranking->count < SAMPLE_SIZE && (node = set_take(rest, cursor)) != NO_NODE) {

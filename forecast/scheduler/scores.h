@@ -14,6 +14,7 @@ struct ranking {
     size_t count;
 };
 
-// Scores a sample of `nodes`, from *cursor on, and brings the best `wanted` of it to the front.
-void rank_nodes(struct ranking *ranking, const struct attempt *attempt,
-                const struct node_set *nodes, size_t *cursor, size_t wanted);
+// Scores a sample of the feasible nodes, from *cursor on, and brings its best `wanted` to the
+// front.
+void rank_nodes(struct ranking *ranking, const struct attempt *attempt, size_t *cursor,
+                size_t wanted);

@@ -222,7 +222,7 @@ bool dump_read(struct snapshot *snapshot, const char *const *paths, size_t count
     bool ok = true;
     for (size_t i = 0; ok && i < count; i++)
         ok = read_path(&reading, paths[i]);
-    dump_free(&reading.dump);
+    table_free(&reading.dump.known, free);
     if (!ok || !check_nodes(snapshot, count == 1 ? paths[0] : "the dump", error))
         return false;
     note_gaps(&reading);
@@ -240,6 +240,6 @@ bool snapshot_parse_dump(struct snapshot *snapshot, const char *name, const stru
         return fail(error, "can't read %s: %s", name, strerror(errno));
     bool ok = read_stream(&file, name, stream) && check_named_file(&file, name);
     fclose(stream);
-    dump_free(&dump);
+    table_free(&dump.known, free);
     return ok && check_nodes(snapshot, name, error);
 }

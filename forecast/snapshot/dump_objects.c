@@ -239,8 +239,3 @@ void dump_list_clear(struct dump_list *list)
     free(list->api_version);
     *list = (struct dump_list){list->file};
 }
-
-void dump_free(struct dump *dump)
-{
-    table_free(&dump->known, free);
-}

@@ -46,4 +46,3 @@ void dump_list_clear(struct dump_list *list);
 
 // Whether a plan that lacks some objects of this kind may call an outage safe.
 bool dump_kind_is_essential(int kind);
-void dump_free(struct dump *dump); // leaves the snapshot

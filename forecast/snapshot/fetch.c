@@ -5,9 +5,6 @@
 #include <stdio.h>
 #include <unistd.h>
 
-// Past this many nodes, one paged list of all pods is quicker than a list for each.
-enum { LISTS_BY_NODE = 100 };
-
 #define PROGRESS_AFTER (2 * SECOND)
 
 struct fetch {
@@ -91,23 +88,6 @@ enum read_result snapshot_list(struct snapshot *snapshot, struct client *client,
     AUTO_FREE char *path =
         listing_path(api, of->namespaced ? namespace : NULL, of->resource, NULL, NULL);
     return snapshot_fetch(snapshot, client, kind, path, error);
-}
-
-bool snapshot_fetch_pods(struct snapshot *snapshot, struct client *client, const bool *chosen,
-                         struct error *error)
-{
-    size_t count = 0;
-    for (size_t i = 0; i < snapshot->node_count; i++)
-        count += chosen[i];
-    if (count > LISTS_BY_NODE)
-        return snapshot_list(snapshot, client, KIND_POD, NULL, error) == READ_OK;
-    for (size_t i = 0; i < snapshot->node_count; i++) {
-        AUTO_FREE char *path =
-            chosen[i] ? listing_pods_path(NULL, snapshot->nodes[i]->name, 0) : NULL;
-        if (path && snapshot_fetch(snapshot, client, KIND_POD, path, error) != READ_OK)
-            return false;
-    }
-    return true;
 }
 
 // RBAC lets a list by name through on a right that is limited to that name.

@@ -14,10 +14,6 @@ enum read_result snapshot_fetch(struct snapshot *snapshot, struct client *client
 enum read_result snapshot_list(struct snapshot *snapshot, struct client *client,
                                enum object_kind kind, const char *namespace, struct error *error);
 
-// The pods of at least the chosen nodes. `chosen` runs beside the nodes.
-bool snapshot_fetch_pods(struct snapshot *snapshot, struct client *client, const bool *chosen,
-                         struct error *error);
-
 // Looks in `namespace`, or else in all, or else in those where evictd is usually installed.
 // A missing right only sets `ledger_denied`. Any other failure is an error, since a forecast under
 // the wrong policy would mislead.

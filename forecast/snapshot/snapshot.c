@@ -8,9 +8,8 @@ static void add_ledger(struct snapshot *snapshot, const json_t *object)
         !json_object_size(json_at(object, "data")))
         return;
     snapshot->ledger_count++;
-    if (decode_version(object) >= decode_version(snapshot->ledger)) {
+    if (decode_version(object) >= decode_version(snapshot->ledger))
         replace_json(&snapshot->ledger, json_deep_copy(object));
-    }
 }
 
 static char *key_of(const char *namespace, const char *name)

@@ -90,7 +90,8 @@ static void check(const struct buffer *input)
         snapshot_sort_nodes(&snapshot);
         struct scheduler *scheduler = scheduler_new(&snapshot);
         for (size_t i = 0; i < snapshot.pod_count; i++) {
-            scheduler_remove(scheduler, snapshot.pods[i], (enum old_pod)(i % 3));
+            if (i % 3 != 2) // The others are replaced first.
+                scheduler_remove(scheduler, snapshot.pods[i], (enum old_pod)(i % 3));
             struct landing landing = scheduler_place(scheduler, snapshot.pods[i]);
             landing_free(&landing);
         }

@@ -296,7 +296,7 @@ Test(scheduler, volumes)
     } examples[] = {
         {"ReadWriteOnce",
          "{nodeSelectorTerms: [{matchExpressions: [{key: zone, operator: In, values: ['2']}]}]}",
-         OLD_POD_RUNNING, "b"},
+         OLD_POD_TERMINATING, "b"},
         {"ReadWriteOncePod", "null", OLD_POD_GONE, "a b"},
         {"ReadWriteOncePod", "null", OLD_POD_TERMINATING, "2 nodes: ReadWriteOncePod claim in use"},
     };
