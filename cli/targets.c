@@ -28,11 +28,13 @@ static bool run(struct targets *targets, struct error *error)
     const struct options *options = targets->options;
     AUTO_CONNECTION connection;
     targets->client = &connection.client;
-    return connection_open(&connection, options, error) && find_nodes(targets, error) &&
-           (options->command == COMMAND_UNDRAIN ||
-            snapshot_fetch_ledger(&targets->snapshot, targets->client,
-                                  options->controller_namespace, error)) &&
-           targets->command(targets, error);
+    bool ok = connection_open(&connection, options, error) && find_nodes(targets, error) &&
+              (options->command == COMMAND_UNDRAIN ||
+               snapshot_fetch_ledger(&targets->snapshot, targets->client,
+                                     options->controller_namespace, error)) &&
+              targets->command(targets, error);
+    targets->client = NULL;
+    return ok;
 }
 
 // An empty selector, as from an unset variable, would choose every node.

@@ -14,7 +14,6 @@ struct ranking {
     size_t count;
 };
 
-// Scores a sample of the feasible nodes, from *cursor on, and brings its best `wanted` to the
-// front.
+// Scores a sample of the feasible nodes, from *cursor on, and puts the best `wanted` first.
 void rank_nodes(struct ranking *ranking, const struct attempt *attempt, size_t *cursor,
                 size_t wanted);
