@@ -168,6 +168,11 @@ struct time_text wall_format(wall_t wall, int fraction_digits)
     return out;
 }
 
+mono_t past_time(wall_t time, struct moment now)
+{
+    return time.ms ? MIN(mono_from_wall(time, now), now.mono) : LONG_AGO;
+}
+
 mono_t past_api_time(wall_t time, struct moment now)
 {
     return time.ms ? MIN(time_add(mono_from_wall(time, now), SECOND), now.mono) : now.mono;

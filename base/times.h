@@ -33,6 +33,9 @@ wall_t wall_from_mono(mono_t mono,
                       struct moment now); // rounds up, so a stored start is never early
 struct moment moment_from(mono_t mono, struct moment known); // both clocks, if neither has stepped
 
+// A clock that was ahead may have written it, so it is now at the latest. LONG_AGO, if it is unset.
+mono_t past_time(wall_t time, struct moment now);
+
 // The API's times are cut to whole seconds, so a second more is never early. Now, if it is unset.
 mono_t past_api_time(wall_t time, struct moment now);
 

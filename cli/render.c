@@ -30,10 +30,7 @@ void screen_print(struct screen *screen, enum colour colour, const char *format,
 {
     static const char *const codes[] = {"",         "\033[1m",  "\033[2m",
                                         "\033[31m", "\033[33m", "\033[32m"};
-    va_list args;
-    va_start(args, format);
-    AUTO_FREE char *text = xvasprintf(format, args);
-    va_end(args);
+    AUTO_FREE char *text = FORMAT_ARGUMENTS(format);
     buffer_puts(&screen->text, screen->coloured ? codes[colour] : "");
     text_escape(&screen->text, text, "");
     buffer_puts(&screen->text, screen->coloured && colour ? "\033[0m" : "");
@@ -63,10 +60,7 @@ static size_t column_of(const struct screen *screen)
 void screen_paragraph(struct screen *screen, enum colour colour, size_t indent, const char *format,
                       ...)
 {
-    va_list args;
-    va_start(args, format);
-    AUTO_FREE char *whole = xvasprintf(format, args);
-    va_end(args);
+    AUTO_FREE char *whole = FORMAT_ARGUMENTS(format);
     const char *text = whole;
     while (screen->width && column_of(screen) + strlen(text) > screen->width) {
         size_t room = screen->width - MIN(column_of(screen), screen->width);
@@ -84,10 +78,7 @@ void screen_paragraph(struct screen *screen, enum colour colour, size_t indent, 
 
 void screen_say(const char *format, ...)
 {
-    va_list args;
-    va_start(args, format);
-    AUTO_FREE char *text = xvasprintf(format, args);
-    va_end(args);
+    AUTO_FREE char *text = FORMAT_ARGUMENTS(format);
     struct screen screen = screen_of_stdout(0);
     screen_paragraph(&screen, PLAIN, 2, "%s", text);
     screen_flush(&screen);

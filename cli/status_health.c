@@ -20,10 +20,7 @@ PRINTF(5, 6)
 static void add_check(const struct health *health, const char *name, bool ok, const char *command,
                       const char *format, ...)
 {
-    va_list args;
-    va_start(args, format);
-    AUTO_FREE char *text = xvasprintf(format, args);
-    va_end(args);
+    AUTO_FREE char *text = FORMAT_ARGUMENTS(format);
     json_array_append_new(json_at(health->report, "checks"),
                           json_pack("{ss sb so so?}", "name", name, "ok", ok, "text",
                                     json_safe_string(text, 2000), "command",

@@ -54,8 +54,8 @@ void waiting_advise(const struct waiting *waiting, const char *resume)
     const struct progress *progress = &waiting->progress;
     bool own = is_drain(waiting);
     for (size_t i = 0; i < progress->node_count; i++)
-        own |= node_has_drain_taint(
-            mirror_find(&progress->mirrors[FOLLOWED_NODES], "", progress->nodes[i].name));
+        own = own || find_drain_taint(mirror_find(&progress->mirrors[FOLLOWED_NODES], "",
+                                                  progress->nodes[i].name));
     AUTO_FREE char *again = targets_command(waiting->targets, resume);
     AUTO_FREE char *undo = targets_command(waiting->targets, "undrain");
     text_complain("  To resume: %s", again);

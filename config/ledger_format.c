@@ -9,17 +9,10 @@
 // A ConfigMap holds 1 MiB. The rest is for the keys and the single times.
 enum { ROOM = (1 << 20) - 1024 };
 
-static int by_taint(const void *one, const void *other)
-{
-    uint64_t a = ((const struct ledger_line *)one)->taint,
-             b = ((const struct ledger_line *)other)->taint;
-    return (a > b) - (a < b);
-}
-
 static void sort(struct ledger_contents *contents)
 {
     if (contents->count)
-        qsort(contents->lines, contents->count, sizeof *contents->lines, by_taint);
+        qsort(contents->lines, contents->count, sizeof *contents->lines, compare_ids);
 }
 
 static bool read_time(const char *text, wall_t *time)
@@ -195,7 +188,7 @@ const struct ledger_line *ledger_find_line(const struct ledger_contents *content
     if (!contents->count)
         return NULL;
     struct ledger_line key = {id_of_taint(node->uid, taint)};
-    return bsearch(&key, contents->lines, contents->count, sizeof key, by_taint);
+    return bsearch(&key, contents->lines, contents->count, sizeof key, compare_ids);
 }
 
 void ledger_restore(const struct ledger_contents *contents, const struct node *node,

@@ -27,14 +27,10 @@ static bool on_node(void *context, const json_t *object, const struct event *eve
     return true;
 }
 
-static void on_node_list_begin(void *context)
-{
-    engine_begin_node_list(((struct feeds *)context)->engine);
-}
-
 static void on_node_list(void *context, const struct list_result *result, bool whole)
 {
     struct feeds *feeds = context;
+    engine_end_node_list(feeds->engine, whole, mono_now());
     if (!whole) {
         startup_step_failed(&feeds->node_list, "can't list nodes", result->reply,
                             feeds->nodes.failures, feeds->fatal);
@@ -43,7 +39,6 @@ static void on_node_list(void *context, const struct list_result *result, bool w
     if (result->undecodable)
         LOG(LEVEL_WARN, "undecodable node", "error", UNDECODABLE, "detail",
             "its pods are left alone until the next list");
-    engine_end_node_list(feeds->engine, mono_now());
     if (feeds->node_list.succeeded)
         LOG(LEVEL_INFO, "nodes listed again", NULL);
     feeds->node_list.succeeded = true;
@@ -143,9 +138,8 @@ void feeds_init(struct feeds *feeds, struct client *client, struct engine *engin
                 struct error *fatal)
 {
     *feeds = (struct feeds){.engine = engine, .fatal = fatal};
-    feeds->nodes =
-        (struct reflector){client,       "/api/v1", "nodes", .shape = node_shape, on_node,
-                           on_node_list, feeds,     true,    on_node_list_begin};
+    feeds->nodes = (struct reflector){client,  "/api/v1",    "nodes", .shape = node_shape,
+                                      on_node, on_node_list, feeds,   true};
     reflector_start(&feeds->nodes);
     pod_feed_init(&feeds->pods, client,
                   (struct pod_feed_hooks){on_pod_list, on_pod, on_invalid, wants_namespace,

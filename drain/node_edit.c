@@ -34,13 +34,13 @@ static struct answer try_once(struct node_edit *edit, struct client *client, boo
     struct answer read = exchange(client, path, NULL);
     if (!read.body)
         return read;
-    bool tainted = node_has_drain_taint(read.body);
+    bool tainted = find_drain_taint(read.body);
     bool cordoned = json_is_true(json_at(read.body, "spec.unschedulable"));
     if (first || !edit->version) {
         edit->was_tainted = tainted;
         edit->was_cordoned = cordoned;
         edit->cordon_was_ours = node_was_cordoned_by_drain(read.body);
-        edit->was_fenced = node_is_fenced(read.body);
+        edit->was_fenced = find_fence(read.body);
         edit->fence_was_ours = node_was_fenced_by_drain(read.body);
     }
     edit->is_ready = node_is_ready(read.body);

@@ -1,28 +1,17 @@
 #include "drain/record.h"
 
+#include "eviction/rules/policy.h"
 #include "k8s/decode.h"
 #include "k8s/fields.h"
 
-#define OUT_OF_SERVICE_KEY "node.kubernetes.io/out-of-service"
-
-static const json_t *find_drain_taint(const json_t *node)
+const json_t *find_drain_taint(const json_t *node)
 {
     return find_json_taint(node, DRAIN_TAINT_KEY, "NoSchedule");
 }
 
-static const json_t *find_fence(const json_t *node)
+const json_t *find_fence(const json_t *node)
 {
-    return find_json_taint(node, OUT_OF_SERVICE_KEY, "NoExecute");
-}
-
-bool node_has_drain_taint(const json_t *node)
-{
-    return find_drain_taint(node);
-}
-
-bool node_is_fenced(const json_t *node)
-{
-    return find_fence(node);
+    return find_json_taint(node, taint_keys[TAINT_OUT_OF_SERVICE], "NoExecute");
 }
 
 bool node_is_ready(const json_t *node)
@@ -184,11 +173,12 @@ json_t *patch_to_drain(const json_t *node, const json_t *workloads, const char *
 
 json_t *patch_to_fence(const json_t *node, const char *now)
 {
-    if (node_is_fenced(node))
+    if (find_fence(node))
         return NULL;
     AUTO_JSON record = read_record(node);
-    AUTO_JSON spec = json_pack("{s[{ss ss ss ss}]}", "taints", "key", OUT_OF_SERVICE_KEY, "value",
-                               "nodeshutdown", "effect", "NoExecute", "timeAdded", now);
+    AUTO_JSON spec =
+        json_pack("{s[{ss ss ss ss}]}", "taints", "key", taint_keys[TAINT_OUT_OF_SERVICE], "value",
+                  "nodeshutdown", "effect", "NoExecute", "timeAdded", now);
     json_array_extend(json_at(spec, "taints"), json_at(node, "spec.taints"));
     json_object_set_new(record, "fenced", json_string(now));
     return make_patch(node, spec, record);
@@ -225,7 +215,7 @@ json_t *patch_to_undrain(const json_t *node)
     AUTO_JSON spec = json_object();
     AUTO_JSON record = read_record(node);
     const json_t *fence = node_was_fenced_by_drain(node) ? find_fence(node) : NULL;
-    if (node_has_drain_taint(node) || fence)
+    if (find_drain_taint(node) || fence)
         json_object_set_new(spec, "taints", other_taints(node, fence));
     if (node_was_cordoned_by_drain(node))
         json_object_set_new(spec, "unschedulable", json_null());

@@ -17,9 +17,9 @@ json_t *patch_to_record(const json_t *node, const json_t *workloads); // only wh
 json_t *patch_to_exclude(const json_t *node); // from load balancers; it must be cordoned
 json_t *patch_to_undrain(const json_t *node);
 
-bool node_has_drain_taint(const json_t *node);
+const json_t *find_drain_taint(const json_t *node); // or NULL
+const json_t *find_fence(const json_t *node);       // the taint out-of-service, or NULL
 bool node_is_ready(const json_t *node);
-bool node_is_fenced(const json_t *node); // it has the taint out-of-service
 bool node_was_fenced_by_drain(const json_t *node);
 bool node_was_cordoned_by_drain(const json_t *node);
 bool record_began_late(const json_t *node); // after the taint, so pods may have left before it

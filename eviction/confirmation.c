@@ -52,8 +52,8 @@ bool confirmation_holds(const struct confirmation *confirmation, const struct no
            node_find_taint(confirmation->read, need.taint);
 }
 
-static void begin_request(struct confirmer *confirmer, struct confirmation *confirmation,
-                          enum confirmation_request request, mono_t now)
+void confirmation_send(struct confirmer *confirmer, struct confirmation *confirmation,
+                       enum confirmation_request request, mono_t now)
 {
     confirmation->request = request;
     confirmation->requested_at = now;
@@ -77,16 +77,10 @@ enum confirmation_request confirmation_begin(struct confirmer *confirmer,
     if (confirmation->request != CONFIRM_NOTHING || watch_is_behind(confirmation, watched) ||
         now < confirmation->retry_at)
         return CONFIRM_NOTHING;
-    begin_request(confirmer, confirmation,
-                  pods_are_known(confirmation, retry, now) ? CONFIRM_READ_NODE : CONFIRM_LIST_PODS,
-                  now);
+    confirmation_send(
+        confirmer, confirmation,
+        pods_are_known(confirmation, retry, now) ? CONFIRM_READ_NODE : CONFIRM_LIST_PODS, now);
     return confirmation->request;
-}
-
-void confirmation_begin_read(struct confirmer *confirmer, struct confirmation *confirmation,
-                             mono_t now)
-{
-    begin_request(confirmer, confirmation, CONFIRM_READ_NODE, now);
 }
 
 bool confirmer_can_read(const struct confirmer *confirmer)

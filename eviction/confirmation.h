@@ -56,8 +56,9 @@ mono_t confirmation_ends_at(const struct confirmation *confirmation);
 enum confirmation_request confirmation_begin(struct confirmer *confirmer,
                                              struct confirmation *confirmation,
                                              const struct node *watched, bool retry, mono_t now);
-void confirmation_begin_read(struct confirmer *confirmer, struct confirmation *confirmation,
-                             mono_t now); // only while no request is in flight
+// The same for a request that the caller has chosen, while none is in flight.
+void confirmation_send(struct confirmer *confirmer, struct confirmation *confirmation,
+                       enum confirmation_request request, mono_t now);
 bool confirmer_can_read(const struct confirmer *confirmer);
 
 // Whether to list the node's pods now, because a deadline is near.

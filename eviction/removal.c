@@ -26,10 +26,8 @@ enum action_kind removal_next_request(const struct removal *removal, mono_t owne
                                       mono_t now)
 {
     const struct removal_history *history = &removal->history;
-    if (removal->goal != GOAL_REMOVE)
-        return removal->goal == GOAL_DETACH    ? ACTION_DETACH
-               : removal->goal == GOAL_DRY_RUN ? ACTION_DRY_RUN
-                                               : ACTION_SET_UNREADY;
+    if (only_prepares_removal(removal->goal))
+        return removal->goal;
     if (now > history->escalates_until ||
         !force_follows(&removal->waits, owner_evicted_at, history->eviction_outcome,
                        history->eviction_answered_at))
@@ -40,7 +38,7 @@ enum action_kind removal_next_request(const struct removal *removal, mono_t owne
 // When a blocked pod is tried without its owner's turn: once, when forceAfter ends.
 static mono_t unblock_at(const struct removal *removal, mono_t owner_evicted_at, mono_t now)
 {
-    if (removal->goal == GOAL_DRY_RUN) // The goal changes when forceAfter ends.
+    if (removal->goal == ACTION_DRY_RUN) // The goal changes when forceAfter ends.
         return NEVER;
     if (removal_next_request(removal, owner_evicted_at, now) != ACTION_EVICT)
         return now;
@@ -128,7 +126,7 @@ static enum removal_state on_due(struct removal *removal, const struct removal_e
 {
     bool new_taint = take_due_taints(removal, event, now);
     // A dry run is another try of an Eviction that was refused, and so waits for its turn.
-    bool new_step = removal->goal != event->goal && event->goal != GOAL_DRY_RUN;
+    bool new_step = removal->goal != event->goal && event->goal != ACTION_DRY_RUN;
     removal->goal = event->goal;
     switch (removal->state) {
     case REMOVAL_CONFIRMING:

@@ -48,9 +48,6 @@ enum removal_event_kind {
     ON_START_OVER,         // in any state: the leader changes, or a dry run begins or ends
 };
 
-// What a due pod is queued for. All but the first only prepare its removal.
-enum SMALL removal_goal { GOAL_REMOVE, GOAL_DETACH, GOAL_DRY_RUN, GOAL_SET_UNREADY };
-
 // The step of a removal that is in flight, or has just been answered.
 struct removal_request {
     enum action_kind kind;
@@ -67,8 +64,8 @@ struct removal_event {
     // ON_WORKLOAD_WAITS and ON_DUE
     mono_t due_since;
     struct force_waits *due; // is taken
-    enum removal_goal goal;
-    bool by_floor; // its floor keeps it, which counts as a refusal
+    enum action_kind goal;   // one that only prepares the removal, or else ACTION_EVICT
+    bool by_floor;           // its floor keeps it, which counts as a refusal
 
     // ON_ANSWER
     enum outcome outcome;
@@ -104,7 +101,7 @@ struct removal {
     struct force_waits waits;
     struct removal_history history;
     unsigned failures; // in a row
-    enum removal_goal goal;
+    enum action_kind goal;
     bool by_floor;
 };
 

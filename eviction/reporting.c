@@ -14,8 +14,7 @@ void report_pod(struct report_subject subject, struct notice notice)
 
 #define BIT(kind) (UINT32_C(1) << (kind))
 
-// Gives the notice when its cause begins, and not again until that has ended.
-static void report_once(struct report_subject subject, bool has_cause, struct notice notice)
+void report_once(struct report_subject subject, bool has_cause, struct notice notice)
 {
     uint32_t *said = &subject.report->said_notices, bit = BIT(notice.kind);
     if (has_cause && !(*said & bit))
@@ -77,21 +76,10 @@ void report_cancellation(struct report_subject subject, const char *why)
     keep_refusal(report, NULL);
 }
 
-void report_dry_run(struct report_subject subject)
-{
-    subject.report->said_notices |= BIT(NOTICE_WOULD_EVICT);
-    report_pod(subject, (struct notice){.kind = NOTICE_WOULD_EVICT});
-}
-
 void report_wave(struct report_subject subject, const struct pod *waits_for)
 {
     AUTO_FREE char *name = xasprintf("%s/%s", waits_for->namespace, waits_for->name);
     report_once(subject, true, (struct notice){NOTICE_WAITING_FOR_WAVE, .detail = name});
-}
-
-void report_unready(struct report_subject subject)
-{
-    report_once(subject, true, (struct notice){NOTICE_UNREADY});
 }
 
 char *describe_wait(const struct pod_step *step)

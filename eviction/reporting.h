@@ -35,6 +35,8 @@ struct report_subject {
 
 // Gives a notice that needs no memory of what has been said. It fills in the pod and the cause.
 void report_pod(struct report_subject subject, struct notice notice);
+// Gives the notice when its cause begins, and not again until that has ended.
+void report_once(struct report_subject subject, bool has_cause, struct notice notice);
 
 // The pod has a new cause. `loop_wait` is above 0 if a loop has just put its deadline off.
 void report_deadline(struct report_subject subject, mono_t previous, span_t loop_wait, mono_t now);
@@ -42,9 +44,7 @@ void report_warnings(struct report_subject subject, const struct taint_decision 
                      const struct pod_clock *clock);
 void report_cancellation(struct report_subject subject,
                          const char *why); // before the cause changes
-void report_dry_run(struct report_subject subject);
 void report_wave(struct report_subject subject, const struct pod *waits_for);
-void report_unready(struct report_subject subject);
 void report_floor(struct report_subject subject, const struct pod_step *step);
 void report_release(struct report_subject subject, const struct grounds *step);
 void report_given_back_pod(struct report_subject subject);

@@ -25,7 +25,7 @@ static void decide_row(struct row *row, const struct forecast_input *input, size
                                        &input->clocks[node],
                                        pod,
                                        .took_over_at = saved_took_over_at(input->saved, now),
-                                       .regained_at = saved_regained_at(input->saved, now),
+                                       .regained_at = past_time(input->saved->regained_at, now),
                                        .all_failed_until = all_failed ? NEVER : LONG_AGO};
     pod_clock_update(&row->input.pod_clock, NULL, pod, SEEN_IN_LIST, now);
     row->decision = decide(&row->input, now.mono);

@@ -86,8 +86,6 @@ mono_t reflector_step(struct reflector *reflector, mono_t now)
         reflector->lists++;
         reflector->found = false;
         watch_stop(&reflector->watch);
-        if (reflector->on_list_begin)
-            reflector->on_list_begin(reflector->context);
         listing_start(&reflector->listing, path);
     }
     mono_t wake = watch_step(&reflector->watch, now);

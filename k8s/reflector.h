@@ -15,8 +15,7 @@ struct reflector {
     // If it is `whole`, the objects that it lacked have gone. If not, another list follows.
     void (*on_list)(void *context, const struct list_result *result, bool whole);
     void *context;
-    bool skips_undecodable;               // else an object that can't be read spoils its list
-    void (*on_list_begin)(void *context); // may be NULL
+    bool skips_undecodable; // else an object that can't be read spoils its list
     // For one named object, set this instead of `on_object`. It gets NULL while there is none.
     void (*on_only_object)(void *context, const json_t *object);
 
@@ -28,7 +27,7 @@ struct reflector {
     unsigned failures;
 };
 
-// Set the first twelve fields, then start. The strings are borrowed.
+// Set the first eleven fields, then start. The strings are borrowed.
 void reflector_start(struct reflector *reflector);
 
 // For when the watch may have missed events. The list begins at least `apart` after the last.

@@ -89,7 +89,8 @@ static bool may_go_soon(const struct cached_pod *cached, mono_t now)
     const struct due_pod *due = cached->due;
     return cached->node && (due->step.action == POD_SET_UNREADY
                                 ? due->removal.state != REMOVAL_BLOCKED
-                                : cached->held->routes_settle_at <= now + ROUTES_SETTLE_WITHIN);
+                                : due->step.why.reason == AWAITS_ROUTES &&
+                                      due->waits.unready_until <= now + ROUTES_SETTLE_WITHIN);
 }
 
 enum admission engine_admit_eviction(struct engine *engine, const struct asked_eviction *asked,

@@ -103,7 +103,7 @@ struct cached_node {
     struct node *node;
     struct clocks clocks;
     uint64_t sequence; // of its next pod
-    uint64_t list_round;
+    bool in_list;      // of nodes, while one runs
     enum pod_knowledge knowledge;
     uint64_t listed_version; // of its pods
     struct cached_pod *pods;
@@ -237,7 +237,7 @@ struct followed_workload {
     // It has one request at a time, whose ticket is this struct.
     bool in_flight;
     enum action_kind request;
-    const char *request_name, *requested_budget;
+    const char *request_name;
     mono_t requested_at, retry_at;
     unsigned failures;
     struct alarm next_request;
@@ -270,7 +270,7 @@ struct engine {
     mono_t took_over_at, regained_at;
     mono_t all_failed_until; // when every node last had failed: NEVER while so, or LONG_AGO
     mono_t resumed_at;       // the end of the last pause or dry run
-    uint64_t random, sequence, node_list_round, ledger_revision;
+    uint64_t random, sequence, ledger_revision;
     struct moment last_moment; // at which a pod was seen
     bool may_patch_pods;
 

@@ -40,7 +40,7 @@ static enum pod_state state_of(const struct cached_pod *cached, const struct pac
     case REMOVAL_TERMINATING:
         return STATE_LEAVING;
     default: // A refused pod stays blocked through its retries.
-        return cached->due->removal.goal == GOAL_DETACH && cached->due->removal.by_floor
+        return cached->due->removal.goal == ACTION_DETACH && cached->due->removal.by_floor
                    ? STATE_FLOOR
                : cached->due->refused ? STATE_BLOCKED
                : !cached->due->exempt && pacer_holds_back(pacer, &cached->due->entry)

@@ -188,7 +188,7 @@ static bool remove_pod(struct engine *engine, struct cached_pod *cached, mono_t 
     pacer_take_token(&engine->pacer, &cached->due->entry, now);
     if (engine->policy->dry_run) {
         step_on(engine, cached, ON_DRY_RUN, now);
-        report_dry_run(subject_of(engine, cached));
+        report_once(subject_of(engine, cached), true, (struct notice){NOTICE_WOULD_EVICT});
         mark_node_dirty(engine, cached->node, now); // a higher wave is next
         return false;
     }
@@ -257,7 +257,7 @@ static bool read_ahead(struct engine *engine, const struct bucket *api, mono_t n
         bucket_ready_at(api, 0.9, now) > now ||
         concurrency_allows_at(&engine->concurrency, requests_in_flight(engine)) > now)
         return false;
-    confirmation_begin_read(&engine->confirmer, &node->confirmation, now);
+    confirmation_send(&engine->confirmer, &node->confirmation, CONFIRM_READ_NODE, now);
     *action = read_node(node);
     return true;
 }

@@ -39,8 +39,8 @@ bool engine_may_patch_pods(const struct engine *engine);
 void engine_put_node(struct engine *engine, struct node *node, struct sighting seen,
                      struct moment now);
 void engine_drop_node(struct engine *engine, const char *name, mono_t now);
-void engine_begin_node_list(struct engine *engine);
-void engine_end_node_list(struct engine *engine, mono_t now);
+// If the list is `whole`, the nodes that it lacked have gone.
+void engine_end_node_list(struct engine *engine, bool whole, mono_t now);
 void engine_put_pod(struct engine *engine, struct pod *pod, struct sighting seen,
                     struct moment now); // of any node
 void engine_node_pods_listed(struct engine *engine, const char *node, struct pod_list list,

@@ -41,7 +41,7 @@ void resume_force_waits(struct engine *engine, const struct cached_pod *cached,
         struct stamp *stamp = stamps_find(inherited, id_of_taint(cached->pod->uid, &clock->taint));
         if (!stamp || !stamp->time.ms)
             continue;
-        mono_t began = MIN(mono_from_wall(stamp->time, at), at.mono);
+        mono_t began = past_time(stamp->time, at);
         stamp->time.ms = 0;
         // A pod that was not due at the handover has had its deadline put off since that refusal.
         if (!force_wait_is_under(clock, began) || wait->due_at > at.mono)
@@ -102,7 +102,7 @@ static void restore_node_limit(const struct saved_waits *saved, struct engine *e
     struct node_limit fresh = {0};
     for (size_t i = 0; i < saved->node_slots.count; i++) {
         const struct stamp *stamp = &saved->node_slots.items[i];
-        struct node_slot slot = {stamp->id, MIN(mono_from_wall(stamp->time, now), now.mono), true};
+        struct node_slot slot = {stamp->id, past_time(stamp->time, now), true};
         if (!is_counted(limit, slot))
             *APPEND(fresh.slots, fresh.count) = slot;
     }
@@ -115,8 +115,7 @@ static void restore_node_limit(const struct saved_waits *saved, struct engine *e
     for (struct cached_node *node = engine->nodes; node; node = node->hh.next) {
         const struct stamp *slot = stamps_find(&saved->node_slots, id_of_uid(node->node->uid));
         if (slot)
-            node->last_slot_at =
-                MAX(node->last_slot_at, MIN(mono_from_wall(slot->time, now), now.mono));
+            node->last_slot_at = MAX(node->last_slot_at, past_time(slot->time, now));
         for (size_t i = 0; i < node->clocks.count; i++) {
             struct taint_clock *clock = &node->clocks.items[i];
             const struct stamp *stamp =
@@ -162,7 +161,7 @@ void engine_save_waits(const struct engine *engine, struct saved_waits *saved, s
 
 void engine_restore_waits(struct engine *engine, const struct saved_waits *saved, struct moment now)
 {
-    engine->regained_at = MAX(engine->regained_at, saved_regained_at(saved, now));
+    engine->regained_at = MAX(engine->regained_at, past_time(saved->regained_at, now));
     if (!engine->policy->dry_run)
         restore_node_limit(saved, engine, now);
     engine->inherited_at = now;

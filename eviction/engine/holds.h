@@ -21,15 +21,14 @@ struct held_eviction {
     bool moves_pod;          // no taint moves it, as of the last reconcile
     bool annotation_refused; // so the next patch that detaches the pod goes without it
     bool timed_out;
-    mono_t since, asked_at;  // the first Eviction, and the last
-    mono_t in_vain_since;    // by its steps; NEVER while waiting can help
-    mono_t abandoned_at;     // unless it is asked for again
-    mono_t refused_at;       // the last 429, or LONG_AGO
-    mono_t allowed_at;       // the first Eviction that was let through, or NEVER
-    mono_t routes_settle_at; // NEVER unless its last step waits for that
-    mono_t reading_since;    // NEVER unless its pod or its workload has yet to be read
-    bool asked_again;        // after that one, so something else has refused it
-    bool ended;              // its result has been counted
+    mono_t since, asked_at; // the first Eviction, and the last
+    mono_t in_vain_since;   // by its steps; NEVER while waiting can help
+    mono_t abandoned_at;    // unless it is asked for again
+    mono_t refused_at;      // the last 429, or LONG_AGO
+    mono_t allowed_at;      // the first Eviction that was let through, or NEVER
+    mono_t reading_since;   // NEVER unless its pod or its workload has yet to be read
+    bool asked_again;       // after that one, so something else has refused it
+    bool ended;             // its result has been counted
     UT_hash_handle hh;
 };
 

@@ -285,7 +285,7 @@ static void note_removal_answer(struct engine *engine, struct cached_pod *cached
     note_answer_for_unready(engine, cached, answer, now);
     // Only a pod that goes on to be forced keeps its token.
     if (removal->state == REMOVAL_BLOCKED || removal->state == REMOVAL_BACKING_OFF ||
-        (removal->state == REMOVAL_QUEUED && removal->goal == GOAL_DETACH))
+        (removal->state == REMOVAL_QUEUED && removal->goal == ACTION_DETACH))
         pacer_return_token(&engine->pacer, &due->entry, outcome, now);
 }
 

@@ -81,7 +81,7 @@ void propose(const struct engine *engine, struct stepped_pod *pod, const struct 
                              : 0,
         .awaits_retry = removal->state == REMOVAL_BLOCKED,
         .last_try_failed = due->refused || (removal_is_under_way(removal->state) &&
-                                            removal->goal != GOAL_DETACH && removal->failures),
+                                            removal->goal != ACTION_DETACH && removal->failures),
         .budget_refused = due->budget_refused,
         .detach_failed = due->detach_failures,
         .detach_refused = due->detach_refused,

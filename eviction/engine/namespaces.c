@@ -158,7 +158,7 @@ void namespace_take_budgets(struct followed_workload *followed, struct budget_li
 
 void namespace_take_budget_pods(struct followed_workload *followed, struct pod_list list)
 {
-    struct cached_budget *budget = find_budget(followed->namespace, followed->requested_budget);
+    struct cached_budget *budget = find_budget(followed->namespace, followed->request_name);
     if (budget) {
         forget_ready_pods(budget);
         budget->listed_at = MAX(budget->listed_at, followed->requested_at);

@@ -226,7 +226,7 @@ void engine_put_node(struct engine *engine, struct node *fresh, struct sighting 
     node->node = fresh;
     node->joining &= node_has_early_failure_taint(fresh) && !node_is_marked_failed(fresh) &&
                      !node_is_suspect(fresh);
-    node->list_round = engine->node_list_round;
+    node->in_list |= !seen.live;
     node_counts_add(&engine->node_counts, fresh, 1);
     struct clocks ended = {0};
     changed |= clocks_update(&node->clocks, fresh, seen, now, &ended);
@@ -250,18 +250,16 @@ void engine_put_node(struct engine *engine, struct node *fresh, struct sighting 
     step_confirmation(engine, node, now.mono);
 }
 
-void engine_begin_node_list(struct engine *engine)
-{
-    engine->node_list_round++;
-}
-
-void engine_end_node_list(struct engine *engine, mono_t now)
+void engine_end_node_list(struct engine *engine, bool whole, mono_t now)
 {
     struct cached_node *node, *next;
     HASH_ITER(hh, engine->nodes, node, next) {
-        if (node->list_round != engine->node_list_round)
+        if (whole && !node->in_list)
             drop_node(engine, node, now);
+        else
+            node->in_list = false;
     }
     // A restored etcd ends the node watch, and can bring back a detached pod on any node.
-    search_again(engine, now);
+    if (whole)
+        search_again(engine, now);
 }

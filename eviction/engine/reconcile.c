@@ -317,7 +317,7 @@ static void step_pod_removal(struct pass *pass, struct stepped_pod *pod)
     struct cached_pod *cached = pod->cached;
     struct due_pod *due = cached->due;
     struct removal_event event = pod->event;
-    enum removal_goal goal = goal_of_step(due, pass->now);
+    enum action_kind goal = goal_of_step(due, pass->now);
     event.due = &pod->due_taints;
     if (event.kind == ON_DUE && !is_for_caller(cached)) {
         event.kind = due->step.action == POD_WAIT ? ON_WORKLOAD_WAITS : ON_DUE;
@@ -327,7 +327,7 @@ static void step_pod_removal(struct pass *pass, struct stepped_pod *pod)
     } else if (due->removal.state == REMOVAL_SENDING &&
                !only_prepares_removal(write_in_flight(cached, true)->kind)) {
         // Its deadline has been put off, so the event aborts the request that would remove it.
-    } else if (pod->member.candidate && goal != GOAL_REMOVE) {
+    } else if (pod->member.candidate && goal != ACTION_EVICT) {
         event.kind = ON_DUE;
         event.goal = goal;
     } else if (due->removal.state == REMOVAL_SENDING &&

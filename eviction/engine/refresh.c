@@ -68,7 +68,7 @@ void stop_following(struct engine *engine, struct cached_workload *workload)
     engine->maybe_lone_workloads -= followed->may_be_lone;
     set_need_for_room(followed, false, false);
     namespace_release(engine, followed->namespace);
-    intern_release(followed->requested_budget);
+    intern_release(followed->request_name);
     for (size_t i = 0; i < followed->claim_count; i++)
         intern_release(followed->claims[i].name);
     for (size_t i = 0; i < followed->set_count; i++) {
@@ -366,11 +366,9 @@ bool next_workload_read(struct engine *engine, const struct bucket *api, bool ur
     engine->side_requests++;
     followed->in_flight = true;
     followed->request = action->kind;
-    followed->request_name = action->name;
     // Another workload's list of budgets may free the name meanwhile.
-    intern_release(followed->requested_budget);
-    followed->requested_budget =
-        action->kind == ACTION_LIST_BUDGET_PODS ? intern(action->name) : NULL;
+    intern_release(followed->request_name);
+    followed->request_name = intern(action->name);
     followed->requested_at = now;
     return true;
 }
@@ -437,7 +435,7 @@ static void take_owner(struct followed_workload *followed, struct owner *owner, 
 static struct replica_set *requested_set(const struct followed_workload *followed)
 {
     struct replica_set *set = followed->sets;
-    while (set->name != followed->request_name)
+    while (!streq(set->name, followed->request_name))
         set++;
     return set;
 }

@@ -86,11 +86,11 @@ void propose_unready(const struct engine *engine, const struct cached_pod *cache
         candidate->due ? budget_spent_until(engine, cached->pod) : LONG_AGO;
 }
 
-enum removal_goal goal_of_step(const struct due_pod *due, mono_t now)
+enum action_kind goal_of_step(const struct due_pod *due, mono_t now)
 {
     if (due->step.action == POD_SET_UNREADY)
-        return now < due->dry_run_holds_until ? GOAL_SET_UNREADY : GOAL_DRY_RUN;
-    return due->step.action == POD_DETACH ? GOAL_DETACH : GOAL_REMOVE;
+        return now < due->dry_run_holds_until ? ACTION_SET_UNREADY : ACTION_DRY_RUN;
+    return due->step.action == POD_DETACH ? ACTION_DETACH : ACTION_EVICT;
 }
 
 // Another dry run that is in flight is judged after this one, and so does not count yet.
@@ -188,7 +188,7 @@ void note_unready_patch(struct engine *engine, struct cached_pod *cached, enum o
         // A slow patch may have landed only just now, and the watch has yet to show it.
         if (!cached->pod->set_unready)
             due->clock.unready_at = now;
-        report_unready(subject_of(engine, cached));
+        report_once(subject_of(engine, cached), true, (struct notice){NOTICE_UNREADY});
     } else if (outcome_is_refusal(outcome) || outcome == OUTCOME_FORBIDDEN) {
         due->stays_ready = STAYS_READY;
         report_pod(subject_of(engine, cached),

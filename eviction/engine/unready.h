@@ -14,7 +14,7 @@ bool is_leaving_services(const struct cached_pod *cached, mono_t now);
 void propose_unready(const struct engine *engine, const struct cached_pod *cached,
                      struct candidate *candidate, mono_t now);
 bool may_be_set_unready(const struct candidate *candidate); // if a Service selects it
-enum removal_goal goal_of_step(const struct due_pod *due, mono_t now);
+enum action_kind goal_of_step(const struct due_pod *due, mono_t now);
 
 // Until when the pod's budget may not show yet that one of its pods has been set unready.
 mono_t budget_spent_until(const struct engine *engine, const struct pod *pod);

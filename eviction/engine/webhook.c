@@ -94,7 +94,6 @@ void hold_eviction(struct engine *engine, struct cached_pod *cached, struct cach
                                    .refused_at = LONG_AGO,
                                    .allowed_at = NEVER,
                                    .in_vain_since = NEVER,
-                                   .routes_settle_at = NEVER,
                                    .reading_since = now};
     HASH_ADD(hh, engine->held_evictions, key, sizeof held->key, held);
     struct stamp *stamp = inherited_stamp(engine, pod);
@@ -191,7 +190,6 @@ void note_held_step(const struct engine *engine, struct held_eviction *held,
     replace_string(&held->warning, landing);
     held->in_vain_since =
         waiting_is_in_vain(held, step, now) ? MIN(held->in_vain_since, now) : NEVER;
-    held->routes_settle_at = step->reason == AWAITS_ROUTES ? step->until : NEVER;
     bool reading =
         step->action == POD_WAIT && (step->reason == AWAITS_READ || step->reason == AWAITS_CLAIMS);
     held->reading_since = reading ? MIN(held->reading_since, now) : NEVER;

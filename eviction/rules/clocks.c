@@ -110,11 +110,10 @@ static bool update_failure(struct clocks *clocks, const struct node *node, struc
     else if (!down && was_down && seen.live)
         after.ended_at = now.mono;
     else if (!down && was_down) // It may have been back unseen, and down again.
-        after = (struct node_failure){
-            MAX(before.began_at, MIN(mono_from_wall(node->ready_changed, now), now.mono)),
-            now.mono};
+        after = (struct node_failure){MAX(before.began_at, past_time(node->ready_changed, now)),
+                                      now.mono};
     else if (!down && node->ready_changed.ms > clocks->ready_changed.ms) // It was down unseen.
-        after = (struct node_failure){MIN(mono_from_wall(node->ready_changed, now), now.mono),
+        after = (struct node_failure){past_time(node->ready_changed, now),
                                       past_api_time(node->ready_changed, now)};
     clocks->failure = after;
     clocks->ready_changed = node->ready_changed;
@@ -175,7 +174,7 @@ void clock_adopt(struct taint_clock *clock, const struct ledger_entry *entry, st
     if (!same_fingerprint(entry->fingerprint, clock->fingerprint) &&
         !same_fingerprint(entry->fingerprint, clock->first_fingerprint))
         return;
-    mono_t start = MIN(mono_from_wall(entry->start, now), now.mono);
+    mono_t start = past_time(entry->start, now);
     if (start < clock->earliest_start || (clock->source == CLOCK_WATCHED && start >= clock->start))
         return;
     clock->source = CLOCK_LEDGER;
@@ -205,7 +204,7 @@ void pod_clock_update(struct pod_clock *clock, const struct pod *previous, const
                                   previous->detachment->since.ms == pod->detachment->since.ms))
         clock->detached_at = (seen.live && !seen.lag) || !pod->detachment->since.ms
                                  ? now.mono
-                                 : MIN(mono_from_wall(pod->detachment->since, now), now.mono);
+                                 : past_time(pod->detachment->since, now);
     if (pod->set_unready &&
         !(previous && previous->set_unready && previous->unready_since.ms == pod->unready_since.ms))
         clock->unready_at =

@@ -7,24 +7,24 @@ enum { FLAPS_BEFORE_WAIT = 3 };
 #define LONGEST_FLAP_WAIT (5 * MINUTE)
 #define FLAPS_REMEMBERED (10 * MINUTE)
 
-static bool has_taint_key(const struct node *node, const char *key)
+static const struct taint *taint_with_key(const struct node *node, const char *key)
 {
     for (size_t i = 0; i < node->taint_count; i++) {
         if (streq(node->taints[i].key, key))
-            return true;
+            return &node->taints[i];
     }
-    return false;
+    return NULL;
 }
 
 bool node_is_marked_failed(const struct node *node)
 {
-    return node_has_failed(node) || has_taint_key(node, taint_keys[TAINT_UNREACHABLE]);
+    return node_has_failed(node) || taint_with_key(node, taint_keys[TAINT_UNREACHABLE]);
 }
 
 bool node_is_reported_down(const struct node *node)
 {
     return node->unready || node_is_marked_failed(node) ||
-           has_taint_key(node, taint_keys[TAINT_NOT_READY]);
+           taint_with_key(node, taint_keys[TAINT_NOT_READY]);
 }
 
 bool node_is_suspect(const struct node *node)
@@ -58,13 +58,10 @@ const struct taint *node_gravest_failure_taint(const struct node *node)
 {
     const char *keys[] = {taint_keys[TAINT_OUT_OF_SERVICE], taint_keys[TAINT_UNREACHABLE],
                           node->starting ? NULL : taint_keys[TAINT_NOT_READY], suspect_taint.key};
-    for (size_t k = 0; k < COUNT(keys); k++) {
-        for (size_t i = 0; i < node->taint_count; i++) {
-            if (streq(node->taints[i].key, keys[k]))
-                return &node->taints[i];
-        }
-    }
-    return NULL;
+    const struct taint *found = NULL;
+    for (size_t i = 0; !found && i < COUNT(keys); i++)
+        found = taint_with_key(node, keys[i]);
+    return found;
 }
 
 bool node_is_out_of_service(const struct node *node)
@@ -79,14 +76,14 @@ bool node_is_out_of_service(const struct node *node)
 // Under out-of-service, the pod garbage collector ends terminating pods.
 bool node_strands_pods(const struct node *node)
 {
-    return node_is_marked_failed(node) && !has_taint_key(node, taint_keys[TAINT_OUT_OF_SERVICE]);
+    return node_is_marked_failed(node) && !taint_with_key(node, taint_keys[TAINT_OUT_OF_SERVICE]);
 }
 
 void node_counts_add(struct node_counts *counts, const struct node *node, int one_or_minus_one)
 {
     bool failed = node_is_marked_failed(node);
     counts->suspect += node_is_suspect(node) * one_or_minus_one;
-    if (has_taint_key(node, "node-role.kubernetes.io/control-plane"))
+    if (taint_with_key(node, "node-role.kubernetes.io/control-plane"))
         *(failed ? &counts->failed_control_plane : &counts->healthy_control_plane) +=
             one_or_minus_one;
     else

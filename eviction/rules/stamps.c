@@ -26,22 +26,23 @@ void stamps_add(struct stamps *stamps, uint64_t id, wall_t time)
     *APPEND(stamps->items, stamps->count) = (struct stamp){id, time};
 }
 
-static int by_id(const void *one, const void *other)
+int compare_ids(const void *one, const void *other)
 {
-    uint64_t a = ((const struct stamp *)one)->id, b = ((const struct stamp *)other)->id;
+    uint64_t a = *(const uint64_t *)one, b = *(const uint64_t *)other;
     return (a > b) - (a < b);
 }
 
 void stamps_sort(struct stamps *stamps)
 {
     if (stamps->count)
-        qsort(stamps->items, stamps->count, sizeof *stamps->items, by_id);
+        qsort(stamps->items, stamps->count, sizeof *stamps->items, compare_ids);
 }
 
 struct stamp *stamps_find(const struct stamps *sorted, uint64_t id)
 {
     struct stamp key = {.id = id};
-    return sorted->count ? bsearch(&key, sorted->items, sorted->count, sizeof key, by_id) : NULL;
+    return sorted->count ? bsearch(&key, sorted->items, sorted->count, sizeof key, compare_ids)
+                         : NULL;
 }
 
 void stamps_put(struct stamps *sorted, uint64_t id, wall_t time)
@@ -60,16 +61,6 @@ void stamps_free(struct stamps *stamps)
 {
     free(stamps->items);
     *stamps = (struct stamps){0};
-}
-
-static mono_t past_time(wall_t time, struct moment now)
-{
-    return time.ms ? MIN(mono_from_wall(time, now), now.mono) : LONG_AGO;
-}
-
-mono_t saved_regained_at(const struct saved_waits *saved, struct moment now)
-{
-    return past_time(saved->regained_at, now);
 }
 
 // If nobody wrote the ledger for a minute, the control plane may have been down again since.

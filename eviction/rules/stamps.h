@@ -6,6 +6,7 @@
 // Ids are the first 64 bits of a SHA-256, so every ledger line has the same size.
 uint64_t id_of_uid(const char *uid);
 uint64_t id_of_taint(const char *uid, const struct taint *taint); // on a node, or for a pod
+int compare_ids(const void *one, const void *other); // of two structs that begin with one
 
 struct stamp {
     uint64_t id;
@@ -34,7 +35,6 @@ struct saved_waits {
     struct stamps removals;           // by pod: until when one with no answer may take effect
 };
 
-// Both give LONG_AGO for a wait that is not saved.
-mono_t saved_regained_at(const struct saved_waits *saved, struct moment now);
+// LONG_AGO if that wait is not saved.
 mono_t saved_took_over_at(const struct saved_waits *saved, struct moment now);
 void saved_waits_free(struct saved_waits *saved);

@@ -207,14 +207,6 @@ static void note_odd_taints(const struct reading *reading)
                   names);
 }
 
-static bool check_nodes(struct snapshot *snapshot, const char *name, struct error *error)
-{
-    snapshot_sort_nodes(snapshot);
-    return snapshot->node_count ||
-           fail(error, "%s has no nodes; add them with another -f, or make it with " DUMP_COMMAND,
-                name);
-}
-
 bool dump_read(struct snapshot *snapshot, const char *const *paths, size_t count,
                struct lines *notes, struct error *error)
 {
@@ -223,23 +215,14 @@ bool dump_read(struct snapshot *snapshot, const char *const *paths, size_t count
     for (size_t i = 0; ok && i < count; i++)
         ok = read_path(&reading, paths[i]);
     table_free(&reading.dump.known, free);
-    if (!ok || !check_nodes(snapshot, count == 1 ? paths[0] : "the dump", error))
+    if (!ok)
         return false;
+    snapshot_sort_nodes(snapshot);
+    if (!snapshot->node_count)
+        return fail(error,
+                    "%s has no nodes; add them with another -f, or make it with " DUMP_COMMAND,
+                    count == 1 ? paths[0] : "the dump");
     note_gaps(&reading);
     note_odd_taints(&reading);
     return true;
-}
-
-bool snapshot_parse_dump(struct snapshot *snapshot, const char *name, const struct buffer *text,
-                         struct error *error)
-{
-    struct dump dump = {snapshot};
-    struct dump_file file = {&dump, NO_KIND, .error = error};
-    FILE *stream = fmemopen(text->data, text->length, "r");
-    if (!stream)
-        return fail(error, "can't read %s: %s", name, strerror(errno));
-    bool ok = read_stream(&file, name, stream) && check_named_file(&file, name);
-    fclose(stream);
-    table_free(&dump.known, free);
-    return ok && check_nodes(snapshot, name, error);
 }

@@ -8,7 +8,3 @@
 // should know.
 bool dump_read(struct snapshot *snapshot, const char *const *paths, size_t count,
                struct lines *notes, struct error *error);
-
-// The same for one file in memory, without the notes.
-bool snapshot_parse_dump(struct snapshot *snapshot, const char *name, const struct buffer *text,
-                         struct error *error);

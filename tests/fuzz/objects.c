@@ -1,9 +1,9 @@
 // Decoding a skimmed object gives what decoding jansson's whole tree gives. Dumps never crash.
 #include "base/yaml.h"
 #include "forecast/scheduler/scheduler.h"
-#include "forecast/snapshot/dump.h"
 #include "k8s/decode.h"
 #include "model/names.h"
+#include "tests/dump_text.h"
 #include "tests/fuzz/fuzz.h"
 
 // Strings are interned, so equal ones have equal addresses.
@@ -86,7 +86,7 @@ static void check(const struct buffer *input)
 
     struct snapshot snapshot = {0};
     struct error error;
-    if (snapshot_parse_dump(&snapshot, "dump", input, &error)) {
+    if (dump_read_text(&snapshot, input, &error)) {
         snapshot_sort_nodes(&snapshot);
         struct scheduler *scheduler = scheduler_new(&snapshot);
         for (size_t i = 0; i < snapshot.pod_count; i++) {

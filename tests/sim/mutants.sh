@@ -280,9 +280,9 @@ plant 'an exclusive claim is shared' overlap replacing workload/floor.c \
     ': exclusive_claim' ': false'
 plant 'a detachment needs no confirmation' confirm replacing eviction/engine/dispatch.c \
     'confirmed = is_confirmed(' \
-    'confirmed = cached->due->removal.goal == GOAL_DETACH || is_confirmed('
+    'confirmed = cached->due->removal.goal == ACTION_DETACH || is_confirmed('
 plant 'a detachment takes no token' per-second replacing eviction/engine/dispatch.c \
-    'pacer_take_token(' 'if (cached->due->removal.goal != GOAL_DETACH) pacer_take_token('
+    'pacer_take_token(' 'if (cached->due->removal.goal != ACTION_DETACH) pacer_take_token('
 plant 'a detachment passes the node limit' per-minute replacing eviction/engine/dispatch.c \
     '.node_limited = ' '.node_limited = next != ACTION_DETACH && '
 
@@ -417,7 +417,7 @@ plant 'unready: the Eviction names no version' routes services eviction/engine/d
 plant 'unready: an unready pod counts for the floor' floor services workload/counts.c \
     '(member->set_unready && !member->node_down)' 'false'
 plant 'unready: there is no dry run' dry-run services eviction/engine/unready.c \
-    'now < due->dry_run_holds_until ? GOAL_SET_UNREADY : GOAL_DRY_RUN' 'GOAL_SET_UNREADY'
+    'now < due->dry_run_holds_until ? ACTION_SET_UNREADY : ACTION_DRY_RUN' 'ACTION_SET_UNREADY'
 plant "unready: the budget's status is trusted" budget services eviction/engine/unready.c \
     'budget->pods_known && healthy < budget->budget->desired' 'false'
 plant 'unready: an Eviction follows the first refused dry run' routes services \

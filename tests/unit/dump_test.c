@@ -1,4 +1,4 @@
-#include "forecast/snapshot/dump.h"
+#include "tests/dump_text.h"
 #include "tests/unit/support.h"
 
 #define SUBJECT "logs for container app of pod shop/web ====\n"
@@ -16,7 +16,7 @@ Test(dump, text_may_be_cut_anywhere)
                           2048, "");
             struct snapshot snapshot = {0};
             struct error error = {""};
-            cr_assert(snapshot_parse_dump(&snapshot, "dump", &file, &error), "%s", error.text);
+            cr_assert(dump_read_text(&snapshot, &file, &error), "%s", error.text);
             cr_assert_eq(snapshot.node_count, 3);
             cr_assert_str_eq(snapshot.nodes[0]->name, "a\"}");
             cr_assert_str_eq(snapshot.nodes[2]->name, "c");
@@ -31,7 +31,7 @@ Test(dump, empty_list_shows_that_its_kind_was_read)
     buffer_puts(&file, NODE("a") "{\"apiVersion\": \"apps/v1\", \"items\": null, "
                                  "\"kind\": \"DaemonSetList\"}");
     struct snapshot snapshot = {0};
-    cr_assert(snapshot_parse_dump(&snapshot, "dump", &file, &(struct error){0}));
+    cr_assert(dump_read_text(&snapshot, &file, &(struct error){0}));
     cr_assert(snapshot.has[KIND_DAEMON_SET] && !snapshot.has[KIND_JOB]);
     snapshot_free(&snapshot);
 }

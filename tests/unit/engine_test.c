@@ -365,3 +365,17 @@ Test(engine, the_eviction_of_a_pod_that_a_restored_etcd_brings_back_is_aborted)
     cr_expect_eq(w.aborted, 1);
     cr_expect_eq(count_sent(ACTION_EVICT, "h"), 2);
 }
+
+Test(engine, only_a_whole_list_shows_that_a_node_has_gone)
+{
+    start("{}");
+    for (int node = 0; node < 3; node++)
+        taint(node, "");
+    w.taints[1] = NULL;
+    list_nodes(false);
+    cr_expect(engine_watched_node(w.engine, "n1"));
+    w.taints[2] = NULL;
+    list_nodes(true);
+    cr_expect(engine_watched_node(w.engine, "n0"));
+    cr_expect(!engine_watched_node(w.engine, "n1") && !engine_watched_node(w.engine, "n2"));
+}

@@ -690,9 +690,7 @@ Test(replacing, a_detached_pod_that_a_restored_etcd_brings_back_is_found)
     run_until(100);
     cr_assert(w.pods[0].gone && w.pods[0].detached);
     w.pods[0].gone = false;
-    engine_begin_node_list(w.engine);
-    taint(0, "");
-    engine_end_node_list(w.engine, w.now);
+    list_nodes(true);
     expect_settled(1);
 }
 

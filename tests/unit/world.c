@@ -187,6 +187,15 @@ static void restore_clock(void *context, const struct node *node, struct taint_c
     ledger_restore(context, node, clock, now());
 }
 
+void list_nodes(bool whole)
+{
+    for (int node = 0; node < NODES; node++) {
+        if (w.taints[node])
+            engine_put_node(w.engine, node_object(node), SEEN_IN_LIST, now());
+    }
+    engine_end_node_list(w.engine, whole, w.now);
+}
+
 static json_t *stored_ledger;
 
 void restart_before_reading_the_ledger(void)
@@ -199,10 +208,7 @@ void restart_before_reading_the_ledger(void)
     engine_free(w.engine);
 
     create_engine();
-    for (int node = 0; node < NODES; node++) {
-        if (w.taints[node])
-            engine_put_node(w.engine, node_object(node), SEEN_IN_LIST, now());
-    }
+    list_nodes(true);
 }
 
 void read_ledger(void)

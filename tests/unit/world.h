@@ -73,6 +73,7 @@ void set_policy(const char *policy);
 
 struct moment now(void);
 void taint(int node, const char *taints);
+void list_nodes(bool whole); // all that have been given taints, even none
 struct listed *add_pod(const char *name, int node, const char *metadata, const char *spec);
 void add_pods(char letter, int count, int nodes, const char *metadata);
 struct pod *pod_object(const struct listed *pod);
