@@ -101,6 +101,7 @@ void workload_accept(struct drained_workload *all, const json_t *entry)
 {
     for (struct drained_workload *each = all; each; each = each->hh.next) {
         if (!field_equals(entry, "namespace", each->key.namespace) ||
+            !field_equals(entry, "workload", workload_names[each->key.workload]) ||
             !field_equals(entry, "ownerKind", each->key.owner_kind) ||
             !field_equals(entry, "name", each->key.name))
             continue;

@@ -1,4 +1,5 @@
 #include "base/text.h"
+#include "drain/workload.h"
 #include "k8s/decode.h"
 #include "k8s/workloads.h"
 #include "tests/unit/support.h"
@@ -106,4 +107,21 @@ Test(workloads, a_name_that_no_object_can_have_is_not_kept)
     cr_expect(!forged->detachment && forged->workload == WORKLOAD_NONE);
     pod_free(huge);
     pod_free(forged);
+}
+
+Test(workloads, a_floor_is_accepted_for_a_deployment_and_not_for_a_replica_set_of_its_name)
+{
+    struct drained_workload *all = NULL;
+    struct drained_workload *deployment = workload_add(
+        &all, (struct workload_key){"shop", "ReplicaSet", "web", WORKLOAD_DEPLOYMENT}, SOURCE_SEEN);
+    struct drained_workload *set =
+        workload_add(&all, (struct workload_key){"shop", "ReplicaSet", "web", WORKLOAD_REPLICA_SET},
+                     SOURCE_SEEN);
+    AUTO_JSON entry = json_of(
+        "{namespace: shop, workload: Deployment, ownerKind: ReplicaSet, name: web, floor: 0}");
+    workload_accept(all, entry);
+    cr_expect_eq(deployment->accepted_floor, 0);
+    cr_expect_eq(set->accepted_floor, INT64_MAX);
+    workload_remove(&all, deployment);
+    workload_remove(&all, set);
 }
