@@ -1,4 +1,4 @@
-.PHONY: deps check test test-slow test-tools test-e2e run-e2e demo
+.PHONY: deps check test in-spare-time test-slow test-tools test-e2e run-e2e demo
 # The end-to-end tests mostly wait, so several control planes share the cores.
 E2E_JOBS ?= 3
 export PYTHONPATH := $(CURDIR)/hack
@@ -17,11 +17,14 @@ check: ## The quick loop: format, includes, the unit tests and a few simulation 
 	$(MAKE) -j$(JOBS) lint-includes lint-format test-unit test-sim SIM_SEEDS=500
 
 # A second make does the building, since this one asked pkg-config before the libraries were there.
-# The simulation runs in the CPU time that the end-to-end tests leave unused.
+# The simulation runs, and the fuzzers are built, in the CPU time that the end-to-end tests leave unused.
 test: test-tools ## Run the C tests, and the end-to-end tests on a real control plane
-	$(MAKE) -j$(JOBS) test-unit test-fuzz build/asan/sim build/evictd build/asan/evictd
-	$(MAKE) -j2 run-e2e E2E='tests/e2e $(SLOW_E2E:%=--ignore=%)' \
-		test-sim SIM_SEEDS=1000 SIM_PRIORITY='chrt --idle 0'
+	$(MAKE) -j$(JOBS) test-unit build/evictd build/asan/evictd
+	$(MAKE) -j2 run-e2e E2E='tests/e2e $(SLOW_E2E:%=--ignore=%)' in-spare-time
+	$(MAKE) -j$(JOBS) test-fuzz
+
+in-spare-time:
+	chrt --idle 0 $(MAKE) test-sim SIM_SEEDS=1000 $(FUZZERS:%=build/fuzz/%)
 
 test-slow: test-tools ## Run the slow end-to-end tests, 10,000 seeds, the planted bugs and the twin test
 	$(MAKE) -j$(JOBS) build/asan/sim build/release/sim build/evictd build/asan/evictd

@@ -23,6 +23,8 @@ from cluster import ControlPlane, FakeKubelet, stop  # noqa: E402
 from scene import NAMESPACED, Scene, wait_for_calm  # noqa: E402
 
 OUTCOME = pytest.StashKey()
+# Their tests run one after the other, and take longer than those of any other such module.
+LONG_MODULES = ("test_pacing", "test_refusals", "test_status", "test_tuning")
 
 
 @pytest.fixture(scope="session")
@@ -119,7 +121,8 @@ def share_of(item):
 def pytest_collection_modifyitems(items):
     """The longest shares begin first."""
     items.sort(key=lambda item: (share_of(item) != "faults",
-                                 not item.get_closest_marker("together")))
+                                 not item.get_closest_marker("together"),
+                                 share_of(item) not in LONG_MODULES))
     for item in items:
         item.add_marker(pytest.mark.xdist_group(share_of(item)))
 
