@@ -137,12 +137,12 @@ static void on_namespace_list_end(void *context, const struct list_result *list)
             ("without a list of services and poddisruptionbudgets, a pod is evicted without being "
              "taken out of its Services first"));
     requests->said_cannot_list |= result != READ_OK;
-    if (pending->kind == ACTION_LIST_SERVICES)
-        engine_services_listed(requests->engine, pending->ticket, result, pending->services,
-                               list->reply->retry_after, mono_now());
-    else
-        engine_budgets_listed(requests->engine, pending->ticket, result, pending->budgets,
-                              list->reply->retry_after, mono_now());
+    if (result != READ_OK) {
+        service_list_free(&pending->services);
+        budget_list_free(&pending->budgets);
+    }
+    engine_namespace_listed(requests->engine, pending->ticket, result, pending->services,
+                            pending->budgets, list->reply->retry_after, mono_now());
     pending->services = (struct service_list){0};
     pending->budgets = (struct budget_list){0};
     pending_finish(pending);

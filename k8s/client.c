@@ -15,7 +15,7 @@ struct request {
     struct curl_slist *headers;
     struct reply reply;
     long status, local_port;
-    mono_t opened_at, last_alive_at;
+    mono_t last_alive_at;
     mono_t give_up_at;  // by --request-timeout, from the first try; else NEVER
     struct timer pause; // runs between tries
     unsigned retries;
@@ -106,7 +106,6 @@ static void note_reply(struct request *request, mono_t now)
     struct client *client = request->client;
     curl_easy_getinfo(request->easy, CURLINFO_LOCAL_PORT, &request->local_port);
     request->reply.retry_after = retry_after(request->easy);
-    request->opened_at = now;
     note_date(client, request->easy, now);
     count(client, request->call.method, request->status);
     // The local port tells connections apart: after a GOAWAY, a watch stays on the old one.
@@ -301,7 +300,6 @@ struct request *client_send(struct client *client, const struct call *call)
                                 .reply = {.began = now, .caller = client->caller},
                                 .give_up_at = NEVER,
                                 .local_port = -2,
-                                .opened_at = NEVER,
                                 .last_alive_at = now};
     timer_init(&request->pause, dispatch_soon, client);
     if (!call->method)
@@ -336,9 +334,9 @@ void client_reconnect(struct client *client)
     client->waiting_since = NEVER;
 }
 
-mono_t request_opened_at(const struct request *request)
+bool request_is_open(const struct request *request)
 {
-    return request && request->status / 100 == 2 ? request->opened_at : NEVER;
+    return request && request->status / 100 == 2;
 }
 
 mono_t request_last_alive_at(const struct request *request)

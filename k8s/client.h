@@ -80,8 +80,7 @@ bool client_only_watches(const struct client *client); // no other request is in
 // Fails every request and closes every connection. Not for use in on_chunk.
 void client_reconnect(struct client *client);
 
-// When a streamed reply began, or NEVER.
-mono_t request_opened_at(const struct request *request);
+bool request_is_open(const struct request *request); // its streamed reply has begun; NULL has not
 
 // When its connection last carried anything from the server, or else when it was sent.
 mono_t request_last_alive_at(const struct request *request);

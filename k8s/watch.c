@@ -196,7 +196,7 @@ mono_t watch_step(struct watch *watch, mono_t now)
 
 bool watch_is_open(const struct watch *watch)
 {
-    return request_opened_at(watch->request) != NEVER;
+    return request_is_open(watch->request);
 }
 
 mono_t watch_last_alive_at(const struct watch *watch)

@@ -69,11 +69,10 @@ void engine_claim_read(struct engine *engine, void *ticket, enum read_result res
                        span_t retry_after, mono_t now);
 void engine_replica_set_woken(struct engine *engine, void *ticket, bool ok, mono_t now);
 
-// These take the lists.
-void engine_services_listed(struct engine *engine, void *ticket, enum read_result result,
-                            struct service_list list, span_t retry_after, mono_t now);
-void engine_budgets_listed(struct engine *engine, void *ticket, enum read_result result,
-                           struct budget_list list, span_t retry_after, mono_t now);
+// It takes the list that was asked for. The other is empty, and so are both after a failure.
+void engine_namespace_listed(struct engine *engine, void *ticket, enum read_result result,
+                             struct service_list services, struct budget_list budgets,
+                             span_t retry_after, mono_t now);
 
 // These take the pods.
 void engine_budget_pods_listed(struct engine *engine, void *ticket, struct pod_list list,

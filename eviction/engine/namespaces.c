@@ -137,10 +137,8 @@ void namespace_take_budgets(struct followed_workload *followed, struct budget_li
     struct followed_namespace *namespace = followed->namespace;
     namespace->budgets_listed_at = MAX(namespace->budgets_listed_at, followed->requested_at);
     namespace->budgets_known = ok;
-    if (!ok) {
-        budget_list_free(&list);
+    if (!ok)
         return;
-    }
     struct cached_budget *budgets = xcalloc(list.count, sizeof *budgets);
     for (size_t i = 0; i < list.count; i++) {
         struct cached_budget *old = find_budget(namespace, list.items[i]->name);

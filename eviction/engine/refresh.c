@@ -469,32 +469,18 @@ void engine_claim_read(struct engine *engine, void *ticket, enum read_result res
     end_read(engine, followed, failed, retry_after, now);
 }
 
-// A pod can go without being set unready, so a list for that is not tried for long.
-static bool gives_up(const struct followed_workload *followed, enum read_result result)
+void engine_namespace_listed(struct engine *engine, void *ticket, enum read_result result,
+                             struct service_list services, struct budget_list budgets,
+                             span_t retry_after, mono_t now)
 {
-    return result != READ_FAILED || followed->failures + 1 >= NAMESPACE_READ_TRIES;
-}
-
-void engine_services_listed(struct engine *engine, void *ticket, enum read_result result,
-                            struct service_list list, span_t retry_after, mono_t now)
-{
-    bool done = gives_up(ticket, result);
-    if (result != READ_OK)
-        service_list_free(&list);
-    if (done)
-        namespace_take_services(ticket, list);
-    end_read(engine, ticket, !done, retry_after, now);
-}
-
-void engine_budgets_listed(struct engine *engine, void *ticket, enum read_result result,
-                           struct budget_list list, span_t retry_after, mono_t now)
-{
-    bool done = gives_up(ticket, result);
-    if (done)
-        namespace_take_budgets(ticket, list, result == READ_OK);
-    else
-        budget_list_free(&list);
-    end_read(engine, ticket, !done, retry_after, now);
+    struct followed_workload *followed = ticket;
+    // A pod can go without being set unready, so a list for that is not tried for long.
+    bool done = result != READ_FAILED || followed->failures + 1 >= NAMESPACE_READ_TRIES;
+    if (done && followed->request == ACTION_LIST_SERVICES)
+        namespace_take_services(followed, services);
+    else if (done)
+        namespace_take_budgets(followed, budgets, result == READ_OK);
+    end_read(engine, followed, !done, retry_after, now);
 }
 
 void engine_budget_pods_listed(struct engine *engine, void *ticket, struct pod_list list,

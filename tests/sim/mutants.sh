@@ -462,7 +462,7 @@ plant 'nothing waits after an outage' outage outage eviction/rules/decide.c \
 plant 'nothing waits after a late takeover' outage outage eviction/rules/decide.c \
     'at < input->took_over_at - OUTAGE_NOTICED' 'false'
 plant 'a restart ends the wait after an outage' outage outage eviction/engine/handover.c \
-    'saved_regained_at(saved, now)' 'LONG_AGO'
+    'past_time(saved->regained_at, now)' 'LONG_AGO'
 plant 'a restart begins the wait after a takeover anew' late outage eviction/engine/handover.c \
     'saved_took_over_at(saved, now)' 'LONG_AGO'
 plant 'a full etcd is no outage' outage outage k8s/health.c \

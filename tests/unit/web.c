@@ -61,8 +61,8 @@ static void list_pods(const struct action *action)
 void web_serve_read(const struct action *action)
 {
     if (action->kind == ACTION_LIST_SERVICES) {
-        engine_services_listed(w.engine, action->ticket, READ_OK, (struct service_list){0}, 0,
-                               w.now);
+        engine_namespace_listed(w.engine, action->ticket, READ_OK, (struct service_list){0},
+                                (struct budget_list){0}, 0, w.now);
         return;
     }
     web.reads += action->kind != ACTION_LIST_DETACHED;

@@ -82,9 +82,9 @@ void client_reconnect(struct client *client)
     model_note_fault(0);
 }
 
-mono_t request_opened_at(const struct request *request)
+bool request_is_open(const struct request *request)
 {
-    return request ? request->opened_at : NEVER;
+    return request && request->opened_at != NEVER;
 }
 
 mono_t request_last_alive_at(const struct request *request)
