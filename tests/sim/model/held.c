@@ -8,6 +8,7 @@
 // Waiting is in vain only once the trouble has lasted this long.
 #define TROUBLE_PASSES_WITHIN (35 * SECOND)
 #define OWNER_SEEN_WITHIN (11 * SECOND)
+#define STANDS_BY_AFTER (5 * MINUTE)
 #define ABANDONED_AFTER (6 * MINUTE)
 // For a review's two reads, and a pause of a hasty caller.
 #define ANSWERED_WITHIN (4 * SECOND)
@@ -68,6 +69,22 @@ static bool has_been_told_of_kept_out(const struct view *view)
     return false;
 }
 
+// By the contract, another tool may evict the only Ready pod if a sibling seems to be its standby.
+static bool has_standby(const struct view *view, const struct true_pod *leader)
+{
+    bool found = false;
+    for (int uid = 1; uid <= cluster.uids; uid++) {
+        const struct true_pod *pod = view->pods[uid].sibling;
+        if (!pod || uid == leader->uid || !is_managed(pod) || !is_alive(pod))
+            continue;
+        if (pod->ready)
+            return false;
+        found |= !is_pending(pod) && pod->replica_set == leader->replica_set &&
+                 sim.now >= pod->ready_since + STANDS_BY_AFTER - clock_error();
+    }
+    return found;
+}
+
 static int floor_for_caller(const struct view *view, const struct true_pod *pod)
 {
     int replicas = view->replicas < 0 ? cluster.web.replicas : view->replicas;
@@ -76,7 +93,7 @@ static int floor_for_caller(const struct view *view, const struct true_pod *pod)
     if (model.pods[pod->uid].detachment.failed || view->saw_quota ||
         has_been_told_of_kept_out(view))
         floor = MIN(floor, replicas - 1);
-    return floor;
+    return has_standby(view, pod) ? 0 : floor;
 }
 
 void held_check_preparation(const struct view *view, struct request *request)
