@@ -364,6 +364,8 @@ plant 'hold: each pod of a spot node has its own time' held long-hold \
     eviction/engine/holds.c 'limits->shared ? held' 'false ? held'
 pin=52775 plant "hold: a new drain has the last one's time" floor services-callers \
     eviction/engine/webhook.c 'if (node_is_marked_for(held->node->node, held->cached->pod))' ''
+pin=16358 plant 'hold: a slow replacement passes for a standby' floor long-hold \
+    workload/standing.c '(pod->for_caller ? pod->due_at : scene->now)' 'scene->now'
 plant 'hold: all waiting is in vain' floor callers eviction/engine/holds.c \
     'time_add(held->in_vain_since, TROUBLE_PASSES_WITHIN)' 'LONG_AGO'
 plant 'hold: a replacement on the marked node is awaited' held long-hold \

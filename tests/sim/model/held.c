@@ -69,9 +69,30 @@ static bool has_been_told_of_kept_out(const struct view *view)
     return false;
 }
 
+// A hold's own time does not count, but a new leader may not know when the hold began.
+static mono_t hold_began_by(const struct true_pod *pod)
+{
+    const struct tool *caller = &callers.slots[pod->slot];
+    bool known = caller->uid == pod->uid && caller->hold.since >= held_steadily_since(pod);
+    return known ? caller->hold.since : sim.now;
+}
+
+// One whose Eviction this leader has let through is about to go.
+static bool may_stand_by(const struct view *view, const struct true_pod *pod)
+{
+    const struct tool *caller = &callers.slots[pod->slot];
+    bool let_through =
+        caller->uid == pod->uid && caller->lands_at && caller->asked_at > held_steadily_since(pod);
+    return !is_pending(pod) && !is_known_to_be_down(view->nodes[pod->node]) && !let_through;
+}
+
 // By the contract, another tool may evict the only Ready pod if a sibling seems to be its standby.
 static bool has_standby(const struct view *view, const struct true_pod *leader)
 {
+    const struct true_pod *told = view->pods[leader->uid].sibling;
+    if (!is_told_to_serve(view, told ? told : leader))
+        return false;
+    mono_t unready_by = hold_began_by(leader) - STANDS_BY_AFTER + clock_error();
     bool found = false;
     for (int uid = 1; uid <= cluster.uids; uid++) {
         const struct true_pod *pod = view->pods[uid].sibling;
@@ -79,8 +100,8 @@ static bool has_standby(const struct view *view, const struct true_pod *leader)
             continue;
         if (pod->ready)
             return false;
-        found |= !is_pending(pod) && pod->replica_set == leader->replica_set &&
-                 sim.now >= pod->ready_since + STANDS_BY_AFTER - clock_error();
+        found |= may_stand_by(view, pod) && pod->replica_set == leader->replica_set &&
+                 pod->ready_since <= unready_by;
     }
     return found;
 }
