@@ -44,7 +44,7 @@ static const struct shape pod_metadata[] = {
 static const struct shape annotated_pod_metadata[] = {
     POD_METADATA, {"annotations", every_member}, {NULL}};
 static const struct shape container_status[] = {
-    {"state", SHAPE({"waiting", SHAPE({"reason"})})}, {NULL}};
+    {"state", SHAPE({"waiting", SHAPE({"reason"})}, {"running"})}, {NULL}};
 #define POD_STATUS {"phase"}, \
     {"containerStatuses", container_status}, {"initContainerStatuses", container_status}, \
     {"conditions", SHAPE({"type"}, {"status"}, {"reason"}, {"message"}, {"lastTransitionTime"})}
@@ -283,18 +283,38 @@ static void decode_status(struct pod *pod, const json_t *status, bool *ok)
     }
 }
 
-// A pod that evictd has set unready is as Ready as its containers are.
-static void decode_own_unreadiness(struct pod *pod, const json_t *status, bool *ok)
+// The later of `since` and the containers' last start, or zero if one of them does not run.
+static wall_t decode_running_since(const json_t *status, wall_t since, bool *ok)
 {
+    size_t i;
+    const json_t *each, *containers = json_object_get(status, "containerStatuses");
+    json_array_foreach(containers, i, each) {
+        const json_t *running = json_object_get(json_object_get(each, "state"), "running");
+        if (!running)
+            return (wall_t){0};
+        since.ms = MAX(since.ms, field_time(running, "startedAt", ok).ms);
+    }
+    return since;
+}
+
+// A pod that evictd has set unready is as Ready as its containers are. Kubernetes gives no reason
+// when it sets a silent node's pods unready, and leaves their containers as they were.
+static void decode_unreadiness(struct pod *pod, const json_t *status, bool *ok)
+{
+    if (pod->ready)
+        return;
     const json_t *ready = field_condition(status, "Ready");
     const json_t *containers = field_condition(status, "ContainersReady");
-    if (pod->ready || !field_equals(ready, "reason", UNREADY_REASON) ||
-        field_equals(containers, "status", "False"))
-        return;
-    pod->ready = pod->set_unready = true;
-    pod->unready_since = pod->ready_since;
-    pod->ready_since =
-        containers ? field_time(containers, "lastTransitionTime", ok) : pod->scheduled;
+    if (field_equals(ready, "reason", UNREADY_REASON) &&
+        !field_equals(containers, "status", "False")) {
+        pod->ready = pod->set_unready = true;
+        pod->unready_since = pod->ready_since;
+        pod->ready_since =
+            containers ? field_time(containers, "lastTransitionTime", ok) : pod->scheduled;
+    } else if (pod->ready_since.ms &&
+               (*json_text_at(ready, "reason") || !field_equals(containers, "status", "True"))) {
+        pod->runs_unready_since = decode_running_since(status, pod->ready_since, ok);
+    }
 }
 
 static void decode_own_annotation(struct pod *pod, const json_t *annotations)
@@ -445,7 +465,7 @@ struct pod *decode_pod(const json_t *object)
     decode_pod_owner(pod, metadata, &ok);
     const json_t *status = field_typed(object, "status", JSON_OBJECT, &ok);
     decode_status(pod, status, &ok);
-    decode_own_unreadiness(pod, status, &ok);
+    decode_unreadiness(pod, status, &ok);
 
     decode_tolerations(pod, spec, &ok);
     if (json_array_size(json_object_get(spec, "topologySpreadConstraints")))

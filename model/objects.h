@@ -133,11 +133,12 @@ struct pod {
     struct placement *placement; // may be NULL
     struct detachment *detachment; // may be NULL
     wall_t created;
-    wall_t ready_since;    // when it last became Ready, or stopped being so
-    wall_t unready_since;  // when evictd set it unready
-    wall_t deleted;        // when it began to terminate
-    wall_t scheduled;      // PodScheduled's transition, else the creation time
-    int64_t grace_seconds; // its own or, once it is terminating, the one in force
+    wall_t ready_since;        // when it last became Ready, or stopped being so
+    wall_t unready_since;      // when evictd set it unready
+    wall_t runs_unready_since; // zero unless its containers run, and its kubelet finds it unready
+    wall_t deleted;            // when it began to terminate
+    wall_t scheduled;          // PodScheduled's transition, else the creation time
+    int64_t grace_seconds;     // its own or, once it is terminating, the one in force
     int64_t priority;
     unsigned sharers; // beside its first owner
     enum workload workload;

@@ -65,7 +65,7 @@ bool has_standby(const struct workload_view *workload, const struct counts *coun
         const struct member *other = workload->members[i];
         if (other->state == MEMBER_ACTIVE && !other->ready && *other->node && !other->node_down &&
             !other->trouble && other->owner_uid == member->owner_uid &&
-            other->has_ready_condition && other->ready_at <= since && !member_is_leaving(other))
+            MAX(other->ready_at, other->runs_unready_since) <= since && !member_is_leaving(other))
             return true;
     }
     return false;

@@ -20,14 +20,15 @@ enum SMALL member_request {
 
 struct member {
     const char *name, *node;
-    const char *owner_uid; // as in struct pod, so its ReplicaSet's also while it is detached
-    const char *trouble;   // the scheduler's message, or else a container's reason; may be NULL
-    mono_t created_at;     // at the latest
-    mono_t ready_at;       // when it last became Ready, or stopped being so
+    const char *owner_uid;     // as in struct pod, so its ReplicaSet's also while it is detached
+    const char *trouble;       // the scheduler's message, or else a container's reason; may be NULL
+    mono_t created_at;         // at the latest
+    mono_t ready_at;           // when it last became Ready, or stopped being so
+    mono_t runs_unready_since; // as in struct pod, or NEVER
     struct candidate *candidate; // NULL unless it is due, or has the record of a detachment
     enum member_state state;
     enum member_request request;
-    bool ready, has_ready_condition, detached;
+    bool ready, detached;
     bool set_unready; // by evictd, so it still answers but its Services send it no requests
     bool unschedulable, kept_out;
 

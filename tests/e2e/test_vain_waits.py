@@ -3,7 +3,7 @@ import time
 
 import pytest
 
-from calling import assert_drained, kubectl_drain
+from calling import assert_drained, cordon, is_held, kubectl_drain
 from cluster import objects, wait_for
 from cluster.api import STRATEGIC
 from commanding import Command
@@ -66,6 +66,24 @@ def test_a_leader_with_a_standby_is_downtime_and_its_drain_ends_once_that_is_acc
     hand_over(case, leader, standby)
     drain.ends(0)
     assert evicted(case) == [leader] and real_patches(case) == []
+
+
+def container_in(**state):
+    return {"containerStatuses": [{"name": "app", "image": "app", "imageID": "", "ready": False,
+                                   "restartCount": 0, "state": {"running": None, **state}}]}
+
+
+@pytest.mark.parametrize("status", [
+    pytest.param(lambda: container_in(running={"startedAt": objects.timestamp()}),
+                 id="after-a-slow-pull"),
+    pytest.param(lambda: container_in(terminated={"exitCode": 1}), id="just-crashed"),
+    pytest.param(lambda: {"conditions": [{"type": "ContainersReady", "status": "True"}]},
+                 id="not-reported-since-its-nodes-outage")])
+def test_a_sibling_is_no_standby_only_because_it_has_long_been_unready(case, status):
+    leader, sibling = deploy_leader_and_standby(case)
+    case.api.patch("Pod", case.namespace, f"{sibling}/status", {"status": status()}, STRATEGIC)
+    cordon(case)
+    assert is_held(case, leader)
 
 
 def test_the_webhook_does_not_hold_a_leader_with_a_standby(case):

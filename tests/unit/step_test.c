@@ -32,8 +32,12 @@ static struct member *serving(void)
 {
     struct member *member = t.listed[t.view.count] = &t.members[t.view.count];
     t.view.count++;
-    *member =
-        (struct member){"p", "n", .created_at = AT(-900), .ready_at = AT(-900), .ready = true};
+    *member = (struct member){"p",
+                              "n",
+                              .created_at = AT(-900),
+                              .ready_at = AT(-900),
+                              .runs_unready_since = NEVER,
+                              .ready = true};
     return member;
 }
 
@@ -71,7 +75,8 @@ static struct member *detached(double at)
 static struct member *starting(const char *node)
 {
     struct member *member = serving();
-    *member = (struct member){"new", node, .created_at = NOW, .unschedulable = !*node};
+    *member = (struct member){"new", node, .created_at = NOW, .runs_unready_since = NEVER,
+                              .unschedulable = !*node};
     return member;
 }
 
@@ -324,10 +329,13 @@ Test(step, a_leader_with_a_standby_goes_at_once_when_its_downtime_is_accepted)
     workload(WORKLOAD_DEPLOYMENT, 2);
     struct member *pod = due(), *standby = serving();
     standby->ready = false;
-    standby->has_ready_condition = true;
+    standby->runs_unready_since = standby->ready_at;
     cr_expect(step_of(pod).action == POD_DETACH && step_of(pod).has_standby);
     pod->candidate->accepted_floor = 0;
     cr_expect_eq(step_of(pod).action, POD_RELEASE);
+    standby->node_down = true;
+    cr_expect_eq(step_of(pod).action, POD_DETACH);
+    standby->node_down = false;
     standby->trouble = "CrashLoopBackOff";
     cr_expect_eq(step_of(pod).action, POD_DETACH);
 }
@@ -337,7 +345,7 @@ Test(step, a_standby_that_is_being_evicted_lets_no_leader_go)
     workload(WORKLOAD_DEPLOYMENT, 2);
     struct member *pod = due(), *standby = serving();
     standby->ready = false;
-    standby->has_ready_condition = true;
+    standby->runs_unready_since = standby->ready_at;
     pod->candidate->for_caller = true;
     cr_expect_eq(step_of(pod).action, POD_RELEASE);
     standby->request = REQUEST_DOUBTFUL;
