@@ -67,19 +67,15 @@ static bool confirm(struct error *error)
     return user_agrees("Hand back?") || fail(error, "nothing was changed");
 }
 
-static bool is_passing_fault(long status)
-{
-    return !status || status == 409 || status == 429 || status >= 500;
-}
-
 static struct answer hand_back_pod(struct client *client, const struct pod *pod)
 {
     for (unsigned tries = 1;; tries++) {
         struct answer answer;
         call_hand_back(client, call_for(&answer), pod);
         wait_for(&answer);
+        bool may_pass = answer.status == 409 || status_is_transient(answer.status);
         // With Retry-After, the client has used up its own retries.
-        if (tries == TRIES || answer.retry_after || !is_passing_fault(answer.status))
+        if (tries == TRIES || answer.retry_after || !may_pass)
             return answer;
         ev_sleep(span_seconds(reply_backoff(NULL, tries)));
     }

@@ -66,7 +66,7 @@ static void on_reply(void *context, const struct reply *reply)
 {
     struct queued_event *queued = context;
     struct events *events = queued->events;
-    bool transient = !reply->status || reply->status == 429 || reply->status >= 500;
+    bool transient = status_is_transient(reply->status);
     events->in_flight--;
     events->failures = transient ? events->failures + 1 : 0;
     if (transient)

@@ -1,6 +1,5 @@
 #include "forecast/subject.h"
 
-#include "base/text.h"
 
 #include <strings.h>
 

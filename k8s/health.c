@@ -75,7 +75,7 @@ void health_note_reply(struct api_health *health, bool stores, const struct repl
 {
     if (stores && is_refused_by_etcd(reply))
         note_refusal(health, now);
-    if (!reply->status || reply->status >= 500 || reply->status == 429)
+    if (status_is_transient(reply->status))
         return;
     span_t silent_for = now - health->answered_at;
     span_t refused_for = stores && reply_ok(reply) ? end_refusals(health, now) : 0;

@@ -18,6 +18,12 @@ struct reply {
     enum caller caller;
 };
 
+// The server did not answer, or could not serve the request just then.
+static inline bool status_is_transient(long status)
+{
+    return !status || status == 429 || status >= 500;
+}
+
 static inline bool reply_ok(const struct reply *reply)
 {
     return reply->status >= 200 && reply->status < 300;

@@ -183,8 +183,10 @@ struct taint_decision decide_taint(const struct decide_input *input,
     return under_taint;
 }
 
-struct taint_decision decide_early_failure(const struct decide_input *input,
-                                           const struct taint_clock *clock)
+// A taint that only foretells a failure gives no deadline, but `replace_at` is as under the
+// NoExecute one. The result has no clock for any other taint.
+static struct taint_decision decide_early_failure(const struct decide_input *input,
+                                                  const struct taint_clock *clock)
 {
     struct taint_clock failure = *clock;
     if (!taint_foretells_failure(&clock->taint, &failure.taint))

@@ -92,11 +92,6 @@ bool taint_decision_ends_stay(
     const struct taint_decision *under_taint); // by a deadline, or its own end
 struct decision decide(const struct decide_input *input, mono_t now);
 
-// The same for a taint that only foretells a failure. It gives no deadline, but `replace_at` is as
-// under the NoExecute one. The result has no clock for any other taint.
-struct taint_decision decide_early_failure(const struct decide_input *input,
-                                           const struct taint_clock *clock);
-
 // When a pod that is due since `due_at` is taken to serve nobody, because its node is down.
 mono_t failure_believed_at(const struct decide_input *input, mono_t due_at);
 
