@@ -99,6 +99,9 @@ enum { LARGE_WORKLOAD = 64 };
 #define CALLER_BACK_WITHIN (30 * SECOND)
 // An Eviction that was let through has deleted its pod by now, unless something else refused it.
 #define EVICTED_WITHIN SECOND
+// A pod keeps its turn for this long while something else refuses its Eviction. A budget that is
+// only behind has opened by then.
+#define REFUSED_TURN_LASTS (30 * SECOND)
 // An Eviction is not held for longer than this only because its workload has not been read.
 #define READS_AWAITED_FOR (20 * SECOND)
 

@@ -102,6 +102,8 @@ enum admission engine_admit_eviction(struct engine *engine, const struct asked_e
     struct cached_pod *cached = held->cached;
     const struct followed_workload *followed = cached->workload->followed;
     bool released = cached->node && cached->due->step.action == POD_RELEASE;
+    if (released && now < hold_ends_at(held) && hold_gives_way(held, now))
+        return ADMISSION_HOLD;
     if (released && may_send_now(engine, cached, now))
         return let_through(engine, held, NULL, now);
     if (now >= hold_ends_at(held))
@@ -134,6 +136,8 @@ char *engine_refuse_eviction(struct engine *engine, const struct asked_eviction 
     const char *awaited = held->awaited ? held->awaited : awaited_texts[AWAITS_READ];
     if (held->cached->node && held->cached->due->removal.state == REMOVAL_BLOCKED)
         awaited = "its disruption budget to allow it";
+    if (hold_gives_way(held, now))
+        awaited = "other pods of its workload to go first, as something else refused its Eviction";
     if (held->lets_finish)
         awaited = "the pod to finish, as it asks not to be disrupted";
     if (held->refused_at == LONG_AGO) {

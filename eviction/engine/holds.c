@@ -78,6 +78,29 @@ bool waiting_is_in_vain(const struct held_eviction *held, const struct pod_step 
             MAX(awaited->created_at, awaited->ready_at) < now - 2 * STARTING_FOR);
 }
 
+static bool awaits_first_turn(const struct cached_pod *cached, mono_t now)
+{
+    const struct kept_step *step = &cached->due->step;
+    if (!is_for_caller(cached))
+        return step->why.reason == AWAITS_SIBLINGS;
+    return cached->held->allowed_at == NEVER && now < cached->held->asked_at + CALLER_BACK_WITHIN &&
+           (step->why.reason == AWAITS_SIBLINGS || step->action == POD_RELEASE);
+}
+
+bool hold_gives_way(const struct held_eviction *held, mono_t now)
+{
+    const struct cached_pod *cached = held->cached;
+    // A pod that is not Ready, or has a replacement, takes nothing from its siblings.
+    if (now < time_add(held->allowed_at, REFUSED_TURN_LASTS) || !pod_is_healthy(cached->pod) ||
+        pod_is_detached(cached->pod))
+        return false;
+    for (const struct cached_pod *each = cached->workload->pods; each; each = each->next) {
+        if (each != cached && each->node && awaits_first_turn(each, now))
+            return true;
+    }
+    return false;
+}
+
 struct report_subject subject_of(const struct engine *engine, const struct cached_pod *cached)
 {
     struct due_pod *due = cached->due;

@@ -46,5 +46,9 @@ void forget_holds(struct cached_node *node); // its mark has gone
 // Whether the pod that its step waits for can't be expected to come, however long the wait.
 bool waiting_is_in_vain(const struct held_eviction *held, const struct pod_step *step, mono_t now);
 
+// Each Eviction that is let through counts for the floor as if it will succeed. So a pod whose
+// Evictions something else keeps refusing is held again, until its siblings have had their turn.
+bool hold_gives_way(const struct held_eviction *held, mono_t now);
+
 // The cause is that of its held Eviction, if no taint gives it one.
 struct report_subject subject_of(const struct engine *engine, const struct cached_pod *cached);

@@ -1,5 +1,6 @@
 """The webhook adds no node for Karpenter or cluster-autoscaler, and holds as long as it may."""
 import socket
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -7,13 +8,14 @@ import pytest
 
 from calling import (assert_drained, cordon, evict, evict_like_client_go, evict_until_gone, is_held,
                      kubectl_drain)
-from cluster import objects
+from cluster import objects, wait_for
 from cluster.objects import owner, taint, toleration
 from commanding import Command
 from draining import add_spare, delays, deploy, eventually, is_leaving, is_ready, pods, watching
 from mishaps import wait_replacements
 from replacing import assert_settles, detached, wait_detached
 from scene import SLACK, sleep_until
+from servers import guard_evictions, webhook
 
 POLICY = """
 rules:
@@ -215,6 +217,49 @@ def test_the_hold_starts_again_when_a_sibling_moves(case):
         case.wait_running("db", [spare] * 4)
     assert min(sum(is_ready(pod) and not is_leaving(pod) for pod in present.values())
                for _, present in history) == 3
+
+
+@pytest.mark.parametrize("service", [False, True])
+@pytest.mark.parametrize("by", ["budget", "webhook"])
+def test_a_pod_that_something_else_keeps_does_not_keep_its_siblings(case, by, service):
+    if service:
+        case.create(objects.service(case.namespace, "db"))
+    deploy(case, "db", 3, kind="StatefulSet", annotations=delays(starts=3))
+    spare, relents = add_spare(case), threading.Event()
+    if by == "budget":
+        budget = objects.budget(case.namespace, "primary", minAvailable=1)
+        budget["spec"]["selector"] = {"matchLabels": {"statefulset.kubernetes.io/pod-name": "db-0"}}
+        case.create(budget)
+        eventually(lambda: case.api.get("PodDisruptionBudget", case.namespace, "primary")[
+            "status"]["currentHealthy"], "the budget")
+    else:  # evictd's own dry runs pass, so only the real Eviction shows the refusal.
+        guard_evictions(case, case.enter(webhook(case.cluster, lambda request: (
+            relents.is_set() or request["name"] != "db-0"
+            or request["userInfo"]["username"] != "admin"))), "db-0")
+    cordon(case)
+
+    def goes(name):
+        return evict(case, name)[0] in (201, 404)
+
+    with watching(case, "Pod") as history:
+        for _ in range(8):
+            assert not goes("db-0")
+            time.sleep(1)
+        siblings = {"db-1", "db-2"}
+
+        def siblings_have_gone():
+            assert not goes("db-0")
+            siblings.difference_update([name for name in sorted(siblings) if goes(name)])
+            return not siblings
+
+        wait_for(siblings_have_gone, "the siblings' turn", 200, 2)
+        if by == "budget":
+            case.api.delete("PodDisruptionBudget", case.namespace, "primary")
+        relents.set()
+        wait_for(lambda: goes("db-0"), "the last pod's turn", 60, 2)
+        case.wait_running("db", [spare] * 3)
+    assert min(sum(is_ready(pod) and not is_leaving(pod) for pod in present.values())
+               for _, present in history) == 2
 
 
 def test_cluster_api_reaches_every_pod_in_each_pass(case):
