@@ -97,7 +97,7 @@ static void refuse_until_leader(struct review *review, mono_t now)
     if (review->relayed)
         finish(review, NULL);
     else if (awaits_leader(review->reviews, now))
-        refuse(review, "evictd's next leader");
+        refuse(review, "an answer from evictd's leader");
     else
         allow(review);
 }
