@@ -1,6 +1,5 @@
 #include "forecast/subject.h"
 
-
 #include <strings.h>
 
 // The kind that kubectl takes the word for, or NULL.
