@@ -57,8 +57,10 @@ static struct member *take(const struct workload_view *workload, size_t *cursor,
     while (*cursor < workload->count) {
         struct member *member = workload->members[(*cursor)++];
         if (is_new(workload, member) && has_started(member) == (since != NEVER) &&
-            (since == NEVER || member->ready_at >= since || member->state == MEMBER_SUCCEEDED))
+            (since == NEVER || member->ready_at >= since || member->state == MEMBER_SUCCEEDED)) {
+            member->matched_as_replacement = true;
             return member;
+        }
     }
     return NULL;
 }
@@ -66,14 +68,18 @@ static struct member *take(const struct workload_view *workload, size_t *cursor,
 void match_departures(const struct workload_view *workload, const struct counts *counts)
 {
     int64_t made_up_for = count_made_up_for(workload, counts);
-    size_t started = 0, starting = 0;
+    size_t started_since = 0, started = 0, starting = 0;
     for (struct departure *each = workload->departures; each; each = each->next) {
         bool wanted = is_wanted(workload, each);
         if (workload_kinds[workload->kind].keeps_names) {
             each->replacement = find_namesake(workload, each->name);
         } else {
             bool whole = made_up_for-- > 0;
-            each->replacement = take(workload, &started, whole ? LONG_AGO : each->left_at);
+            // A sibling that was created just before the pod left can pass for a new pod.
+            each->replacement =
+                whole && each->was_detached ? NULL : take(workload, &started_since, each->left_at);
+            if (!each->replacement && whole)
+                each->replacement = take(workload, &started, LONG_AGO);
             // An owner that was read earlier may have been scaled up since.
             wanted &= !whole || workload->read_at < each->left_at;
             if (!each->replacement && wanted)

@@ -145,6 +145,7 @@ enum unrecovered {
 struct departure {
     const char *name;
     mono_t left_at;
+    bool was_detached;             // so its replacement may well have started before that
     struct departure *prev, *next; // the oldest first
 
     // The step sets these.

@@ -74,7 +74,7 @@ void follow_departure(struct engine *engine, struct cached_pod *cached, bool see
     followed->new_since = MIN(followed->new_since, since - CLOCKS_AGREE_WITHIN);
     followed->lacks_since = now;
     struct followed_departure *added = xcalloc(1, sizeof *added);
-    *added = (struct followed_departure){{intern(pod->name), left_at},
+    *added = (struct followed_departure){{intern(pod->name), left_at, pod_is_detached(pod)},
                                          intern(pod->uid),
                                          intern(pod->node),
                                          pod->version,

@@ -630,3 +630,37 @@ Test(step, the_end_of_replace_first_skips_the_services_only_if_reads_fail)
     t.view.unreadable = true;
     EXPECT_STEP(pod, POD_RELEASE, AWAITS_READ);
 }
+
+static struct member *started(double at)
+{
+    struct member *member = serving();
+    member->created_at = AT(-10);
+    member->ready_at = AT(at);
+    return member;
+}
+
+Test(step, a_pod_that_was_ready_before_another_left_is_the_last_choice_for_its_replacement)
+{
+    for (int ready = 1; ready <= 2; ready++) {
+        workload(WORKLOAD_DEPLOYMENT, 3);
+        t.view.new_since = AT(-11);
+        struct departure second = {"b", AT(-6)}, first = {"a", AT(-6), .next = &second};
+        t.view.departures = &first;
+        started(-7);
+        struct member *one = started(-1), *other = ready == 2 ? started(-1) : starting("n");
+        workload_step(&t.view, NOW);
+        cr_expect(first.replacement == one && second.replacement == other);
+        cr_expect_eq(second.state, ready == 2 ? DEPARTURE_RECOVERED : DEPARTURE_LACKING);
+    }
+}
+
+Test(step, a_detached_pod_keeps_the_replacement_that_started_before_it_left)
+{
+    workload(WORKLOAD_DEPLOYMENT, 2);
+    t.view.new_since = AT(-11);
+    struct departure second = {"b", AT(-6)}, first = {"a", AT(-6), true, .next = &second};
+    t.view.departures = &first;
+    struct member *early = started(-7), *late = started(-1);
+    workload_step(&t.view, NOW);
+    cr_expect(first.replacement == early && second.replacement == late);
+}
