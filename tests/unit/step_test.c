@@ -651,6 +651,7 @@ Test(step, a_pod_that_was_ready_before_another_left_is_the_last_choice_for_its_r
         workload_step(&t.view, NOW);
         cr_expect(first.replacement == one && second.replacement == other);
         cr_expect_eq(second.state, ready == 2 ? DEPARTURE_RECOVERED : DEPARTURE_LACKING);
+        t.view.departures = NULL;
     }
 }
 
@@ -663,4 +664,5 @@ Test(step, a_detached_pod_keeps_the_replacement_that_started_before_it_left)
     struct member *early = started(-7), *late = started(-1);
     workload_step(&t.view, NOW);
     cr_expect(first.replacement == early && second.replacement == late);
+    t.view.departures = NULL;
 }
