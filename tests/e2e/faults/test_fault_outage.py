@@ -26,6 +26,14 @@ def populate(rig, seconds, age=0):
     return nodes
 
 
+def populate_in_sight(rig, seconds):
+    """Returns once evictd has seen each taint. One that it saw only later would count from then."""
+    nodes = populate(rig, seconds)
+    for name in KEYS:
+        rig.wait_log("scheduled", name)
+    return nodes
+
+
 def assert_only_failure_taints_wait(rig, nodes, since):
     ordinary = rig.assert_removed("ordinary", since, RECOVERY)
     sleep_until(since + WAIT - 15)
@@ -70,7 +78,7 @@ def test_failure_taints_wait_after_etcd_was_full(rig):
 def test_wait_after_an_outage_outlives_the_process(rig, leader_elect):
     wire = rig.wire()
     rig.start(*QUICK, via=wire, leader_elect=leader_elect)
-    nodes = populate(rig, 55)  # still under a minute overdue when the successor finds them
+    nodes = populate_in_sight(rig, 55)  # under a minute overdue when the successor finds them
     sleep_until(wire.cut(stay_down=True) + 63)
     back = wire.restore()
     sleep_until(rig.assert_removed("ordinary", back, RECOVERY).time + 10)
@@ -83,7 +91,8 @@ def test_wait_after_an_outage_outlives_the_process(rig, leader_elect):
 def test_failure_taints_wait_after_a_long_outage(rig, leader_elect):
     wire = rig.wire()
     evictd = rig.start(via=wire, leader_elect=leader_elect)
-    nodes = populate(rig, 40)  # under a minute overdue, so only the outage can cause the wait
+    # Under a minute overdue, so only the outage can cause the wait.
+    nodes = populate_in_sight(rig, 40)
     sleep_until(wire.cut(stay_down=True) + 63)
     assert evictd.get("/healthz")[0] == 200
     assert evictd.metric("evictd_watch_stale_seconds", resource="nodes") > 45
@@ -95,7 +104,7 @@ def test_failure_taints_wait_after_a_long_outage(rig, leader_elect):
 def test_server_that_only_fails_is_lost_too(rig):
     relay = rig.relay()
     rig.start(via=relay)
-    nodes = populate(rig, 40)
+    nodes = populate_in_sight(rig, 40)
     failing = relay.on("", answer(503))
     sleep_until(relay.cut() + 63)
     back = time.time()
@@ -130,7 +139,7 @@ def test_no_wait_if_found_under_a_minute_overdue(rig):
 def test_no_wait_after_a_short_outage(rig):
     wire = rig.wire()
     rig.start(via=wire)
-    nodes = populate(rig, 8)
+    nodes = populate_in_sight(rig, 8)
     sleep_until(wire.cut(stay_down=True) + 15)
     rig.taint(node=nodes["recovers"])
     back = wire.restore()
