@@ -102,6 +102,9 @@ enum { LARGE_WORKLOAD = 64 };
 // A pod keeps its turn for this long while something else refuses its Eviction. A budget that is
 // only behind has opened by then.
 #define REFUSED_TURN_LASTS (30 * SECOND)
+// After that turn, no sibling can go for REQUEST_LANDS_WITHIN, even if the refusals have ended. A
+// hold that ends this soon after the turn began can't spare that time.
+#define TOO_SHORT_TO_GIVE_WAY (2 * MINUTE)
 // An Eviction is not held for longer than this only because its workload has not been read.
 #define READS_AWAITED_FOR (20 * SECOND)
 

@@ -94,6 +94,8 @@ bool hold_gives_way(const struct held_eviction *held, mono_t now)
     if (now < time_add(held->allowed_at, REFUSED_TURN_LASTS) || !pod_is_healthy(cached->pod) ||
         pod_is_detached(cached->pod))
         return false;
+    if (hold_ends_at(held) <= time_add(held->allowed_at, TOO_SHORT_TO_GIVE_WAY))
+        return false;
     for (const struct cached_pod *each = cached->workload->pods; each; each = each->next) {
         if (each != cached && each->node && awaits_first_turn(each, now))
             return true;

@@ -219,6 +219,14 @@ def test_the_hold_starts_again_when_a_sibling_moves(case):
                for _, present in history) == 3
 
 
+def keep_primary(case):
+    budget = objects.budget(case.namespace, "primary", minAvailable=1)
+    budget["spec"]["selector"] = {"matchLabels": {"statefulset.kubernetes.io/pod-name": "db-0"}}
+    case.create(budget)
+    eventually(lambda: case.api.get("PodDisruptionBudget", case.namespace, "primary")[
+        "status"]["currentHealthy"], "the budget")
+
+
 @pytest.mark.parametrize("service", [False, True])
 @pytest.mark.parametrize("by", ["budget", "webhook"])
 def test_a_pod_that_something_else_keeps_does_not_keep_its_siblings(case, by, service):
@@ -227,11 +235,7 @@ def test_a_pod_that_something_else_keeps_does_not_keep_its_siblings(case, by, se
     deploy(case, "db", 3, kind="StatefulSet", annotations=delays(starts=3))
     spare, relents = add_spare(case), threading.Event()
     if by == "budget":
-        budget = objects.budget(case.namespace, "primary", minAvailable=1)
-        budget["spec"]["selector"] = {"matchLabels": {"statefulset.kubernetes.io/pod-name": "db-0"}}
-        case.create(budget)
-        eventually(lambda: case.api.get("PodDisruptionBudget", case.namespace, "primary")[
-            "status"]["currentHealthy"], "the budget")
+        keep_primary(case)
     else:  # evictd's own dry runs pass, so only the real Eviction shows the refusal.
         guard_evictions(case, case.enter(webhook(case.cluster, lambda request: (
             relents.is_set() or request["name"] != "db-0"
@@ -260,6 +264,27 @@ def test_a_pod_that_something_else_keeps_does_not_keep_its_siblings(case, by, se
         case.wait_running("db", [spare] * 3)
     assert min(sum(is_ready(pod) and not is_leaving(pod) for pod in present.values())
                for _, present in history) == 2
+
+
+def test_a_refused_pod_keeps_its_turn_where_the_machine_cannot_wait(case):
+    names = deploy(case, "db", 3, kind="StatefulSet", annotations=delays(starts=3))
+    add_spare(case)
+    keep_primary(case)
+    case.taint(TOOLS["cluster-autoscaler"][0])
+    refusals = []
+
+    def is_refused_by_budget():
+        return "Cannot evict pod" in evict(case, "db-0")[1].get("message", "")
+
+    wait_for(is_refused_by_budget, "the first pod's turn", 30, 1)
+    past_its_turn = time.time() + 35
+    while time.time() < past_its_turn:
+        assert all(is_held(case, name) for name in names if name != "db-0")
+        time.sleep(2)
+        refusals.append(is_refused_by_budget())
+    assert all(refusals)
+    case.api.delete("PodDisruptionBudget", case.namespace, "primary")
+    wait_for(lambda: evict(case, "db-0")[0] == 201, "the first pod's Eviction", 15, 1)
 
 
 def test_cluster_api_reaches_every_pod_in_each_pass(case):
