@@ -13,7 +13,7 @@ from .audit import AuditLog, Request
 from .control_plane import ControlPlane, tools
 from .kubelet import FakeKubelet
 from .objects import Json
-from .processes import Sandbox, free_port, stop, wait_for
+from .processes import Sandbox, stop, wait_for
 
 __all__ = ["Api", "ApiError", "AuditLog", "ControlPlane", "FakeKubelet", "Json", "Request",
-           "Sandbox", "free_port", "objects", "stop", "tools", "wait_for"]
+           "Sandbox", "objects", "stop", "tools", "wait_for"]

@@ -12,7 +12,7 @@ from .api import Api, path
 from .etcd import Etcd
 from .objects import Json
 from .pki import Authority
-from .processes import Process, Sandbox, free_port, stop, wait_for
+from .processes import Process, Sandbox, stop, wait_for
 
 ADMINS = ("admin", "controller-manager", "scheduler")
 WITHOUT_BUILT_IN = "*,-taint-eviction-controller"
@@ -37,7 +37,7 @@ class ControlPlane:
         self.bin = tools()
         self.sandbox = Sandbox()
         self.dir = self.sandbox.dir
-        self.address, self.port = address, port or free_port()
+        self.address, self.port = address, port or self.sandbox.reserve_port()
         self.server = f"https://{address}:{self.port}"
         self.authority = Authority(self.dir)
         self.ca = self.authority.cert
@@ -48,7 +48,7 @@ class ControlPlane:
         self.api = Api(address, self.port, self.ca, self.tokens["admin"])
         self.audit = audit.AuditLog(self.dir / "audit.log")
         self.kubeconfig = self.write_kubeconfig("admin")
-        self.etcd_url = f"http://127.0.0.1:{free_port()}"
+        self.etcd_url = f"http://127.0.0.1:{self.sandbox.reserve_port()}"
         self.store = Etcd(self.etcd_url)
         self._flags = flags
         (self.dir / "audit.json").write_text(json.dumps(audit_policy))
@@ -57,7 +57,7 @@ class ControlPlane:
 
     def __enter__(self) -> "ControlPlane":
         try:
-            peer = f"http://127.0.0.1:{free_port()}"
+            peer = f"http://127.0.0.1:{self.sandbox.reserve_port()}"
             self.etcd = self.sandbox.spawn([
                 self.bin / "etcd", f"--data-dir={self.dir}/etcd",
                 f"--listen-client-urls={self.etcd_url}", f"--advertise-client-urls={self.etcd_url}",

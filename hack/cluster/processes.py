@@ -20,6 +20,7 @@ class Sandbox:
         self.dir = Path(tempfile.mkdtemp(prefix="evictd-", dir="/dev/shm"))
         self._leader = subprocess.Popen(["sleep", "infinity"], process_group=0)
         self._children = [self._leader]
+        self._ports: list[socket.socket] = []
         self._janitor = subprocess.Popen(
             ["sh", "-c", JANITOR, "janitor", str(self._leader.pid), self.dir],
             stdin=subprocess.PIPE, process_group=0)
@@ -34,22 +35,29 @@ class Sandbox:
         self._children.append(child)
         return child
 
+    def reserve_port(self) -> int:
+        """A port that the kernel gives to nobody else, even while its server is not running.
+
+        The server must set SO_REUSEADDR, as evictd and all Go programs do.
+        """
+        holder = socket.socket()
+        self._ports.append(holder)
+        holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        holder.bind(("127.0.0.1", 0))
+        return int(holder.getsockname()[1])
+
     def close(self) -> None:
         self._janitor.communicate()
         for child in self._children:
             child.wait()
+        for holder in self._ports:
+            holder.close()
 
 
 def stop(*processes: Process) -> None:
     for process in processes:
         process.kill()
         process.wait()
-
-
-def free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return int(probe.getsockname()[1])
 
 
 def wait_for(condition: Callable[[], Optional[T]], what: str, timeout: float = 30,

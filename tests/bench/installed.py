@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import yaml
 
-from cluster import free_port, tools, webhook
+from cluster import tools, webhook
 from cluster.api import path
 from support import Evictd, environment, unique
 
@@ -35,7 +35,7 @@ def installed(cluster, values, *flags):
     if values is None:
         yield None
         return
-    namespace, port = unique("ops"), free_port()
+    namespace, port = unique("ops"), cluster.sandbox.reserve_port()
     items = render(cluster, namespace, values)
     [deployment] = [item for item in items if item["kind"] == "Deployment"]
     items.remove(deployment)

@@ -8,7 +8,7 @@ import time
 import pytest
 
 from calling import WEBHOOK_RULE, cordon, evict_until_gone, is_held
-from cluster import free_port, objects, wait_for, webhook
+from cluster import objects, wait_for, webhook
 from cluster.objects import UNREACHABLE, owner, taint
 from mishaps import DRAIN, TEMPTATION, real_patches, report_pods
 from placing import ZONE, spread
@@ -119,7 +119,7 @@ def test_a_blocked_pod_is_not_tried_again_if_its_sibling_fails_behind_a_stalled_
 
 
 def test_an_eviction_is_still_held_if_the_sibling_fails_behind_a_stalled_watch(lone_rig):
-    rig, port = lone_rig, free_port()
+    rig, port = lone_rig, lone_rig.cluster.sandbox.reserve_port()
     relay, node, spare = rig.relay(), rig.node, rig.add_node()
     add_pod = add_workload(rig, "StatefulSet", 2)
     add_pod("web-0", node), add_pod("web-1", spare, new=True, ready=False)

@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 import pytest
 
 from chart import DASHBOARD, HELMS
-from cluster import free_port, objects, stop, wait_for
+from cluster import objects, stop, wait_for
 from release import TAINT
 
 QUERIES = [target["expr"] for panel in DASHBOARD["panels"] for target in panel.get("targets", [])]
@@ -21,7 +21,7 @@ class Prometheus:
     """Scrapes the Service's endpoints, with the labels that a ServiceMonitor would give them."""
 
     def __init__(self, release, folder):
-        self.address = f"127.0.0.1:{free_port()}"
+        self.address = f"127.0.0.1:{release.cluster.sandbox.reserve_port()}"
         self.rules = HELMS[-1].rules(selector=f'job="evictd", namespace="{release.namespace}"')
         # Debian builds Prometheus without Kubernetes service discovery.
         subset, = json.loads(release.kubectl("get", "endpoints/evictd", "-ojson"))["subsets"]
