@@ -1,5 +1,6 @@
 """An upgrade from the last release, chart and program, in the middle of a drain."""
 import json
+import time
 
 import pytest
 
@@ -32,6 +33,8 @@ def test_a_drain_and_a_deadline_go_on(scene, release):
            for app, replicas in apps.items()}
     spare, other = add_spare(scene, stalled=True), scene.add_node()
     scene.pod("timed", node=other)
+    # A new leader rounds the pod's arrival up to a whole second. The taint must come after that.
+    time.sleep(1)
     with serving(scene, **apps) as fewest:
         scene.taint(TAINT, node=other)
         run("drain", scene.node, "--timeout=8s", f"--kubeconfig={scene.cluster.kubeconfig}",
