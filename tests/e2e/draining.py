@@ -49,6 +49,14 @@ def eventually(condition, what):
     return wait_for(condition, what, SETTLES, 0.5)
 
 
+def add_budget(case, name, healthy=1, labels=None, **spec):
+    """A budget for the pods with `labels`, or else with app=<name>. Waits until it counts them."""
+    case.create(objects.budget(case.namespace, name, **(spec or {"minAvailable": 1}),
+                               selector={"matchLabels": labels or {"app": name}}))
+    eventually(lambda: case.api.get("PodDisruptionBudget", case.namespace, name)["status"].get(
+        "currentHealthy") == healthy, "the budget's status")
+
+
 def delays(starts=0, stops=0):
     """A pod's annotations."""
     return {STARTS_IN: str(starts), STOPS_IN: str(stops)}

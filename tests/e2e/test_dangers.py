@@ -7,8 +7,8 @@ import pytest
 
 from cluster import objects
 from cluster.objects import UNREACHABLE, epoch, rule, taint, toleration
-from draining import (add_spare, create, delays, deploy, eventually, is_leaving, is_ready,
-                      kill_node, pods, watching)
+from draining import (add_budget, add_spare, create, delays, deploy, eventually, is_leaving,
+                      is_ready, kill_node, pods, watching)
 from planning import ask, by_name, pick, plan
 from scene import SLACK
 from support import unique
@@ -32,12 +32,6 @@ def preview(case, key):
     return plan(case, home(case), case.node, f"--taint={key}:NoExecute")
 
 
-def protect(case, app, healthy):
-    case.create(objects.budget(case.namespace, app, minAvailable=1))
-    eventually(lambda: case.api.get("PodDisruptionBudget", case.namespace, app)["status"].get(
-        "currentHealthy") == healthy, "the budget's status")
-
-
 @pytest.mark.parametrize("replicas, budget, key, outer, down", [
     (2, False, "plain", None, True), (2, True, "plain", None, False),
     (1, True, "replace", None, False),
@@ -46,7 +40,7 @@ def protect(case, app, healthy):
 def test_downtime(case, replicas, budget, key, outer, down):
     deploy(case, "web", replicas, annotations=delays(starts=4), outer=outer)
     if budget:
-        protect(case, "web", replicas)
+        add_budget(case, "web", replicas)
     spare = add_spare(case)
     items = preview(case, key).values()
     assert [item["dangers"] for item in items] == [["downtime"] * down] * replicas
@@ -61,7 +55,7 @@ def test_downtime(case, replicas, budget, key, outer, down):
 
 def test_replacing_first_needs_room(case):
     [name] = deploy(case, "web")
-    protect(case, "web", 1)
+    add_budget(case, "web", 1)
     assert preview(case, "replace")[name]["dangers"] == ["pending", "blocked"]
     case.taint(taint("replace"))
     eventually(lambda: any(each.get("reason") == "Unschedulable" for pod in pods(case)
@@ -73,7 +67,7 @@ def test_replacing_first_needs_room(case):
 
 def test_forced_when_the_plan_says(case):
     [name] = deploy(case, "db")
-    protect(case, "db", 1)
+    add_budget(case, "db", 1)
     add_spare(case)
     item = preview(case, "force")[name]
     assert item["dangers"] == ["blocked", "downtime", "forced"]

@@ -10,7 +10,7 @@ import pytest
 from cluster import objects, wait_for
 from cluster.objects import UNREACHABLE, owner, rule, taint, toleration
 from commanding import MARKED, UNMARKED, Command, marks
-from draining import (SETTLES, add_spare, allow_new_pods, create, delays, deploy, edit,
+from draining import (SETTLES, add_budget, add_spare, allow_new_pods, create, delays, deploy, edit,
                       eventually, forbid_new_pods, kill_node, pods, watching)
 from replacing import assert_settles, serving
 from support import unique
@@ -25,12 +25,6 @@ RECREATE = {"strategy": {"type": "Recreate"}}
 def on_node(case, node=None):
     return [pod["metadata"]["name"] for pod in pods(case)
             if pod["spec"].get("nodeName") == (node or case.node)]
-
-
-def add_budget(case, app, healthy=1):
-    case.create(objects.budget(case.namespace, app, minAvailable=healthy))
-    eventually(lambda: case.api.get("PodDisruptionBudget", case.namespace, app)["status"][
-        "currentHealthy"] == healthy, "the budget's status")
 
 
 def six_lone_replicas(case):

@@ -9,8 +9,8 @@ from cluster import objects
 from cluster.api import STRATEGIC
 from cluster.objects import owner, rule, taint
 from commanding import Command
-from draining import (SETTLES, add_spare, allow_new_pods, create, delays, deploy, edit, eventually,
-                      is_leaving, is_ready, pods, watching)
+from draining import (SETTLES, add_budget, add_spare, allow_new_pods, create, delays, deploy, edit,
+                      eventually, is_leaving, is_ready, pods, watching)
 from replacing import DETACHED, RECORD, assert_settles, patches, wait_detached
 from scene import SLACK, sleep_until
 from support import RULES, unique
@@ -213,9 +213,7 @@ def test_one_pod_a_zone_ends_as_one_pod_a_zone_in_seconds(case, spec):
 
 def test_a_spread_whose_budget_refuses_is_replaced_first_and_said_to_skew(case):
     deploy_in_zones(case, topologySpreadConstraints=SPREAD)
-    case.create(objects.budget(case.namespace, "web", minAvailable=3))
-    eventually(lambda: case.api.get("PodDisruptionBudget", case.namespace, "web")["status"][
-        "currentHealthy"] == 3, "the budget's status")
+    add_budget(case, "web", 3, minAvailable=3)
     with counting(case) as counts:
         assert "may be left skewed" in " ".join(drain(case).stdout.split())
     assert fewest(counts("web")) == 3

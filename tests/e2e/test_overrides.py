@@ -4,7 +4,7 @@ import time
 
 from cluster import objects
 from cluster.objects import UNREACHABLE, taint, toleration
-from draining import MARKS, add_spare, deploy, eventually, kill_node
+from draining import MARKS, add_budget, add_spare, deploy, eventually, kill_node
 from servers import denying_webhook, guard_evictions
 
 pytestmark = MARKS
@@ -31,9 +31,7 @@ def overrides(case, rule):
 
 def test_a_budget_on_a_healthy_node(case):
     [pod] = deploy(case, "web")
-    case.create(objects.budget(case.namespace, "keep-one-web", "web"))
-    eventually(lambda: case.api.get("PodDisruptionBudget", case.namespace, "keep-one-web")
-               ["status"].get("currentHealthy"), "the budget's status")
+    add_budget(case, "keep-one-web", labels={"app": "web"})
     # The alert needs a series that starts at 0.
     assert overrides(case, "budget") == {"healthy": 0, "failed": 0}
     case.taint(taint("budget"))

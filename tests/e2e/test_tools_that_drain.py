@@ -11,7 +11,8 @@ from calling import (assert_drained, cordon, evict, evict_like_client_go, evict_
 from cluster import objects, wait_for
 from cluster.objects import owner, taint, toleration
 from commanding import Command
-from draining import add_spare, delays, deploy, eventually, is_leaving, is_ready, pods, watching
+from draining import (add_budget, add_spare, delays, deploy, eventually, is_leaving, is_ready, pods,
+                      watching)
 from mishaps import wait_replacements
 from replacing import assert_settles, detached, wait_detached
 from scene import SLACK, sleep_until
@@ -220,11 +221,7 @@ def test_the_hold_starts_again_when_a_sibling_moves(case):
 
 
 def keep_primary(case):
-    budget = objects.budget(case.namespace, "primary", minAvailable=1)
-    budget["spec"]["selector"] = {"matchLabels": {"statefulset.kubernetes.io/pod-name": "db-0"}}
-    case.create(budget)
-    eventually(lambda: case.api.get("PodDisruptionBudget", case.namespace, "primary")[
-        "status"]["currentHealthy"], "the budget")
+    add_budget(case, "primary", labels={"statefulset.kubernetes.io/pod-name": "db-0"})
 
 
 @pytest.mark.parametrize("service", [False, True])

@@ -10,8 +10,8 @@ from cluster import objects
 from cluster.kubelet import SYNCS_EVERY, is_set_unready
 from cluster.objects import owner, taint
 from commanding import Command
-from draining import (add_spare, delays, deploy, edit, eventually, is_leaving, is_ready, pods,
-                      watching)
+from draining import (add_budget, add_spare, delays, deploy, edit, eventually, is_leaving, is_ready,
+                      pods, watching)
 from replacing import assert_settles, patches, serving, wait_detached
 from scene import SLACK, sleep_until
 from servers import guard_evictions, webhook
@@ -59,12 +59,7 @@ def healthy(history, **labels):
 
 
 def share_budget(case, count, **spec):
-    """One budget for all pods with tier=shared."""
-    item = objects.budget(case.namespace, "shared", **spec)
-    item["spec"]["selector"] = {"matchLabels": {"tier": "shared"}}
-    case.create(item)
-    eventually(lambda: case.api.get("PodDisruptionBudget", case.namespace, "shared")["status"][
-        "currentHealthy"] == count, "the budget's status")
+    add_budget(case, "shared", count, {"tier": "shared"}, **spec)
 
 
 def test_a_wait_that_a_kubelet_keeps_undoing_ends(case):

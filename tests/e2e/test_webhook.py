@@ -11,7 +11,7 @@ from calling import (HELD, assert_drained, connect, cordon, evict, evict_like_cl
 from cluster import objects
 from cluster.objects import taint, toleration
 from commanding import Command
-from draining import SETTLES, add_spare, create, delays, deploy, eventually, pods
+from draining import SETTLES, add_budget, add_spare, create, delays, deploy, eventually, pods
 from placing import apart, term
 from replacing import assert_settles, detached, patches, serving, wait_detached
 
@@ -260,9 +260,7 @@ def test_plan_previews_it(case):
     [skipped] = deploy(case, "skipped", labels={"rule": "skip"})
     [kept] = deploy(case, "kept", kind="StatefulSet")
     for app in ("web", "kept"):
-        case.create(objects.budget(case.namespace, app, minAvailable=1))
-        eventually(lambda: case.api.get("PodDisruptionBudget", case.namespace,
-                                        app)["status"]["currentHealthy"], "the budget")
+        add_budget(case, app)
     add_spare(case)
     plan = json.loads(Command(case, "plan", case.node, "-ojson",
                               "--taint=evictd/eviction:NoSchedule",
