@@ -63,6 +63,7 @@ struct due_pod {
 
     struct removal removal;
     struct pacer_entry entry;
+    bool keeps_lead;         // it needs room first, and has left the queue to wait for a read
     bool refused;            // since its removal has been under way
     bool budget_refused;     // since it came due
     bool detach_refused;     // the last such patch was, by admission
@@ -220,7 +221,7 @@ struct followed_workload {
     mono_t lacks_since; // since when it has had too few or too many pods, or NEVER
 
     bool owed_room, claims_room; // as struct workload_view tells the others of its namespace
-    bool may_be_lone;            // it has yet to be read, and only one of its pods is known
+    bool may_be_lone;            // it waits for a read, and only one of its pods is known
 
     bool complete;    // the cache has all of its pods
     bool read_wanted; // of its owner
@@ -280,7 +281,8 @@ struct engine {
     struct followed_namespace *namespaces;
     struct held_eviction *held_evictions;
     struct pending_write *writes;
-    size_t unlisted_nodes, followed_workloads, maybe_lone_workloads, running_force_waits;
+    size_t unlisted_nodes, followed_workloads, running_force_waits;
+    size_t maybe_lone_workloads, pods_keeping_lead;
     struct node_counts node_counts;
     uint32_t nodes_gone_down;         // ever
     struct cached_node *just_tainted; // to be read while its pods are being listed

@@ -198,18 +198,34 @@ static bool remove_pod(struct engine *engine, struct cached_pod *cached, mono_t 
     return true;
 }
 
-// Scarce room goes to the workloads with the fewest pods to spare, so the lone replicas must have
-// their place in the queue before another's pod is detached.
-static mono_t order_is_known_at(const struct engine *engine, const struct cached_pod *cached,
+// Until when a pod that needs room first may still be on its way to being detached. The server may
+// take two requests that are in flight together in either order, so the patch is awaited too.
+static mono_t lead_is_kept_until(const struct engine *engine)
+{
+    if (engine->unlisted_nodes || engine->maybe_lone_workloads || engine->pods_keeping_lead)
+        return NEVER;
+    mono_t until = LONG_AGO;
+    for (const struct pacer_request *each = engine->pacer.requests; each; each = each->next) {
+        const struct pending_write *write = CONTAINER(each, struct pending_write, paced);
+        if (write->kind == ACTION_DETACH && needs_room_first(write->cached->due))
+            until = write->sent_at + ORDER_WAIT;
+    }
+    return until;
+}
+
+// Scarce room goes to the workloads that have no pod to spare, so the others are detached later.
+static mono_t yields_room_until(const struct engine *engine, const struct cached_pod *cached,
                                 mono_t now)
 {
     const struct due_pod *due = cached->due;
-    bool yields = (engine->maybe_lone_workloads || engine->unlisted_nodes) &&
-                  due->step.action == POD_DETACH && due->entry.rank.spare > 0 &&
+    const struct followed_workload *followed = cached->workload->followed;
+    bool yields = followed && due->step.action == POD_DETACH && due->entry.rank.spare > 0 &&
                   due->entry.rank.spare != INT32_MAX && due->cause.deadline <= now &&
                   !due->cause.origin->node_failed;
-    const struct followed_workload *followed = cached->workload->followed;
-    return yields && followed ? time_add(followed->deciding_since, OTHERS_READ_WITHIN) : LONG_AGO;
+    if (!yields)
+        return LONG_AGO;
+    mono_t until = lead_is_kept_until(engine);
+    return MIN(until, time_add(followed->deciding_since, ROOM_YIELDED_FOR));
 }
 
 static bool serve_lane(struct engine *engine, enum lane lane, const struct bucket *api, mono_t now,
@@ -228,9 +244,9 @@ static bool serve_lane(struct engine *engine, enum lane lane, const struct bucke
         if (!entry)
             return false;
         struct cached_pod *cached = pod_of(entry);
-        mono_t known_at = order_is_known_at(engine, cached, now);
-        if (now < known_at) {
-            *wake = MIN(*wake, known_at);
+        mono_t yields_until = yields_room_until(engine, cached, now);
+        if (now < yields_until) {
+            *wake = MIN(*wake, yields_until);
             return false;
         }
         bool confirmed = is_confirmed(cached, now);

@@ -307,11 +307,10 @@ void schedule_reads(struct engine *engine, struct followed_workload *followed)
     bool lacks = lacks_read(followed);
     bool urgent = lacks && is_deciding(followed);
     engine->maybe_lone_workloads -= followed->may_be_lone;
-    followed->may_be_lone =
-        urgent && !followed->complete && !followed->failures && followed->workload->pod_count == 1;
+    followed->may_be_lone = urgent && !followed->failures && followed->workload->pod_count == 1;
     engine->maybe_lone_workloads += followed->may_be_lone;
     // Workloads are read one after the other, so that the first can begin at once.
-    mono_t at = urgent  ? followed->deciding_since - followed->may_be_lone * OTHERS_READ_WITHIN
+    mono_t at = urgent  ? followed->deciding_since - followed->may_be_lone * ROOM_YIELDED_FOR
                 : lacks ? LONG_AGO
                         : MIN(read_again_at(engine, followed), sleeper ? sleeper->wake_at : NEVER);
     alarm_set(urgent ? &engine->urgent_reads : &engine->background_reads, &followed->next_request,

@@ -15,6 +15,11 @@ bool has_turn(const struct cached_pod *cached)
     return cached->workload->turns.turn == cached;
 }
 
+bool needs_room_first(const struct due_pod *due)
+{
+    return due->step.action == POD_DETACH && !due->entry.rank.spare && !due->entry.rank.early;
+}
+
 // When the pod, if it has the turn, loses it to the next that waits.
 static mono_t keeps_turn_until(const struct cached_pod *cached, mono_t now)
 {
@@ -63,6 +68,10 @@ static void change_state(struct engine *engine, struct cached_pod *cached, enum 
     engine->recounting -= from == REMOVAL_RECOUNTING;
     if (from == REMOVAL_CONFIRMING)
         cached->node->confirmation.waiting--;
+    engine->pods_keeping_lead -= due->keeps_lead;
+    due->keeps_lead =
+        (to == REMOVAL_CONFIRMING || to == REMOVAL_RECOUNTING) && needs_room_first(due);
+    engine->pods_keeping_lead += due->keeps_lead;
 
     if (removal_is_under_way(from) && !removal_is_under_way(to)) {
         turns_leave(turns, cached, due->refused);

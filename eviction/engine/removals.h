@@ -10,6 +10,9 @@ void step_on(struct engine *engine, struct cached_pod *cached, enum removal_even
              mono_t now);
 void enqueue_pod(struct engine *engine, struct cached_pod *cached, mono_t now);
 
+// Whether the pod is due to be detached, and its workload has no pod to spare.
+bool needs_room_first(const struct due_pod *due);
+
 // If a round has begun, gives its retry to the blocked pod that has waited longest.
 void give_turn(struct engine *engine, struct cached_workload *workload, mono_t now);
 bool has_turn(const struct cached_pod *cached);
