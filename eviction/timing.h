@@ -83,7 +83,7 @@ enum { LARGE_WORKLOAD = 64 };
 #define WAKE_AGAIN_AFTER (8 * SECOND)
 // A pod whose replacement is starting is expected to leave its share of a quota within this time.
 #define QUOTA_FREED_WITHIN (90 * SECOND)
-// A workload with pods to spare waits at most this long for those that may have none.
+// The queue waits at most this long for the workloads that may have no pod to spare.
 #define ROOM_YIELDED_FOR (3 * SECOND)
 
 // Evictions by others

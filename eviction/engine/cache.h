@@ -221,7 +221,7 @@ struct followed_workload {
     mono_t lacks_since; // since when it has had too few or too many pods, or NEVER
 
     bool owed_room, claims_room; // as struct workload_view tells the others of its namespace
-    bool may_be_lone;            // it waits for a read, and only one of its pods is known
+    bool may_be_lone;            // it waits for a read, and looks like a lone replica so far
 
     bool complete;    // the cache has all of its pods
     bool read_wanted; // of its owner
@@ -298,6 +298,7 @@ struct engine {
     struct confirmer confirmer;
     size_t recounting;       // the pods in REMOVAL_RECOUNTING
     mono_t recounting_since; // the latest of them
+    mono_t yielding_since;   // since when the queue has waited for pods that need room first
     struct pacer pacer;
     struct concurrency concurrency;
     struct bucket spare_requests; // limits retries and background reads, without --kube-api-qps

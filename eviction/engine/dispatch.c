@@ -214,18 +214,16 @@ static mono_t lead_is_kept_until(const struct engine *engine)
 }
 
 // Scarce room goes to the workloads that have no pod to spare, so the others are detached later.
-static mono_t yields_room_until(const struct engine *engine, const struct cached_pod *cached,
-                                mono_t now)
+// The pods behind them wait too, so the time counts for the whole queue, and not for each pod.
+static mono_t yield_room(struct engine *engine, const struct due_pod *due, mono_t now)
 {
-    const struct due_pod *due = cached->due;
-    const struct followed_workload *followed = cached->workload->followed;
-    bool yields = followed && due->step.action == POD_DETACH && due->entry.rank.spare > 0 &&
+    bool yields = due->step.action == POD_DETACH && due->entry.rank.spare > 0 &&
                   due->entry.rank.spare != INT32_MAX && due->cause.deadline <= now &&
                   !due->cause.origin->node_failed;
-    if (!yields)
-        return LONG_AGO;
-    mono_t until = lead_is_kept_until(engine);
-    return MIN(until, time_add(followed->deciding_since, ROOM_YIELDED_FOR));
+    mono_t until = yields ? lead_is_kept_until(engine) : LONG_AGO;
+    if (now < until)
+        engine->yielding_since = MIN(engine->yielding_since, now);
+    return MIN(until, time_add(engine->yielding_since, ROOM_YIELDED_FOR));
 }
 
 static bool serve_lane(struct engine *engine, enum lane lane, const struct bucket *api, mono_t now,
@@ -244,7 +242,7 @@ static bool serve_lane(struct engine *engine, enum lane lane, const struct bucke
         if (!entry)
             return false;
         struct cached_pod *cached = pod_of(entry);
-        mono_t yields_until = yields_room_until(engine, cached, now);
+        mono_t yields_until = yield_room(engine, cached->due, now);
         if (now < yields_until) {
             *wake = MIN(*wake, yields_until);
             return false;
@@ -342,6 +340,8 @@ bool engine_next(struct engine *engine, const struct bucket *api, mono_t now, st
         if (serve_lane(engine, order[i], retries ? spare : api, now, action, wake))
             return !retries || spend_spare_request(engine, now);
     }
+    if (engine->yielding_since != NEVER && now >= lead_is_kept_until(engine))
+        engine->yielding_since = NEVER;
     writes_note_slow(engine, now, wake);
     return next_workload_read(engine, api, true, now, action, wake) ||
            (next_workload_read(engine, spare, false, now, action, wake) &&

@@ -119,6 +119,7 @@ struct engine *engine_create(struct engine_hooks hooks, struct notice_sink sink,
                               .regained_at = LONG_AGO,
                               .all_failed_until = LONG_AGO,
                               .resumed_at = LONG_AGO,
+                              .yielding_since = NEVER,
                               .may_patch_pods = true,
                               .pod_watch = NO_PROGRESS,
                               .search.at = NEVER};

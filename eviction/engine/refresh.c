@@ -301,13 +301,23 @@ static bool lacks_read(const struct followed_workload *followed)
            first_unread_claim(followed) || next_namespace_read(followed, &(struct action){0});
 }
 
+// A pod that has failed, or is not Ready, gives its workload nothing to spare.
+static bool looks_lone(const struct cached_workload *workload)
+{
+    size_t ready = 0;
+    for (const struct cached_pod *each = workload->pods; each && ready < 2; each = each->next)
+        ready += each->pod->ready && !pod_is_leaving(each);
+    return workload->pod_count == 1 || ready == 1;
+}
+
 void schedule_reads(struct engine *engine, struct followed_workload *followed)
 {
     const struct replica_set *sleeper = next_set_to_wake(engine, followed);
     bool lacks = lacks_read(followed);
     bool urgent = lacks && is_deciding(followed);
     engine->maybe_lone_workloads -= followed->may_be_lone;
-    followed->may_be_lone = urgent && !followed->failures && followed->workload->pod_count == 1;
+    followed->may_be_lone = is_deciding(followed) && (lacks || followed->list == LIST_RUNNING) &&
+                            !followed->failures && looks_lone(followed->workload);
     engine->maybe_lone_workloads += followed->may_be_lone;
     // Workloads are read one after the other, so that the first can begin at once.
     mono_t at = urgent  ? followed->deciding_since - followed->may_be_lone * ROOM_YIELDED_FOR

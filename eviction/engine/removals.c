@@ -69,8 +69,8 @@ static void change_state(struct engine *engine, struct cached_pod *cached, enum 
     if (from == REMOVAL_CONFIRMING)
         cached->node->confirmation.waiting--;
     engine->pods_keeping_lead -= due->keeps_lead;
-    due->keeps_lead =
-        (to == REMOVAL_CONFIRMING || to == REMOVAL_RECOUNTING) && needs_room_first(due);
+    due->keeps_lead = (to == REMOVAL_CONFIRMING || to == REMOVAL_RECOUNTING) &&
+                      needs_room_first(due) && !cached->node->confirmation.failures;
     engine->pods_keeping_lead += due->keeps_lead;
 
     if (removal_is_under_way(from) && !removal_is_under_way(to)) {

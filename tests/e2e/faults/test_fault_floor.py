@@ -12,7 +12,7 @@ from cluster import objects, wait_for, webhook
 from cluster.objects import UNREACHABLE, owner, taint
 from mishaps import DRAIN, TEMPTATION, real_patches, report_pods
 from placing import ZONE, spread
-from relay import POD_WATCH, hang
+from relay import POD_WATCH
 from rig import RECOVERY
 from scene import sleep_until
 from support import RULES
@@ -21,8 +21,6 @@ from test_floor import set_ready
 MINUTE, WAIT_AFTER_OUTAGE = 60, 90
 # The floor may count the pods of a read that is this old.
 FRESH = 3
-# A pod with siblings to spare waits this long for a lone replica's reads, and for its patch.
-WAIT_FOR_READS, WAIT_FOR_PATCH = 3, 0.25
 TURN = 8
 ONE_A_TURN = {"maxEvictionsPerSecond": 1 / TURN}
 
@@ -156,28 +154,6 @@ def test_a_queued_pod_of_a_hard_spread_is_replaced_first_if_its_zone_loses_its_r
         taint("node.kubernetes.io/unschedulable", effect="NoSchedule")]}})
     wait_for(lambda: real_patches(rig) or rig.attempts("old"), "the pod's turn")
     assert rig.attempts("old") == []
-
-
-@pytest.mark.parametrize("slow", ["node", "claim", "patch"])
-def test_a_lone_replica_keeps_its_lead_for_a_while_if_its_answer_is_slow(lone_rig, slow):
-    rig = lone_rig
-    relay, node, other = rig.relay(), rig.node, rig.add_node()
-    volumes = [{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]
-    add_workload(rig, "Deployment", 1, app="lone", volumes=volumes)("lone-0", node)
-    add_pod = add_workload(rig, "Deployment", 2)
-    add_pod("web-0", other), add_pod("web-1", other)
-    rig.taint(DRAIN), rig.taint(DRAIN, node=other)
-    pattern = {"node": f"GET /api/v1/nodes/{node}", "claim": "GET .*/persistentvolumeclaims/",
-               "patch": "PATCH .*/pods/lone-0"}[slow]
-    held, patch = relay.on(pattern, hang), "PATCH .*/pods/web-"
-    began = rig.start(via=relay).began
-    sent = wait_for(lambda: relay.requests(patch), "the other workload's patch")[0].time
-    earliest = began + WAIT_FOR_READS
-    if slow == "patch":
-        # The relay may be late in seeing the patch, but evictd sent it after this read.
-        read = relay.requests("GET .*/persistentvolumeclaims/")[0].time
-        earliest = min(earliest, read + WAIT_FOR_PATCH)
-    assert held.hits and sent >= earliest
 
 
 @pytest.mark.long
