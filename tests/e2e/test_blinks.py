@@ -5,12 +5,11 @@ import pytest
 
 from cluster.objects import UNREACHABLE, toleration
 from commanding import Command
-from draining import add_spare, deploy, eventually, kill_node
+from draining import add_budget, add_spare, deploy, eventually, kill_node
 from mishaps import (MARKS, TEMPTATION, emptying, evicted, report_node, report_pods, staying,
                      wait_failure_taints, wait_replacements)
 from replacing import assert_settles
 from scene import SLACK, sleep_until
-from test_dangers import protect
 
 pytestmark = MARKS
 BLINK = 60
@@ -92,7 +91,7 @@ def test_the_drain_of_a_dead_node_replaces_a_lone_replica_first_and_ends(case, b
     [old] = deploy(case, "web")
     spare = add_spare(case, stalled=True)
     if budget:
-        protect(case, "web", 1)
+        add_budget(case, "web")
     kill_node(case)
     eventually(lambda: not any(each["status"]["currentHealthy"] for each in case.api.items(
         "PodDisruptionBudget", case.namespace)), "the budget's status")
