@@ -51,8 +51,10 @@ def eventually(condition, what):
 
 def add_budget(case, name, healthy=1, labels=None, **spec):
     """A budget for the pods with `labels`, or else with app=<name>. Waits until it counts them."""
-    case.create(objects.budget(case.namespace, name, **(spec or {"minAvailable": 1}),
-                               selector={"matchLabels": labels or {"app": name}}))
+    item = objects.budget(case.namespace, name, **spec)
+    if labels:
+        item["spec"]["selector"] = {"matchLabels": labels}
+    case.create(item)
     eventually(lambda: case.api.get("PodDisruptionBudget", case.namespace, name)["status"].get(
         "currentHealthy") == healthy, "the budget's status")
 
